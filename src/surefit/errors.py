@@ -1,0 +1,56 @@
+"""The errors and warnings that a user can cause, and the phrases they share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class SurefitError(ValueError):
+    """Base of every error that a user can cause. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import surefit
+    >>> try:
+    ...     surefit.load("absent.surefit")
+    ... except surefit.SurefitError as error:
+    ...     print("absent.surefit" in str(error))
+    True
+    """
+
+
+class SurefitWarning(UserWarning):
+    """Base of every warning that surefit gives.
+
+    Examples
+    --------
+    >>> import warnings, surefit
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", surefit.SurefitWarning)
+    """
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SurefitWarning, stacklevel=3)
+
+
+def quoted(names: Iterable[object], most: int = 8) -> str:
+    """The first few names in quotes, with a count of the rest."""
+    shown = [f'"{name}"' for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def did_you_mean(word: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice or, where none is near, lists the choices."""
+    names = [str(choice) for choice in choices]
+    by_folded = {name.casefold(): name for name in names}
+    near = difflib.get_close_matches(str(word).casefold(), by_folded, n=1)
+    if near:
+        return f'Did you mean "{by_folded[near[0]]}"?'
+    return f"Choose from {quoted(names, most=12)}."
+
+
+def install_hint(extra: str) -> str:
+    """The sentence that tells how to get an optional part."""
+    return f'Install the "{extra}" extra: in a clone of surefit, run pip install ".[{extra}]"'

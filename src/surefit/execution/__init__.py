@@ -1,0 +1,1 @@
+"""Runs trials: in this process, in local workers or on a cluster."""

@@ -1,0 +1,26 @@
+"""All that a trial may see. The test rows are never in it."""
+
+from dataclasses import dataclass, field
+
+from surefit.arrays import Floats, Values
+from surefit.methods.shape import Shape
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+from surefit.validation.folds import Folds
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    columns: tuple[Column, ...]
+    rows: Rows
+    y: Values
+    weight: Floats | None
+    folds: Folds
+    shape: Shape
+    # The share of each class where the model will be used, if not as in the data.
+    priors: Floats | None = None
+    # 1 or -1, by column name.
+    monotone: dict[str, int] = field(default_factory=dict)
+    resample: str = "none"
+    device: str = "cpu"
+    may_stop_early: bool = True

@@ -1,0 +1,69 @@
+"""The unit of work, and what comes back from it."""
+
+import json
+from dataclasses import field
+from typing import Any
+
+from surefit.arrays import Floats
+from surefit.codec import plain
+from surefit.predictors.base import RowPredictor
+
+
+@plain("candidate")
+class Candidate:
+    """A method with the settings that depart from its defaults."""
+
+    method: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.method, self.settings], sort_keys=True)
+
+
+@plain("trial")
+class Trial:
+    """A candidate on some folds. With the `Dataset`, it alone decides the result."""
+
+    candidate: Candidate
+    folds: tuple[int, ...]
+    # The share of each fold's training rows to use.
+    share: float = 1.0
+    # The position of the last path point that is wanted.
+    last_point: int | None = None
+    seed: int = 0
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.candidate.key, self.folds, self.share, self.last_point, self.seed])
+
+
+@plain("fold_result")
+class FoldResult:
+    """One fold's path. The fields mean what they do in `Path`."""
+
+    fold: int
+    points: tuple[float, ...]
+    predictors: tuple[RowPredictor, ...]
+    predictions: Floats
+    seconds: float
+    # Time of the last predictor, features included: for one row alone, and per row of a batch.
+    predict_seconds: float = 0.0
+    batch_seconds: float = 0.0
+    cut_short: bool = False
+    parameters: tuple[float, ...] | None = None
+    vc_dimensions: tuple[float, ...] | None = None
+
+
+@plain("trial_result")
+class TrialResult:
+    """The folds of a trial, or why there are none."""
+
+    trial: Trial
+    folds: tuple[FoldResult, ...] = ()
+    failure: str | None = None
+    # Whether the failure is only that time ran out.
+    timed_out: bool = False
+    seconds: float = 0.0
+    # What the user should be told, such as a move from the GPU to the CPU.
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Importance, attributions and monitoring."""

@@ -1,0 +1,1 @@
+"""From rows to matrices, fitted inside each fold."""

@@ -1,0 +1,1 @@
+"""What training leaves, as plain data that can predict."""

@@ -1,0 +1,1 @@
+"""All that a finished run leaves, as plain data, and its file."""

@@ -1,0 +1,1 @@
+"""Which trial next; racing; choosing; ensembling."""
