@@ -1,0 +1,108 @@
+"""k nearest neighbours. One query for the largest k gives every smaller one."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.local.examples import SCALING, example_order, examples_of, validation_rows
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.distances import DISTANCES, blocks
+from surefit.predictors.neighbours import Neighbours
+
+COUNTS = (1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 25, 33, 43, 57, 75, 101)
+
+
+class NearestNeighbours(Method):
+    name = "knn"
+    summary = "Few columns, all of which matter, and rows dense enough to have close neighbours."
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "k": Range(None, 1, 101, "Neighbours consulted.", log=True, whole=True, least=1),
+        "weights": Choice(("distance", "uniform"), "Whether nearer neighbours count for more."),
+        "distance": Choice(DISTANCES, "Hamming counts the columns in which two rows differ."),
+        "scaling": SCALING,
+        "smoothing": Range(
+            0.1, 0.02, 1, "Worth of one more vote, split by the class shares.", log=True, least=1e-9
+        ),
+    }
+    path_setting = "k"
+    holds_rows = True
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        if settings["distance"] == "hamming":
+            return Recipe(numbers="raw", categories="native")
+        return Recipe(numbers=settings["scaling"])
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        points, predictors = _path(settings, data, spare=0)
+        widest, counts = predictors[0], [predictor.k for predictor in predictors]
+        predictions = np.empty((len(points), len(data.x_valid), max(data.classes, 1)))
+        for part in blocks(len(data.x_valid), widest.k // 16):
+            found = widest.examples.search.nearest(data.x_valid[part], widest.k)
+            predictions[:, part] = widest.votes(*found, counts)
+        return Path(points, predictors, predictions)
+
+    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+        order = example_order(data)
+        if len(order) < 2:
+            return None
+        points, predictors = _path(settings, data, spare=1)
+        widest, counts = predictors[0], [predictor.k for predictor in predictors]
+        own = np.full(len(data.y), -1)
+        own[order] = np.arange(len(order))
+        predictions = np.empty((len(points), len(own), max(data.classes, 1)))
+        for part in blocks(len(own), widest.k // 16):
+            found = widest.examples.search.nearest(data.x[part], widest.k + 1)
+            predictions[:, part] = widest.votes(*_without(own[part], *found), counts)
+        return Path(points, predictors, predictions)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        per_column = 4e-11 if settings["distance"] == "euclidean" else 4e-10
+        scan = shape.rows * (1.5e-9 + per_column * shape.width)
+        vote = _counts(settings, shape)[0] * (1e-7 + 2e-9 * shape.width)
+        return 0.002 + validation_rows(shape) * (scan + vote)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        outputs = len(_counts(settings, shape)) * validation_rows(shape) * max(shape.classes, 1)
+        return 2e8 + 40.0 * shape.rows * shape.width + 8 * outputs
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return shape.outputs * max(shape.rows / point, 1.0)
+
+    def suits(self, shape: Shape) -> bool:
+        return shape.rows * shape.rows * (40 + shape.width) <= 4e11
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        mostly_categories = shape.categories + shape.codes > shape.columns / 2
+        other = {"distance": "hamming" if mostly_categories else "manhattan", "scaling": "quantile"}
+        return [{}, other]
+
+
+def _counts(settings: Settings, shape: Shape) -> list[int]:
+    """From the most neighbours, which is the simplest predictor, to the fewest."""
+    usual = [count for count in COUNTS if count <= max(shape.rows // 2, 1)]
+    return sorted({int(count) for count in settings["k"] or usual}, reverse=True)
+
+
+def _path(settings: Settings, data: Training, spare: int) -> tuple[list[int], list[Neighbours]]:
+    examples = examples_of(data, settings["distance"])
+    points = _counts(settings, data.shape)
+    by_distance, most = settings["weights"] == "distance", len(examples.rows) - spare
+    return points, [
+        Neighbours(examples, min(k, most), by_distance, settings["smoothing"]) for k in points
+    ]
+
+
+def _without(own: Ints, positions: Ints, distances: Floats) -> tuple[Ints, Floats]:
+    """Drops each row from among its own neighbours or, where it is not there, the farthest."""
+    dropped = positions == own[:, np.newaxis]
+    dropped[:, -1] |= ~dropped.any(axis=1)
+    return positions[~dropped].reshape(len(own), -1), distances[~dropped].reshape(len(own), -1)
+
+
+METHOD = NearestNeighbours()

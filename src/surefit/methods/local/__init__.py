@@ -1,0 +1,1 @@
+"""What the methods that look up nearby training rows have in common."""
