@@ -71,19 +71,18 @@ class Untransform(Predictor):
     """Brings a prediction of log(y + shift) or sqrt(y + shift) back to the target's scale.
 
     The prediction is first held between `low` and `high`, since the inverse would blow up an
-    extrapolation. `factor` corrects the mean, which the inverse alone would understate.
+    extrapolation.
     """
 
     transform: Literal["log", "sqrt"]
     shift: float
     low: float
     high: float
-    factor: float = 1.0
 
     def predict(self, x: Matrix) -> Floats:
         held = np.clip(x, self.low, self.high)
         raised: Floats = np.exp(held) if self.transform == "log" else np.square(held)
-        return self.factor * raised - self.shift
+        return raised - self.shift
 
 
 @plain("floor")
@@ -95,3 +94,15 @@ class Floor(Predictor):
     def predict(self, x: Matrix) -> Floats:
         floored: Floats = np.maximum(x, self.least)
         return floored
+
+
+@plain("rescale")
+class Rescale(Predictor):
+    """Restores the mean, which undoing a transform of the target understates."""
+
+    factor: float
+    origin: float
+
+    def predict(self, x: Matrix) -> Floats:
+        rescaled: Floats = self.origin + self.factor * (x - self.origin)
+        return rescaled

@@ -1,0 +1,47 @@
+"""The prediction that ignores every column."""
+
+import numpy as np
+
+from surefit.arrays import Floats, Values
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.settings import Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.links import Constant
+
+
+def best_constant(y: Values, weight: Floats | None, classes: int, metric: str) -> Floats:
+    """The class shares; the median under absolute error; otherwise the mean."""
+    if classes:
+        totals = np.bincount(y, weights=weight, minlength=classes)
+        return np.asarray(totals / totals.sum())
+    if metric == "mae":
+        return np.array([np.quantile(y, 0.5, weights=weight, method="inverted_cdf")])
+    return np.array([np.average(y, weights=weight)])
+
+
+class Baseline(Method):
+    name = "baseline"
+    summary = "The class shares or the mean: what any other method has to beat."
+    obeys_monotone = True
+    reads_columns = False
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return Recipe()
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
+        return Path.single(Constant(outputs), data)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        return 1e-4 + 1e-8 * shape.rows
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        return 32.0 * shape.rows
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return 0.0
+
+
+METHOD = Baseline()

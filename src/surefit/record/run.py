@@ -1,0 +1,179 @@
+"""All that a finished run leaves. A `Model` is a view of it, and a model file holds just this."""
+
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints, Values
+from surefit.codec import plain, require
+from surefit.features.embedding import Embedder, embed
+from surefit.findings.finding import Finding
+from surefit.findings.profile import Profile
+from surefit.findings.segments import Segment
+from surefit.predictors.base import RowPredictor
+from surefit.predictors.spread import Spread
+from surefit.record.reference import Reference
+from surefit.record.search_log import SearchLog
+from surefit.stats.conformal import Conformal
+from surefit.stats.decisions import Decision
+from surefit.stats.metrics import Metric, get_metric
+from surefit.stats.outcomes import Outcomes
+from surefit.stats.risk import Risk
+from surefit.tables.columns import Column, Target
+from surefit.tables.rows import Rows
+
+
+@plain("framing")
+class Framing:
+    """How predictions are judged: the options that every later measurement must repeat."""
+
+    metric: str
+    # Whether the metric was the user's own function, whose code the model does not keep.
+    custom_metric: bool = False
+    level: float = 0.95
+    positive: int = 1
+    costs: Floats | None = None
+    priors: Floats | None = None
+    # Column names.
+    group: str | None = None
+    order_by: str | None = None
+    weight: str | None = None
+
+
+@plain("split")
+class Split:
+    """How the rows were used."""
+
+    protocol: str
+    train_rows: int
+    # Positions in the input. Empty under "bbc", and where the test rows came as their own table.
+    test_rows: Ints
+    # Rows between the training and test periods, and rows with no target or no weight.
+    gap_rows: int
+    unused_rows: int
+    folds: int
+    # How many of the folds were run: fewer than all where rows are plentiful or time is short.
+    folds_used: int
+
+
+@plain("tested")
+class Tested:
+    """The tested predictor's outputs on (a capped sample of) the test rows."""
+
+    truth: Values
+    outputs: Floats
+    weight: Floats | None = None
+
+
+@plain("sample")
+class Sample:
+    """A capped random sample of the training rows, for explanations."""
+
+    rows: Rows
+    y: Values
+    weight: Floats | None = None
+
+
+@plain("provenance")
+class Provenance:
+    """What it takes to repeat the run."""
+
+    source: str
+    rows: int
+    columns: int
+    fingerprint: str
+    # The options that were given, as JSON values. Tables and functions stand by their names.
+    options: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+    created: str
+    seconds: float
+
+
+@plain("training_bound")
+class TrainingBound:
+    """The VC bound on the error, from the training rows alone. At 1 or more it says nothing."""
+
+    training_error: float
+    vc_dimension: float
+    rows: int
+    bound: float
+
+
+@plain("run")
+class Run:
+    target: Target
+    columns: tuple[Column, ...]
+    embedders: tuple[Embedder, ...]
+    predictor: RowPredictor
+    # None for a regression.
+    decision: Decision | None
+    framing: Framing
+    risks: dict[str, Risk]
+    baseline_risks: dict[str, Risk]
+    # What the baseline predicts: class shares, or one value.
+    baseline_outputs: Floats
+    split: Split
+    search: SearchLog
+    findings: tuple[Finding, ...]
+    profile: Profile
+    reference: Reference
+    conformal: Conformal
+    provenance: Provenance
+    # How wide a regression's errors are, row by row. None where they are taken to be alike.
+    spread: Spread | None = None
+    tested: Tested | None = None
+    # The risk on the test rows that repeat no training row, where many do repeat one.
+    novel_risk: Risk | None = None
+    segments: tuple[Segment, ...] = ()
+    sample: Sample | None = None
+    training_bound: TrainingBound | None = None
+    # How the training file was read, where options overrode the guesses.
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def risk(self) -> Risk:
+        return self.risks[self.framing.metric]
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the predictor itself, apart from `sample`, holds training rows."""
+        return any(core.holds_rows for core in self.predictor.cores())
+
+    def metric(self) -> Metric:
+        """The chosen metric or, in place of a function of the user's, the task's default."""
+        if self.framing.custom_metric:
+            return get_metric("log_loss" if self.target.classes else "rmse")
+        return get_metric(self.framing.metric)
+
+    def outputs(self, rows: Rows) -> Floats:
+        """Probabilities (rows, classes) or values (rows, 1), for rows fresh from a table."""
+        if not len(rows):
+            return np.empty((0, max(1, len(self.target.classes))))
+        return self.predictor.predict(embed(rows, self.columns, self.embedders))
+
+    def outcomes(
+        self,
+        truth: Values,
+        outputs: Floats,
+        weight: Floats | None = None,
+        group: Ints | None = None,
+        ordered: bool = False,
+    ) -> Outcomes:
+        """Outputs beside the truth, decided and judged as this model's own test was."""
+        return Outcomes(
+            truth.astype(np.int64) if self.target.classes else truth,
+            outputs,
+            decided=self.decision.decide(outputs) if self.decision else None,
+            weight=weight,
+            group=group,
+            ordered=ordered,
+            priors=self.framing.priors,
+            costs=self.framing.costs,
+            positive=self.framing.positive,
+        )
+
+    def check(self) -> None:
+        require(self.framing.metric in self.risks, "the chosen metric has no risk")
+        require((self.decision is None) == (not self.target.classes), "task and decision differ")
