@@ -96,7 +96,7 @@ def _scores(values: Floats, outcome: Values, target: Target) -> Floats:
         total = np.maximum(total - (len(np.unique(outcome)) - 1), 0)
         total += 2 * np.sqrt(2 * total)  # Two standard errors; a stray row makes two changes.
     else:
-        # A category that fixes the target steps between its levels in no order, once per level.
+        # Likewise, the step from the missing values to the others is no evidence against it.
         total -= np.partition(gaps, -1, axis=1)[:, -1]
     return 1 - total / (gaps.shape[1] * _chance_gap(outcome, target))
 

@@ -51,13 +51,12 @@ def _chance_share(columns: Sequence[Column], rows: Rows) -> float:
     values = by_column(columns, rows, draw(len(rows), 1000))
     values = np.nan_to_num(values[~is_kind(columns, "text", "image")], nan=np.inf)
     values.sort(axis=1)
-    size = values.shape[1]
     starts = np.ones(values.shape, dtype=bool)
     starts[:, 1:] = values[:, 1:] != values[:, :-1]
     firsts = np.flatnonzero(starts)
-    ties = np.diff(firsts, append=starts.size)
-    pairs = np.bincount(firsts // size, ties * (ties - 1.0)) / (size * (size - 1))
-    return float(-np.expm1(-len(rows) / 2 * np.prod(pairs)))
+    shares = np.diff(firsts, append=starts.size) / values.shape[1]
+    typical_row_chance = np.exp(shares @ np.log(shares))
+    return float(-np.expm1(-len(rows) / 2 * typical_row_chance))
 
 
 def _row_keys(rows: Rows) -> Ints:

@@ -11,7 +11,7 @@ from surefit.arrays import Bools, Floats, Ints
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
-MOST_CELLS = 1_000_000
+MOST_CELLS = 500_000
 LEAST_ROWS = 200
 
 

@@ -15,6 +15,7 @@ MOST_LETTERS = 40
 MOST_SHOWN = 3
 # A slip of the hand is much rarer than the word that was meant.
 LEAST_RATIO = 8
+_KEYS = "qwertyuiop asdfghjkl zxcvbnm"
 
 
 def find_misspellings(name: str, levels: Sequence[str], codes: Ints) -> Iterator[Finding]:
@@ -72,7 +73,7 @@ def _fold(level: str) -> str:
 
 
 def _is_slip(typed: str, meant: str) -> bool:
-    """Whether one word differs, by a letter dropped, added, swapped or (if long) changed."""
+    """Whether one word differs, by a letter dropped, added, swapped or struck amiss."""
     if len(typed.split()) != len(meant.split()):
         return False
     changed = [(a, b) for a, b in zip(typed.split(), meant.split(), strict=True) if a != b]
@@ -86,5 +87,7 @@ def _is_slip(typed: str, meant: str) -> bool:
     places = [i for i, (a, b) in enumerate(zip(word, original, strict=True)) if a != b]
     if len(places) == 1:
         # A last letter often tells kinds apart, as in "gradeA" and "gradeB".
-        return len(original) >= 6 and places[0] < len(original) - 1
+        letters = word[places[0]] + original[places[0]]
+        is_likely = set(letters) <= set("aeiouy") or letters in _KEYS or letters[::-1] in _KEYS
+        return is_likely and len(original) >= 6 and places[0] < len(original) - 1
     return len(places) == 2 and places[1] == places[0] + 1 and sorted(word) == sorted(original)

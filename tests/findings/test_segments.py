@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from surefit.findings.segments import worst_segments
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+
+COLUMNS = (Column("age", "number"), Column("town", "category", ("A", "B", "C")))
+
+
+def sample(seed, rows, excess):
+    rng = np.random.default_rng(seed)
+    values = np.column_stack([rng.integers(100, size=rows), rng.integers(3, size=rows)]) * 1.0
+    is_hard = (values[:, 0] > 49) & (values[:, 1] == 1)
+    return Rows(values), rng.exponential(size=rows) + excess * is_hard
+
+
+def test_a_planted_segment_is_found_and_measured_on_the_test_rows():
+    test_rows, test_losses = sample(1, 600, 2)
+    worst = worst_segments(COLUMNS, *sample(0, 4000, 2), test_rows, test_losses, 0.95)[0]
+    town, age = sorted(worst.conditions, reverse=True)
+    cut = float(age.removeprefix("age > "))
+    assert town == 'town is "B"' and abs(cut - 49) <= 2
+    inside = (test_rows.values[:, 0] > cut) & (test_rows.values[:, 1] == 1)
+    assert worst.test_rows == inside.sum()
+    assert worst.test_loss == pytest.approx(test_losses[inside].mean())
+    assert worst.test_overall < worst.low < 3 < worst.high
+
+
+def test_the_test_rows_play_no_part_in_the_search():
+    found = [
+        worst_segments(COLUMNS, *sample(0, 2000, 2), *test, 0.95)
+        for test in (sample(1, 300, 0), sample(2, 300, 9), (None, None))
+    ]
+    assert len({tuple(segment.conditions for segment in each) for each in found}) == 1
+    assert found[2][0].test_rows == 0 and np.isnan(found[2][0].test_loss)
+
+
+def test_even_losses_seldom_give_a_segment():
+    alarms = [
+        worst_segments(COLUMNS, *sample(seed, 500, 0), None, None, 0.95) for seed in range(40)
+    ]
+    assert sum(map(bool, alarms)) <= 4
+
+
+def test_rows_that_no_fold_scored_are_left_out():
+    rows, losses = sample(0, 2000, 2)
+    losses[:500] = np.nan
+    worst = worst_segments(COLUMNS, rows, losses, None, None, 0.95)[0]
+    assert worst.train_overall == pytest.approx(np.nanmean(losses))
