@@ -12,6 +12,8 @@ from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
+from surefit.annotations import field_tests
+
 T = TypeVar("T")
 Blob = np.ndarray[Any, Any] | bytes
 
@@ -21,6 +23,10 @@ _TAGS: dict[type, str] = {}
 
 class DamagedError(ValueError):
     """Stored data does not describe a valid object."""
+
+
+class UnknownPartError(DamagedError):
+    """Stored data names a class or a field that this version lacks."""
 
 
 def require(condition: object, what: str) -> None:
@@ -34,25 +40,51 @@ def plain(tag: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
     """Make a class a frozen dataclass that is stored under `tag`."""
 
     def register(cls: type[T]) -> type[T]:
+        holder = _CLASSES.get(tag, cls)
+        if (holder.__module__, holder.__qualname__) != (cls.__module__, cls.__qualname__):
+            raise TypeError(f'the tag "{tag}" already belongs to {holder}')
         _CLASSES[tag] = cls = dataclasses.dataclass(frozen=True, eq=eq)(cls)
         _TAGS[cls] = tag
+        # What an object has cached stays behind when it goes to another process.
+        cls.__getstate__ = _field_values  # type: ignore[method-assign, assignment]
         return cls
 
     return register
 
 
+def _field_values(item: Any) -> dict[str, Any]:
+    return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+
+
 def encode(value: Any) -> tuple[Any, list[Blob]]:
-    """A JSON tree, and the arrays and bytes that it refers to by position. Each is stored once."""
-    blobs: list[Blob] = []
-    positions: dict[int, int] = {}
+    """A JSON tree, and the arrays and bytes that it refers to by position.
 
-    def refer(blob: Blob) -> dict[str, int]:
-        if id(blob) not in positions:
-            positions[id(blob)] = len(blobs)
-            blobs.append(blob)
-        return {"$blob": positions[id(blob)]}
+    An array or an object that occurs many times is stored once.
+    """
+    encoder = _Encoder()
+    return encoder.walk(value), encoder.blobs
 
-    def walk(item: Any) -> Any:
+
+def decode(tree: Any, blobs: list[Blob]) -> Any:
+    """The inverse of `encode`. Sequences come back as tuples.
+
+    Each object's fields are tested against their annotations, and then by its `check` method.
+    Whatever is wrong with the tree, the error is a `DamagedError`.
+    """
+    try:
+        return _Decoder(blobs).walk(tree)
+    except RecursionError:
+        raise DamagedError("its parts are nested too deeply") from None
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.blobs: list[Blob] = []
+        self._positions: dict[int, int] = {}
+        # Holding each object keeps its id from passing to another.
+        self._objects: dict[int, tuple[Any, int, dict[str, Any]]] = {}
+
+    def walk(self, item: Any) -> Any:
         if isinstance(item, np.generic):
             item = item.item()
         if isinstance(item, float) and not math.isfinite(item):
@@ -60,38 +92,83 @@ def encode(value: Any) -> tuple[Any, list[Blob]]:
         if item is None or isinstance(item, bool | int | float | str):
             return item
         if isinstance(item, np.ndarray) and item.dtype.kind in "OUT":
-            return {"$texts": item.tolist()}
+            return {"$texts": self.walk(item.tolist())}
         if isinstance(item, np.ndarray | bytes):
-            return refer(item)
+            return self._blob(item)
         if isinstance(item, tuple | list):
-            return [walk(member) for member in item]
+            return [self.walk(member) for member in item]
         if isinstance(item, Mapping) and all(isinstance(key, str) for key in item):
-            return {"$dict": {key: walk(member) for key, member in item.items()}}
+            return {"$dict": {key: self.walk(member) for key, member in item.items()}}
         if type(item) in _TAGS:
-            fields = {f.name: walk(getattr(item, f.name)) for f in dataclasses.fields(item)}
-            return {"$type": _TAGS[type(item)], **fields}
+            return self._object(item)
         raise TypeError(f"{type(item).__name__} is not plain data")
 
-    return walk(value), blobs
+    def _blob(self, blob: Blob) -> dict[str, int]:
+        if id(blob) not in self._positions:
+            self._positions[id(blob)] = len(self.blobs)
+            self.blobs.append(blob)
+        return {"$blob": self._positions[id(blob)]}
+
+    def _object(self, item: Any) -> dict[str, Any]:
+        if id(item) in self._objects:
+            _, number, first = self._objects[id(item)]
+            first["$id"] = number
+            return {"$same": number}
+        fields = {name: self.walk(value) for name, value in _field_values(item).items()}
+        node = {"$type": _TAGS[type(item)], **fields}
+        self._objects[id(item)] = item, len(self._objects), node
+        return node
 
 
-def decode(tree: Any, blobs: list[Blob]) -> Any:
-    """The inverse of `encode`. Sequences come back as tuples."""
-    if isinstance(tree, list):
-        return tuple(decode(member, blobs) for member in tree)
-    if not isinstance(tree, dict):
-        return tree
-    if "$blob" in tree:
-        return blobs[tree["$blob"]]
-    if "$float" in tree:
-        return float(tree["$float"])
-    if "$texts" in tree:
-        return np.array(tree["$texts"], dtype=object)
-    if "$dict" in tree:
-        return {key: decode(member, blobs) for key, member in tree["$dict"].items()}
-    require(tree.get("$type") in _CLASSES, f"unknown part {tree.get('$type')!r}")
-    fields = {key: decode(member, blobs) for key, member in tree.items() if key != "$type"}
-    built = _CLASSES[tree["$type"]](**fields)
-    if hasattr(built, "check"):
-        built.check()
+class _Decoder:
+    def __init__(self, blobs: list[Blob]) -> None:
+        self._blobs = dict(enumerate(blobs))
+        self._objects: dict[int, Any] = {}
+
+    def walk(self, tree: Any) -> Any:
+        if isinstance(tree, list):
+            return tuple([self.walk(member) for member in tree])
+        if not isinstance(tree, dict):
+            return tree
+        match tree:
+            case {"$blob": int(position)} if position in self._blobs:
+                return self._blobs[position]
+            case {"$type": str(tag)}:
+                return self._object(tag, tree)
+            case {"$same": int(number)} if number in self._objects:
+                return self._objects[number]
+            case {"$float": "nan" | "inf" | "-inf" as text}:
+                return float(text)
+            case {"$texts": list(texts)}:
+                return np.array(self.walk(texts), dtype=object)
+            case {"$dict": dict(members)}:
+                return {key: self.walk(member) for key, member in members.items()}
+        raise DamagedError("it refers to a part that is not there")
+
+    def _object(self, tag: str, tree: dict[str, Any]) -> Any:
+        if tag not in _CLASSES:
+            raise UnknownPartError(f'a part of the kind "{tag[:60]}"')
+        tests = field_tests(_CLASSES[tag])
+        fields = {key: self.walk(node) for key, node in tree.items() if key not in ("$type", "$id")}
+        for name, value in fields.items():
+            if name not in tests:
+                raise UnknownPartError(f'a field "{name[:60]}" in a part of the kind "{tag}"')
+            if not tests[name](value):
+                raise DamagedError(f'the field "{name}" of "{tag}" has the wrong type')
+        built = _build(tag, fields)
+        if isinstance(tree.get("$id"), int):
+            self._objects[tree["$id"]] = built
+        return built
+
+
+def _build(tag: str, fields: dict[str, Any]) -> Any:
+    try:
+        built = _CLASSES[tag](**fields)
+        if hasattr(built, "check"):
+            built.check()
+    except DamagedError:
+        raise
+    except Exception as error:
+        # A check that cannot even run, on an array of the wrong shape for example, has failed.
+        raise DamagedError(f'the fields of "{tag}" do not fit together') from error
     return built

@@ -1,0 +1,157 @@
+"""What the search sees of every way to run trials, and the rules that they all share."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Self
+
+from surefit.execution.dataset import Dataset
+from surefit.execution.journal import Journal
+from surefit.execution.trial import Trial, TrialResult
+from surefit.methods.training import Clock
+
+Runner = Callable[[Dataset, Trial, Clock, int], TrialResult]
+
+OUT_OF_MEMORY = "ran out of memory"
+# A trial that has used no processor time for this long is taken to hang.
+STALL_SECONDS = 30.0
+
+_ATTEMPTS = 2
+# Waits are cut into pieces, between which Python can act on a signal on any system.
+_LONGEST_WAIT = 0.25
+
+
+class WorkerLostError(Exception):
+    """An attempt at a trial took its worker with it. The message follows "the worker"."""
+
+
+@dataclass(eq=False)
+class Job:
+    """A submitted trial. Times are on `time.monotonic`."""
+
+    trial: Trial
+    deadline: float
+    kill_at: float
+    threads: int
+    called_off: bool = False
+    # What became of the worker at each failed attempt.
+    faults: tuple[str, ...] = ()
+    outcome: TrialResult | Exception | None = None
+
+    def seconds_left(self) -> float:
+        return 0.0 if self.called_off else self.deadline - time.monotonic()
+
+    def timed_out(self, seconds: float = 0.0) -> TrialResult:
+        failure = "stopped: out of time" if seconds else "not started: out of time"
+        return TrialResult(self.trial, failure=failure, timed_out=True, seconds=seconds)
+
+    def note_fault(self, fault: str, seconds: float) -> TrialResult | None:
+        """The result that explains the faults, or None if the trial gets another attempt."""
+        self.faults += (fault,)
+        if len(self.faults) < _ATTEMPTS and self.seconds_left() > 0:
+            return None
+        story = ", and then ".join(dict.fromkeys(self.faults))
+        twice = ", twice" if self.faults.count(fault) > 1 else ""
+        return TrialResult(self.trial, failure=f"its worker {story}{twice}", seconds=seconds)
+
+
+class Executor(ABC):
+    """Runs trials in the order submitted, as many at once as it has slots.
+
+    Only one thread calls these methods. `call_off` may also be called from a signal handler.
+    """
+
+    def __init__(self, journal: Journal | None) -> None:
+        self._journal = journal
+        self._open: list[Job] = []
+        # Unlike a condition variable, this queue holds no lock that Ctrl-C could leave taken.
+        self._bell: SimpleQueue[None] = SimpleQueue()
+
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many trials can run at once. On a cluster it changes as workers come and go."""
+
+    @property
+    def running(self) -> int:
+        """Trials submitted and not yet returned by `wait`."""
+        return len(self._open)
+
+    def submit(
+        self,
+        trial: Trial,
+        *,
+        seconds: float = math.inf,
+        kill_after: float = math.inf,
+        threads: int = 1,
+    ) -> None:
+        """Queue a trial. Its clock expires `seconds` from now, and at `kill_after` it is killed."""
+        now = time.monotonic()
+        job = Job(trial, now + min(seconds, kill_after), now + kill_after, threads)
+        if self._journal:
+            job.outcome = self._journal.recall(trial, seconds)
+        if job.outcome is None:
+            self._enqueue(job)
+        self._open.append(job)
+
+    def wait(self, timeout: float | None = None) -> list[TrialResult]:
+        """The results that are ready, once there is one or `timeout` seconds have passed."""
+        end = time.monotonic() + (math.inf if timeout is None else timeout)
+        while self._open and all(job.outcome is None for job in self._open):
+            self._advance(min(max(0.0, end - time.monotonic()), _LONGEST_WAIT))
+            if time.monotonic() >= end:
+                break
+        if self._journal:
+            self._journal.warn_of_trouble()
+        return self._collect()
+
+    def call_off(self) -> None:
+        """Make the clock of every trial submitted so far expire now."""
+        for job in self._open:
+            job.called_off = True
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever still runs, at once."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _enqueue(self, job: Job) -> None:
+        """See that `_finish` is called for the job, from any thread."""
+
+    def _advance(self, seconds: float) -> None:
+        """Let trials make progress, returning early when one finishes."""
+        with suppress(Empty):
+            self._bell.get(timeout=seconds)
+
+    def _finish(self, job: Job, outcome: TrialResult | Exception) -> None:
+        """Hand over a result, or an error that `wait` is to raise."""
+        if self._journal and isinstance(outcome, TrialResult):
+            # Neither a lost worker nor an interruption says anything lasting about the trial.
+            is_mishap = outcome.failure is not None and bool(job.faults)
+            if not is_mishap:
+                self._journal.record(outcome, interrupted=job.called_off)
+        job.outcome = outcome
+        self._bell.put(None)
+
+    def _collect(self) -> list[TrialResult]:
+        results, still_open = [], []
+        for job in self._open:
+            if isinstance(job.outcome, Exception):
+                self._open.remove(job)
+                raise job.outcome
+            if job.outcome is None:
+                still_open.append(job)
+            else:
+                results.append(job.outcome)
+        self._open = still_open
+        return results

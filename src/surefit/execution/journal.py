@@ -1,0 +1,218 @@
+"""The checkpoint: a folder that keeps each finished trial, so that a run can be resumed.
+
+run.json says whose checkpoint it is, and trials/ has a file for each trial. Every file is written
+whole or not at all; one that is damaged all the same is skipped, and its trial runs again.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeVar
+
+from surefit import __version__
+from surefit.archive import Archive, write_archive
+from surefit.codec import DamagedError, decode, encode
+from surefit.errors import SurefitError, quoted, warn
+from surefit.execution.trial import Trial, TrialResult
+from surefit.files import DRAFT_SUFFIX, PathLike, atomic_write
+from surefit.predictors.catalogue import register_parts
+
+T = TypeVar("T")
+
+_FORMAT = "surefit checkpoint"
+# A trial that the clock cut short runs again if it is now offered this many times as long.
+_WORTH_REPEATING = 2.0
+
+
+def open_journal(folder: PathLike, identity: Mapping[str, Any]) -> "Journal":
+    """Take the folder for this run. `identity` is plain data on all that decides a trial."""
+    path = Path(os.path.expanduser(folder)).absolute()
+    lock = _lock(path, folder)
+    try:
+        return Journal(path, {"surefit version": __version__, **identity}, lock)
+    except BaseException:
+        lock.close()
+        raise
+
+
+class Journal:
+    """`record` may be called from any thread."""
+
+    def __init__(self, folder: Path, identity: Mapping[str, Any], lock: BinaryIO) -> None:
+        self._folder, self._lock = folder, lock
+        self._trouble: str | None = None
+        self._has_warned = False
+        described = {name: _as_json(value) for name, value in identity.items()}
+        self._state = self._read_state() or {"identity": described, "remembered": {}, "looks": 0}
+        self._check_identity(described)
+        self._write_state()
+        (folder / "trials").mkdir(exist_ok=True)
+        for draft in (
+            *folder.glob(f".run.json.*{DRAFT_SUFFIX}"),
+            *folder.glob(f"trials/.*{DRAFT_SUFFIX}"),
+        ):
+            draft.unlink(missing_ok=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def results(self) -> list[TrialResult]:
+        """Every whole record, oldest first."""
+        paths = sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
+        return [result for path in paths if (result := _read_result(path))]
+
+    def recall(self, trial: Trial, seconds: float) -> TrialResult | None:
+        """The recorded result, unless it was cut short and `seconds` would take it much further."""
+        result = _read_result(self._path(trial))
+        if result is None or result.trial.key != trial.key:
+            return None
+        if _is_cut_short(result) and seconds > _WORTH_REPEATING * result.seconds:
+            return None
+        return result
+
+    def record(self, result: TrialResult, *, interrupted: bool = False) -> None:
+        if result.timed_out or (interrupted and _is_cut_short(result)):
+            return
+        try:
+            with atomic_write(self._path(result.trial)) as file:
+                write_archive(file, {"format": f"{_FORMAT} record"}, result, compress=False)
+        except SurefitError as error:
+            self._trouble = _reason(error)
+
+    def remember(self, name: str, value: T) -> T:
+        """The first JSON value that any run in this folder gave under `name`."""
+        if name not in self._state["remembered"]:
+            self._state["remembered"][name] = json.loads(json.dumps(value))
+            self._update_state()
+        first: T = self._state["remembered"][name]
+        return first
+
+    def count_look(self) -> int:
+        """Note that the test rows are being scored. Gives the times so far, this one included."""
+        self._state["looks"] += 1
+        self._update_state()
+        return int(self._state["looks"])
+
+    def warn_of_trouble(self) -> None:
+        """Called from the caller's thread, where a warning can be caught."""
+        if self._trouble and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f'The checkpoint "{self._folder}" cannot be kept up to date: {self._trouble}. The '
+                "run goes on and what was recorded is safe, but a resumed run would repeat some "
+                "trials, and might not count this run's look at the test rows."
+            )
+
+    def _path(self, trial: Trial) -> Path:
+        digest = hashlib.sha256(trial.key.encode()).hexdigest()[:24]
+        return self._folder / "trials" / f"{trial.candidate.method}-{digest}.zip"
+
+    def _read_state(self) -> dict[str, Any] | None:
+        path = self._folder / "run.json"
+        if not path.exists() and not any(self._folder.glob("trials/*.zip")):
+            return None
+        try:
+            state: dict[str, Any] = json.loads(path.read_bytes())
+        except (OSError, ValueError):
+            state = {}
+        match state:
+            case {"identity": dict(), "remembered": dict(), "looks": int()}:
+                return state
+        raise SurefitError(
+            f'"{self._folder}" cannot be resumed: its run.json is missing, damaged or not from '
+            "surefit. Give another folder as the checkpoint."
+        )
+
+    def _check_identity(self, identity: dict[str, Any]) -> None:
+        before = self._state["identity"]
+        names = [name for name in {**identity, **before} if before.get(name) != identity.get(name)]
+        if not names:
+            return
+        then, now = (json.dumps(side.get(names[0])) for side in (before, identity))
+        detail = f" ({names[0]} was {then}, and is now {now})" if len(then + now) < 60 else ""
+        raise SurefitError(
+            f'The checkpoint "{self._folder}" belongs to another run, which differs in '
+            f"{quoted(names)}{detail}. Repeat that run's data and options to resume it, or give "
+            "another folder."
+        )
+
+    def _write_state(self) -> None:
+        with atomic_write(self._folder / "run.json") as file:
+            file.write(json.dumps({"format": _FORMAT, **self._state}, indent=1).encode())
+
+    def _update_state(self) -> None:
+        try:
+            self._write_state()
+        except SurefitError as error:
+            self._trouble = _reason(error)
+            self.warn_of_trouble()
+
+
+def _reason(error: SurefitError) -> str:
+    return getattr(error.__cause__, "strerror", None) or str(error).rstrip(".")
+
+
+def _is_cut_short(result: TrialResult) -> bool:
+    lacks_folds = result.failure is None and len(result.folds) < len(result.trial.folds)
+    return lacks_folds or any(fold.cut_short for fold in result.folds)
+
+
+def _as_json(value: Any) -> Any:
+    """A form of an option's value that is equal from one run to the next."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(member) for key, member in value.items()}
+    if isinstance(value, tuple | list):
+        return [_as_json(member) for member in value]
+    tree, blobs = encode(value)
+    digests = [hashlib.sha256(bytes(memoryview(blob))).hexdigest() for blob in blobs]  # type: ignore[arg-type]
+    return [tree, digests] if blobs else tree
+
+
+def _read_result(path: Path) -> TrialResult | None:
+    try:
+        with path.open("rb") as file:
+            archive = Archive(file)
+            manifest = archive.manifest()
+            register_parts()
+            result = decode(manifest.get("content"), archive.blobs(manifest))
+    except (OSError, DamagedError):
+        return None
+    return result if isinstance(result, TrialResult) else None
+
+
+def _lock(path: Path, shown: PathLike) -> BinaryIO:
+    """An open file that the system unlocks when this process ends, however it ends."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        file = (path / "lock").open("ab")
+    except OSError as error:
+        reason = "it is a file" if path.is_file() else error.strerror
+        raise SurefitError(
+            f'Cannot use "{shown}" as a checkpoint: {reason}. Give a folder that can be written.'
+        ) from None
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        file.close()
+        if isinstance(error, BlockingIOError | PermissionError):
+            problem = "is in use by another run. Wait for that run to end, or give another folder"
+        else:
+            problem = f"cannot be locked: {error.strerror}. Give a folder on a local disk"
+        raise SurefitError(f'The checkpoint "{shown}" {problem}.') from None
+    return file

@@ -1,0 +1,57 @@
+"""Chooses where trials run. Its imports wait, so that `warm_up` can come before anything slow."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from surefit.execution.limits import usable_cores
+from surefit.execution.workers import can_start_workers, start_workers
+from surefit.options.groups import Compute
+
+if TYPE_CHECKING:
+    from surefit.execution.dataset import Dataset
+    from surefit.execution.executor import Executor
+    from surefit.execution.journal import Journal
+
+# Up to this size every method ends so soon that none needs a worker that could be killed.
+_TINY_ROWS = 1_000
+_TINY_CELLS = 50_000
+
+
+def warm_up(compute: Compute) -> None:
+    """Start the workers, without waiting: they import their libraries while the data is read."""
+    slots = _slots(compute)
+    if compute.cluster is None and slots > 1 and can_start_workers():
+        # A worker that cannot start is reported when a trial needs it.
+        with suppress(OSError):
+            start_workers(slots)
+
+
+def open_executor(
+    dataset: "Dataset",
+    compute: Compute,
+    *,
+    journal: "Journal | None" = None,
+    in_process: bool = False,
+) -> "Executor":
+    from surefit.execution.inline import InlineExecutor
+    from surefit.execution.local import LocalExecutor
+    from surefit.execution.runner import run_trial
+
+    if compute.cluster is not None:
+        from surefit.execution.cluster import ClusterExecutor
+
+        return ClusterExecutor(dataset, run_trial, compute.cluster, journal)
+    slots = _slots(compute)
+    if in_process or (slots == 1 and _is_tiny(dataset)) or not can_start_workers():
+        return InlineExecutor(dataset, run_trial, journal)
+    return LocalExecutor(dataset, run_trial, slots, journal)
+
+
+def _slots(compute: Compute) -> int:
+    return compute.jobs or usable_cores()
+
+
+def _is_tiny(dataset: "Dataset") -> bool:
+    rows = dataset.rows
+    is_plain = not (rows.texts or rows.blocks)
+    return is_plain and len(rows) <= _TINY_ROWS and rows.values.size <= _TINY_CELLS

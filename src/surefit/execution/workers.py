@@ -1,0 +1,142 @@
+"""Local worker processes, as their parent sees them: started early, and kept between calls.
+
+loky launches them, because it alone needs no `__main__` guard. Its pool is not used: that cannot
+survive the killing of a worker, which deadlines call for.
+"""
+
+import atexit
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from surefit.execution.serving import serve
+from surefit.execution.threads import thread_variables
+
+_lock = threading.RLock()
+_idle: list["Worker"] = []
+_all: weakref.WeakSet["Worker"] = weakref.WeakSet()
+
+
+class Worker:
+    """A process that starts at once, and takes orders on `connection` whenever it is ready."""
+
+    def __init__(self) -> None:
+        from loky.backend.process import LokyProcess
+
+        with _lock:
+            self.connection, far_end = multiprocessing.Pipe()
+            far_lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
+            self._process = LokyProcess(
+                target=serve,
+                args=(far_end, far_lifeline),
+                name="surefit-worker",
+                daemon=True,
+                env=thread_variables(1),
+            )
+            with far_end, far_lifeline, _interrupts_blocked():
+                self._process.start()
+            self.pid: int = self._process.pid
+            _all.add(self)
+
+    def is_alive(self) -> bool:
+        with _lock:
+            return bool(self._process.is_alive())
+
+    def kill(self) -> None:
+        """Returns without waiting for the process to go."""
+        with _lock, suppress(OSError):
+            if self._process.exitcode is None:
+                os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def bury(self) -> int | None:
+        """End the process and free what it held. Gives its exit code, or minus its signal."""
+        self.kill()
+        self._process.join(timeout=5)
+        self.disconnect()
+        code: int | None = self._process.exitcode
+        return code
+
+    def disconnect(self) -> None:
+        self.connection.close()
+        self._lifeline.close()
+
+    def processor_seconds(self) -> float:
+        import psutil
+
+        try:
+            times = psutil.Process(self.pid).cpu_times()
+        except psutil.Error:
+            return 0.0
+        return times.user + times.system
+
+
+def can_start_workers() -> bool:
+    """Not from a daemon process, such as one of a multiprocessing pool, nor in a frozen program."""
+    return not (multiprocessing.current_process().daemon or getattr(sys, "frozen", False))
+
+
+def start_workers(count: int) -> None:
+    """See that this many are idle or on their way."""
+    with _lock:
+        _idle[:] = [worker for worker in _idle if worker.is_alive()]
+        while len(_idle) < count:
+            _idle.append(Worker())
+
+
+def take_worker() -> Worker:
+    with _lock:
+        start_workers(1)
+        return _idle.pop(0)
+
+
+def give_back(worker: Worker) -> None:
+    with _lock:
+        _idle.append(worker)
+
+
+def stop_idle_workers() -> None:
+    with _lock:
+        while _idle:
+            _idle.pop().bury()
+
+
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """A child inherits the mask, so Ctrl-C cannot reach it even while Python starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    # loky starts this helper otherwise, and starting it lifts the mask.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@atexit.register
+def _kill_all() -> None:
+    for worker in list(_all):
+        worker.kill()
+
+
+def _disown_all() -> None:
+    """A forked copy of this process must neither use its workers nor keep them alive."""
+    global _lock
+    _lock = threading.RLock()
+    for worker in list(_all):
+        worker.disconnect()
+    _all.clear()
+    _idle.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,202 @@
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
+
+from surefit.execution import executor as executor_module
+from surefit.execution.inline import InlineExecutor
+from surefit.execution.local import LocalExecutor
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture
+def local():
+    with LocalExecutor(DATA, run, 1) as executor:
+        yield executor
+
+
+@pytest.fixture(params=["inline", "local"])
+def either(request):
+    if request.param == "local":
+        return request.getfixturevalue("local")
+    return InlineExecutor(DATA, run)
+
+
+def one(executor, wanted, **limits):
+    executor.submit(wanted, **limits)
+    (result,) = drain(executor)
+    return result
+
+
+def test_queued_trials_come_back_in_order(either):
+    for number in range(5):
+        either.submit(trial(number=number))
+    assert either.running == 5
+    assert [result.trial.candidate.settings["number"] for result in drain(either)] == [*range(5)]
+    assert either.wait(60) == []
+
+
+def test_a_trial_whose_time_ran_out_in_the_queue_never_starts(either, tmp_path):
+    one(either, trial())
+    either.submit(trial("watch_clock"), seconds=0.5)
+    either.submit(trial(mark=str(tmp_path / "mark")), seconds=0.1)
+    first, second = drain(either)
+    assert first.folds[0].cut_short
+    assert second.timed_out
+    assert not (tmp_path / "mark").exists()
+
+
+def test_running_out_of_memory_twice_is_explained(either, tmp_path):
+    result = one(either, trial("exhaust_memory", mark=str(tmp_path / "mark")))
+    assert result.failure == "its worker ran out of memory, twice"
+    assert len(pids_in(tmp_path / "mark")) == 2
+
+
+def test_the_queue_moves_on_without_the_caller(local, tmp_path):
+    for name in "abc":
+        local.submit(trial(mark=str(tmp_path / name)))
+    until((tmp_path / "c").exists)
+    assert len(drain(local)) == 3
+
+
+def test_slots_run_at_once_and_calling_off_ends_them(tmp_path):
+    mark = tmp_path / "mark"
+    with LocalExecutor(DATA, run, 2) as executor:
+        for number in range(3):
+            executor.submit(trial("watch_clock", mark=str(mark), number=number))
+        until(lambda: len(set(pids_in(mark))) == 2)
+        assert executor.wait(0.01) == []
+        executor.call_off()
+        results = drain(executor)
+        assert sorted(result.timed_out for result in results) == [False, False, True]
+        assert not one(executor, trial()).folds[0].cut_short
+
+
+def test_idle_workers_are_kept_and_busy_ones_killed(tmp_path):
+    with LocalExecutor(DATA, run, 1) as executor:
+        (pid,) = outputs(one(executor, trial()))
+    assert not is_gone(int(pid))
+    with LocalExecutor(DATA, run, 1) as executor:
+        executor.submit(trial("sleep", mark=str(tmp_path / "mark")))
+        (busy,) = until(lambda: pids_in(tmp_path / "mark"))
+    until(lambda: is_gone(busy))
+
+
+@on_linux
+def test_data_is_mapped_and_then_released():
+    with LocalExecutor(DATA, run, 1) as executor:
+        assert outputs(one(executor, trial("is_mapped"))) == [1, DATA.sum()]
+        worker = psutil.Process(int(outputs(one(executor, trial()))[0]))
+    until(lambda: not any("memfd:surefit" in region.path for region in worker.memory_maps()))
+
+
+def test_a_large_result_arrives_whole(local):
+    predictions = one(local, trial("large")).folds[0].predictions
+    np.testing.assert_array_equal(predictions, np.arange(3_000_000))
+    assert predictions.flags.writeable
+
+
+def test_every_thread_pool_is_held_to_the_trials_threads(local):
+    for threads in (2, 1):
+        counts = outputs(one(local, trial("count_threads"), threads=threads))
+        assert len(counts) >= 2
+        assert set(counts) == {threads}
+
+
+def test_an_overdue_trial_is_killed_and_the_slot_lives_on(local):
+    (pid,) = outputs(one(local, trial()))
+    assert one(local, trial("hold_the_gil"), kill_after=0.2).timed_out
+    until(lambda: is_gone(int(pid)))
+    assert outputs(one(local, trial())) != [pid]
+
+
+def test_one_crash_costs_nothing(local, tmp_path):
+    result = one(local, trial("killed", mark=str(tmp_path / "mark"), once=True))
+    first, second = pids_in(tmp_path / "mark")
+    assert outputs(result) == [second] != [first]
+
+
+def test_a_second_crash_costs_that_trial_alone(local):
+    local.submit(trial("segfault"))
+    local.submit(trial())
+    crashed, following = drain(local)
+    assert crashed.failure == "its worker crashed (Segmentation fault), twice"
+    assert not crashed.timed_out
+    assert following.failure is None
+
+
+def test_a_hang_is_told_from_slow_work(local, tmp_path, monkeypatch):
+    one(local, trial())
+    monkeypatch.setattr(executor_module, "STALL_SECONDS", 1.0)
+    assert one(local, trial("work", seconds=1.5, mark=str(tmp_path / "slow"))).failure is None
+    assert len(pids_in(tmp_path / "slow")) == 1
+    assert one(local, trial("sleep", mark=str(tmp_path / "hung"), once=True)).failure is None
+    assert len(pids_in(tmp_path / "hung")) == 2
+
+
+def test_a_worker_that_died_while_idle_costs_no_attempt(local, tmp_path):
+    (pid,) = outputs(one(local, trial()))
+    os.kill(int(pid), signal.SIGKILL)
+    until(lambda: is_gone(int(pid)) and not os.listdir(f"/proc/{pid:.0f}/task")[1:])
+    assert one(local, trial("exit", mark=str(tmp_path / "mark"), once=True)).failure is None
+
+
+def start_script(tmp_path, body):
+    """A script with no main guard, in a process group and a temporary folder of its own."""
+    (tmp_path / "temp").mkdir()
+    head = "from scripted_trials import *\nfrom surefit.execution.local import LocalExecutor\n"
+    (tmp_path / "script.py").write_text(head + textwrap.dedent(body))
+    return subprocess.Popen(
+        [sys.executable, "script.py"],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), "TMPDIR": "temp"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+@on_linux
+def test_nothing_outlives_a_killed_parent(tmp_path):
+    script = start_script(
+        tmp_path,
+        """
+        executor = LocalExecutor(DATA, run, 1)
+        executor.submit(trial("hold_the_gil", mark="mark"))
+        executor.wait()
+        """,
+    )
+    until(lambda: pids_in(tmp_path / "mark"))
+    children = [child.pid for child in psutil.Process(script.pid).children()]
+    script.kill()
+    until(lambda: all(map(is_gone, children)))
+    assert script.communicate()[0] == ""
+    assert not any((tmp_path / "temp").iterdir())
+
+
+def test_workers_are_silent_deaf_to_ctrl_c_and_no_bar_to_exit(tmp_path):
+    script = start_script(
+        tmp_path,
+        """
+        signal.signal(signal.SIGINT, lambda *_: None)
+        executor = LocalExecutor(DATA, run, 1)
+        executor.submit(trial("shout", mark="mark"))
+        while not (results := executor.wait(0.01)):
+            os.killpg(0, signal.SIGINT)
+        print(results[0].failure, len(pids_in(Path("mark"))))
+        executor.submit(trial("hold_the_gil", mark="stuck"))
+        until(lambda: pids_in(Path("stuck")))
+        """,
+    )
+    assert script.communicate(timeout=120)[0] == "None 1\n"
+    assert script.returncode == 0
+    until(lambda: is_gone(*pids_in(tmp_path / "stuck")))
