@@ -1,0 +1,1 @@
+"""Losses, intervals, tests, bounds and decisions: arrays in, numbers out."""

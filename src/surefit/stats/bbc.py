@@ -1,0 +1,127 @@
+"""Bootstrap bias-corrected cross-validation: the risk of selecting, without a test set.
+
+Reference: Tsamardinos, Greasidou and Borboudakis (2018).
+"""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.errors import SurefitWarning
+from surefit.stats.approximate import effective_count, resample_counts
+from surefit.stats.claims import population
+from surefit.stats.decisions import ThresholdOption, choose_decision, plug_in_decision
+from surefit.stats.exact import binomial_ends
+from surefit.stats.metrics import Metric
+from surefit.stats.outcomes import Outcomes, unit_sums
+from surefit.stats.risk import Risk
+
+RESAMPLES = 500
+_BATCH = 50
+
+
+def bbc_risks(
+    predictions: Floats | Sequence[Floats],
+    outcomes: Outcomes,
+    metric: Metric,
+    metrics: Sequence[Metric],
+    level: float = 0.95,
+    seed: int = 0,
+    threshold: ThresholdOption = "auto",
+) -> dict[str, Risk]:
+    """Pick the best column by `metric` on resampled rows, and record `metrics` on the undrawn.
+
+    `predictions` are out of fold, (columns, rows, outputs), for a list of candidates fixed before
+    any score was seen. A threshold that is tuned is tuned on the drawn rows too.
+    """
+    columns = [replace(outcomes, predicted=column, decided=None) for column in predictions]
+    weight = np.ones(len(outcomes)) if outcomes.weight is None else outcomes.weight
+    records = []
+    with warnings.catch_warnings():
+        # The delivered threshold warns once if its goal is out of reach.
+        warnings.simplefilter("ignore", SurefitWarning)
+        for winner, counts in _winners(columns, metric, threshold, seed):
+            drawn = replace(columns[winner], weight=weight * counts)
+            undrawn = columns[winner].take(counts == 0)
+            if outcomes.classes:
+                undrawn = choose_decision(drawn, metric, threshold).applied(undrawn)
+            records.append([each.value(undrawn) for each in metrics])
+    table = np.array(records).reshape(len(records), len(metrics))
+    return {each.name: _risk(each, table[:, j], outcomes, level) for j, each in enumerate(metrics)}
+
+
+def _winners(
+    columns: list[Outcomes], metric: Metric, threshold: ThresholdOption, seed: int
+) -> Iterator[tuple[int, Floats]]:
+    """For each resample that leaves a row undrawn: the best column, and each row's draws.
+
+    A column's score on a resample comes from its influence. That ranks unweighted mean losses
+    exactly and the other metrics to first order, in one matrix product.
+    """
+    units = columns[0].units
+    scores, influences = zip(*(_scored(each, metric, threshold) for each in columns), strict=True)
+    influence = unit_sums(np.column_stack(influences), units)
+    shares = unit_sums(columns[0].row_shares(), units)
+    rng = np.random.default_rng(seed)
+    for _ in range(RESAMPLES // _BATCH):
+        counts = resample_counts(len(shares), _BATCH, rng)
+        counts = counts[(counts == 0).any(axis=1) & (counts @ shares > 0)]
+        resampled = np.array(scores) + counts @ influence / (counts @ shares)[:, np.newaxis]
+        for winner, draws in zip(resampled.argmin(axis=1), counts, strict=True):
+            yield int(winner), draws if units is None else draws[units]
+
+
+def _scored(column: Outcomes, metric: Metric, threshold: ThresholdOption) -> tuple[float, Floats]:
+    """The score, signed so that less is better, and its influence."""
+    if metric.uses_decisions and isinstance(threshold, str | None):
+        column = plug_in_decision(column, metric).applied(column)
+    elif metric.uses_decisions:
+        column = choose_decision(column, metric, threshold).applied(column)
+    value = metric.value(column)
+    if not math.isfinite(value):
+        return math.inf, np.zeros(len(column))
+    if metric.name == "rmse":
+        # The square root would make the ranking only approximate.
+        return value**2, 2 * value * metric.influence(column)
+    sign = -1 if metric.higher_is_better else 1
+    return sign * value, sign * metric.influence(column)
+
+
+def _risk(metric: Metric, records: Floats, outcomes: Outcomes, level: float) -> Risk:
+    records, tail = records[np.isfinite(records)], (1 - level) / 2
+    least, most = metric.limits(outcomes)
+    estimate, low, high = math.nan, least, most
+    if len(records):
+        estimate = float(records.mean())
+        low, high = map(float, np.quantile(records, [tail, 1 - tail]))
+    if len(records) and 0 < most - least < math.inf:
+        # Records that never vary, as when no row is wrong, do not make the risk certain.
+        units = effective_count(unit_sums(_counted_shares(metric, outcomes), outcomes.units))
+        unseen = binomial_ends(0, units, tail)[1] * (most - least)
+        low, high = min(low, most - unseen), max(high, least + unseen)
+    return Risk(
+        metric=metric.name,
+        estimate=estimate,
+        low=float(np.fmin(low, estimate)),
+        high=float(np.fmax(high, estimate)),
+        level=level,
+        exact=False,
+        bound=None,
+        higher_is_better=metric.higher_is_better,
+        rows=len(outcomes),
+        claim=(
+            "Approximate interval for the procedure that selects a candidate and then fits it, on "
+            f"{population(outcomes)}; the delivered predictor itself is untested."
+        ),
+    )
+
+
+def _counted_shares(metric: Metric, outcomes: Outcomes) -> Floats:
+    """For a score that turns on each class, the rows as it counts them: the rare ones more."""
+    if metric.higher_is_better or metric.name == "balanced_error":
+        outcomes = replace(outcomes, priors=np.full(outcomes.classes, 1 / outcomes.classes))
+    return outcomes.row_shares()

@@ -1,0 +1,108 @@
+"""From probabilities to a class. Costs enter here, and nowhere else."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints
+from surefit.codec import plain, require
+from surefit.errors import SurefitError
+from surefit.stats.metrics import Metric
+from surefit.stats.outcomes import Outcomes
+from surefit.stats.thresholds import CURVES, best_cut, cut_reaching, expected_f1_cut
+
+ThresholdOption = str | float | Mapping[str, float] | None
+
+# How far each rule leans towards the rare classes: 0 not at all, 1 as if all were equally common.
+_LEANINGS = {"balanced_error": (1.0, 0.75, 1.25, 0.5), "f1": (0.0, 0.25, 0.5, 0.75, 1.0)}
+
+
+@plain("decision")
+class Decision:
+    """The `positive` class from `threshold` up; else the least expected cost; else the likeliest.
+
+    `costs`, by (true, decided) class, are the user's or those that serve a class-balanced metric.
+    """
+
+    threshold: float | None = None
+    positive: int = 1
+    costs: Floats | None = None
+
+    def check(self) -> None:
+        require(self.threshold is None or self.positive in (0, 1), "a threshold needs two classes")
+        if self.costs is not None:
+            square = self.costs.ndim == 2 and self.costs.shape[0] == self.costs.shape[1]
+            require(square and np.isfinite(self.costs).all(), "costs must be a square matrix")
+
+    def decide(self, probabilities: Floats) -> Ints:
+        if self.threshold is not None:
+            is_positive = probabilities[:, self.positive] >= self.threshold
+            return np.where(is_positive, self.positive, 1 - self.positive)
+        if self.costs is None:
+            return np.asarray(probabilities.argmax(axis=1))
+        # Not a matrix product, whose rounding, and so whose ties, depend on the batch.
+        return np.asarray(np.einsum("ik,kj->ij", probabilities, self.costs).argmin(axis=1))
+
+    def applied(self, outcomes: Outcomes) -> Outcomes:
+        """The outcomes with this rule's decisions; those of a regression, as they are."""
+        if not outcomes.classes:
+            return outcomes
+        return replace(outcomes, decided=self.decide(outcomes.predicted))
+
+
+def bayes_decision(costs: Floats, positive: int) -> Decision:
+    """The rule of least expected cost, which for two classes is a threshold."""
+    if len(costs) == 2:
+        negative = 1 - positive
+        false_alarm = costs[negative, positive] - costs[negative, negative]
+        miss = costs[positive, negative] - costs[positive, positive]
+        if false_alarm >= 0 and miss > 0:
+            return Decision(float(false_alarm / (false_alarm + miss)), positive, costs)
+    return Decision(None, positive, costs)
+
+
+def plug_in_decision(outcomes: Outcomes, metric: Metric) -> Decision:
+    """The best rule if the probabilities are true. It learns only class shares from the labels."""
+    positive = outcomes.positive
+    if outcomes.costs is not None:
+        return bayes_decision(outcomes.costs, positive)
+    if outcomes.classes > 2 and metric.name in _LEANINGS:
+        return _leaning(outcomes, _LEANINGS[metric.name][0])
+    if outcomes.classes != 2:
+        return Decision(None, positive)
+    if metric.name == "balanced_error":
+        return Decision(float(outcomes.class_shares()[positive]), positive)
+    return Decision(expected_f1_cut(outcomes) if metric.name == "f1" else 0.5, positive)
+
+
+def choose_decision(
+    outcomes: Outcomes, metric: Metric, threshold: ThresholdOption = "auto"
+) -> Decision:
+    """The rule to deliver, from out-of-fold outcomes. A given threshold overrides the costs."""
+    positive = outcomes.positive
+    if threshold is not None and not isinstance(threshold, str):
+        if outcomes.classes != 2:
+            raise SurefitError(
+                "A threshold needs a target with two classes. Leave it out; with more classes, "
+                "costs can shift the decisions."
+            )
+        if isinstance(threshold, Mapping):
+            return Decision(cut_reaching(outcomes, threshold), positive)
+        return Decision(float(threshold), positive)
+    tunable = outcomes.costs is None and outcomes.classes and metric.name in CURVES
+    if not tunable or np.count_nonzero(outcomes.class_totals) < 2:
+        return plug_in_decision(outcomes, metric)
+    if outcomes.classes == 2:
+        return Decision(best_cut(outcomes, metric.name), positive)
+    sign = -1 if metric.higher_is_better else 1
+    rules = [_leaning(outcomes, power) for power in _LEANINGS[metric.name]]
+    return min(rules, key=lambda rule: sign * metric.value(rule.applied(outcomes)))
+
+
+def _leaning(outcomes: Outcomes, power: float) -> Decision:
+    shares = outcomes.class_shares()
+    # A class without rows has no share to go by, and is not favoured.
+    shares = np.where(shares > 0, shares, 1.0)
+    costs = shares[:, np.newaxis] ** -power * (1 - np.eye(len(shares)))
+    return Decision(None, outcomes.positive, costs if power else None)

@@ -1,0 +1,112 @@
+"""What every metric declares."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.stats.approximate import Spread
+from surefit.stats.claims import held_out_claim
+from surefit.stats.exact import Interval
+from surefit.stats.outcomes import Outcomes
+from surefit.stats.risk import Risk
+
+
+class Metric(ABC):
+    """A way to score predictions, with the interval that suits it."""
+
+    name: str
+    label: str
+    task = "classification"
+    binary_only = False
+    higher_is_better = False
+    # Whether it scores the decided classes, not the probabilities.
+    uses_decisions = False
+    # Whether it is printed as a percentage.
+    is_share = False
+    # Whether it makes sense as the one thing to optimise: sensitivity alone does not.
+    can_choose = True
+
+    @property
+    def surrogate(self) -> str:
+        """The name of the per-row loss to race, compare and monitor on."""
+        return self.name
+
+    @abstractmethod
+    def value(self, outcomes: Outcomes) -> float:
+        """The metric on its usual scale; NaN where the rows leave it undefined."""
+
+    @abstractmethod
+    def losses(self, outcomes: Outcomes) -> Floats:
+        """The surrogate's loss for each row, to be averaged with `outcomes.row_weights()`."""
+
+    @abstractmethod
+    def influence(self, outcomes: Outcomes) -> Floats:
+        """Each row's part in the error of `value`, to first order. They sum to zero."""
+
+    @abstractmethod
+    def limits(self, outcomes: Outcomes) -> tuple[float, float]:
+        """The least and the most that it can be, whatever the rows."""
+
+    @abstractmethod
+    def interval(self, outcomes: Outcomes, level: float) -> Interval:
+        """For rows on which `value` is finite. `risk` clips it to the limits."""
+
+    def applies(self, outcomes: Outcomes) -> bool:
+        """Whether it suits the task and is defined on these rows."""
+        if (self.task == "classification") != bool(outcomes.classes):
+            return False
+        return not self.binary_only or outcomes.classes == 2
+
+    def rows(self, outcomes: Outcomes) -> int:
+        """How many rows the figure rests on."""
+        return len(outcomes)
+
+    def caveat(self, outcomes: Outcomes) -> str:
+        """Words to add to the claim, where these rows are a special case."""
+        return ""
+
+    def spread(self, outcomes: Outcomes) -> Spread:
+        influence = self.influence(outcomes)
+        return Spread.of(self.value(outcomes), influence, outcomes.row_shares(), outcomes.units)
+
+    def risk(self, outcomes: Outcomes, level: float = 0.95) -> Risk:
+        """The estimate and its interval, for rows that played no part in any choice."""
+        estimate = self.value(outcomes) if len(outcomes) else math.nan
+        least, most = self.limits(outcomes)
+        if math.isfinite(estimate):
+            interval, caveat = self.interval(outcomes, level), self.caveat(outcomes)
+            least, most = min(least, estimate), max(most, estimate)
+            low = float(np.clip(interval.low, least, estimate))
+            high = float(np.clip(interval.high, estimate, most))
+        else:
+            interval, low, high = Interval(least, most), least, most
+            caveat = "these rows leave it undefined, so the interval is its whole range"
+        exact = interval.bounds is not None
+        bound = interval.bounds[not self.higher_is_better] if interval.bounds else None
+        return Risk(
+            metric=self.name,
+            estimate=estimate,
+            low=low,
+            high=high,
+            level=level,
+            exact=exact,
+            bound=bound if bound is None else float(np.clip(bound, low, high)),
+            higher_is_better=self.higher_is_better,
+            rows=self.rows(outcomes),
+            claim=held_out_claim(outcomes, exact, caveat),
+        )
+
+
+def weighted_mean(values: Floats, weight: Floats | None) -> float:
+    total = len(values) if weight is None else float(weight.sum())
+    if not total:
+        return math.nan
+    return float(values.sum() if weight is None else values @ weight) / total
+
+
+def absent_classes(outcomes: Outcomes) -> bool:
+    """Whether a class that counts has no row."""
+    counts = True if outcomes.priors is None else outcomes.priors > 0
+    return bool(np.any(counts & (outcomes.class_totals == 0)))

@@ -1,0 +1,114 @@
+"""Metrics for numbers. None has a bounded loss, so every interval is approximate."""
+
+import math
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.stats.approximate import Spread, hull
+from surefit.stats.exact import Interval
+from surefit.stats.metrics.base import Metric, weighted_mean
+from surefit.stats.metrics.mean import MeanLoss
+from surefit.stats.outcomes import Outcomes
+
+# A predicted count of zero or less is scored as this, so that the deviance stays finite.
+_LEAST_COUNT = 1e-9
+
+
+def _residuals(outcomes: Outcomes) -> Floats:
+    residuals: Floats = np.subtract(outcomes.truth, outcomes.predicted[:, 0], dtype=float)
+    return residuals
+
+
+class AbsoluteError(MeanLoss):
+    name, label, task = "mae", "MAE", "regression"
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        return np.abs(_residuals(outcomes))
+
+
+class RootSquaredError(MeanLoss):
+    """Its `losses` are squared errors: their mean is the square of its `value`."""
+
+    name, label, task = "rmse", "RMSE", "regression"
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        return _residuals(outcomes) ** 2
+
+    def value(self, outcomes: Outcomes) -> float:
+        return math.sqrt(super().value(outcomes))
+
+    def influence(self, outcomes: Outcomes) -> Floats:
+        return super().influence(outcomes) / (2 * self.value(outcomes) or 1.0)
+
+    def interval(self, outcomes: Outcomes, level: float) -> Interval:
+        return super().interval(outcomes, level).through(lambda mean: math.sqrt(max(mean, 0)))
+
+
+class PoissonDeviance(MeanLoss):
+    name, label, task = "poisson", "Poisson deviance", "regression"
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        truth = np.asarray(outcomes.truth, dtype=float)
+        mean = np.maximum(outcomes.predicted[:, 0].astype(float), _LEAST_COUNT)
+        ratio = np.where(truth > 0, truth / mean, 1.0)
+        deviance = np.maximum(2 * (truth * np.log(ratio) - truth + mean), 0)
+        return np.where(truth < 0, np.nan, deviance)
+
+    def applies(self, outcomes: Outcomes) -> bool:
+        defined = np.all(outcomes.truth >= 0) and np.all(outcomes.predicted > 0)
+        return super().applies(outcomes) and bool(defined)
+
+    def caveat(self, outcomes: Outcomes) -> str:
+        if np.any(outcomes.predicted <= 0):
+            return f"predictions of zero or less were scored as {_LEAST_COUNT:g}"
+        return super().caveat(outcomes)
+
+
+class RSquared(Metric):
+    """One less the ratio of two mean squares. The interval is made for that ratio's logarithm."""
+
+    name, label, task = "r2", "R²", "regression"
+    higher_is_better = True
+
+    @property
+    def surrogate(self) -> str:
+        return "rmse"
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        return _residuals(outcomes) ** 2
+
+    def value(self, outcomes: Outcomes) -> float:
+        if not self.applies(outcomes):
+            return math.nan
+        variance = weighted_mean(_deviations(outcomes), outcomes.weight)
+        return 1 - weighted_mean(self.losses(outcomes), outcomes.weight) / (variance or math.nan)
+
+    def influence(self, outcomes: Outcomes) -> Floats:
+        shares, deviations = outcomes.row_shares(), _deviations(outcomes)
+        unexplained = (1 - self.value(outcomes)) * deviations
+        return shares * (unexplained - self.losses(outcomes)) / float(shares @ deviations)
+
+    def limits(self, outcomes: Outcomes) -> tuple[float, float]:
+        return -math.inf, 1.0
+
+    def interval(self, outcomes: Outcomes, level: float) -> Interval:
+        spread = self.spread(outcomes)
+        # Two rows lie equally far from their mean, which hides all of the variance's own error.
+        if len(outcomes) < 3 or spread.count < 2:
+            return Interval(-math.inf, 1.0)
+        ratio = 1 - spread.estimate
+        if ratio <= 0:
+            return Interval(1.0, 1.0)
+        logarithm = Spread(-math.log(ratio), spread.influence / ratio, spread.shares)
+        return hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
+
+    def applies(self, outcomes: Outcomes) -> bool:
+        weight = outcomes.weight
+        truth = outcomes.truth if weight is None else outcomes.truth[weight > 0]
+        return super().applies(outcomes) and len(truth) > 1 and bool(truth.min() < truth.max())
+
+
+def _deviations(outcomes: Outcomes) -> Floats:
+    truth = np.asarray(outcomes.truth, dtype=float)
+    return (truth - weighted_mean(truth, outcomes.weight)) ** 2
