@@ -28,6 +28,8 @@ class Recipe:
     # "sparse" (TF-IDF) and "counts" make the matrix CSR when there is text; the others are dense.
     text: Literal["reduced", "sparse", "counts", "embedding"] = "reduced"
     single_precision: bool = False
+    # Height, width and channels: the matrix is then the pixels of that image and nothing else.
+    pixels: tuple[int, ...] = ()
 
 
 @plain("feature", eq=True)
@@ -41,6 +43,7 @@ class Feature:
 
     name: str
     sources: tuple[int, ...]
+    # A "binary" feature is exactly 0 or 1 in the training rows.
     kind: Literal["number", "binary", "category", "count"] = "number"
     # For the kind "category": each code's position in the source column's levels.
     levels: tuple[int, ...] = ()
@@ -48,3 +51,5 @@ class Feature:
     center: float = 0.0
     scale: float = 1.0
     increasing: bool = False
+    # How many features are multiplied in it, under a polynomial basis.
+    degree: int = 1

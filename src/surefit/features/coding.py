@@ -1,0 +1,175 @@
+"""Target and frequency coding of categories, codes, and pairs of them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints, Values
+from surefit.codec import plain, require
+from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.features.recipe import Feature
+from surefit.features.supervision import INNER_FOLDS, Supervision
+from surefit.tables.rows import Rows
+
+# With many classes, each coded column follows fewer of them, to stay near this many features.
+MOST_FEATURES = 160
+LEAST_SMOOTHING, MOST_SMOOTHING = 1.0, 200.0
+
+# The keys in model files are made with these, so they can never change.
+_SHIFT = np.uint64(32)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_SALT = np.uint64(0xD6E8FEB86659FD93)
+_GAP = -1.2345e300
+
+
+def _hashes(values: Floats) -> Values:
+    # Adding zero turns -0.0 into 0.0; NaN has many bit patterns.
+    bits = (np.fmax(values, _GAP) + 0.0).view(np.uint64)
+    bits ^= bits >> _SHIFT
+    bits *= _MIX
+    bits ^= bits >> _SHIFT
+    return bits
+
+
+def _keys(first: Values, second: Values, salts: Values) -> Values:
+    keys: Values = first * _MIX + second + salts
+    return keys
+
+
+@plain("coded")
+class Coded(Source):
+    """For each pair of columns `first[j]`, `second[j]`: the target's mean, and the log count.
+
+    A single column is paired with itself. One sorted array of 64-bit `keys` holds the values of
+    all pairs, and `table` a row for each. An unknown value gives zeros: the overall mean, no rows.
+    """
+
+    first: Ints
+    second: Ints
+    keys: Values
+    table: Floats
+    # The class of each mean; none in a regression.
+    classes: Ints
+
+    def apply(self, rows: Rows) -> Floats:
+        count = len(self.first)
+        hashes = _hashes(rows.values.take(self._columns, axis=1))
+        keys = _keys(hashes[:, :count], hashes[:, count:], self._salts)
+        places = self.keys.searchsorted(keys)
+        found = self.keys.take(places, mode="clip") == keys
+        x = self.table.take(places, axis=0, mode="clip").astype(np.float64)
+        x *= found[:, :, np.newaxis]
+        return x.reshape(len(rows), count * self.table.shape[1])
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.concatenate([self.first, self.second])
+
+    @cached_property
+    def _salts(self) -> Values:
+        return _salts(len(self.first))
+
+    def describe(self, names: Sequence[str]) -> list[Feature]:
+        means = [f"share of class {code}" for code in self.classes]
+        measures = [*(means if len(means) > 1 else ["mean target"]), "frequency"]
+        features = []
+        for pair in zip(self.first.tolist(), self.second.tolist(), strict=True):
+            sources = tuple(dict.fromkeys(pair))
+            name = " & ".join(names[source] for source in sources)
+            features += [Feature(f"{name}: {m}", sources, linear=False) for m in measures]
+        return features
+
+    def check(self) -> None:
+        require_positions(self._columns)
+        require_aligned(self.first, self.second)
+        require(self.keys.dtype == np.uint64 and len(self.keys) > 0, "codes need keys")
+        width = max(1, len(self.classes)) + 1
+        require(self.table.shape == (len(self.keys), width), "codes need a row for each key")
+
+
+def _salts(count: int) -> Values:
+    return np.arange(count, dtype=np.uint64) * _SALT
+
+
+def number_levels(values: Floats) -> tuple[Floats, Ints]:
+    """The distinct values in order, a gap first, and each row's position among them."""
+    filled = np.fmax(values, _GAP)
+    present = filled[filled > _GAP]
+    if len(present) and (present == np.floor(present)).all() and np.abs(present).max() < 1e15:
+        floor = present.min() - 1
+        distinct, ids = compact((np.fmax(filled, floor) - floor).astype(np.int64))
+        return np.where(distinct == 0, np.nan, distinct + floor), ids
+    levels, ids = np.unique(filled, return_inverse=True)
+    return np.where(levels == _GAP, np.nan, levels), ids
+
+
+def compact(ids: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, by counting instead of sorting where the range is small."""
+    if ids.max(initial=0) > 4 * len(ids):
+        return np.unique(ids, return_inverse=True)
+    occurs = np.bincount(ids) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[ids]
+
+
+def smoothing(sums: Floats, counts: Floats, squares: float) -> float:
+    """How many rows the overall mean is worth to a level: noise variance over level variance.
+
+    Both come from a one-way analysis of variance. `sums` are (outputs, levels), of centred values.
+    """
+    total, levels = counts.sum(), np.count_nonzero(counts)
+    if levels < 2 or total - levels < 1:
+        return MOST_SMOOTHING
+    between = float((sums**2 / np.maximum(counts, 1e-12)).sum())
+    noise = max(squares - between, 0.0) / (total - levels)
+    signal = (between - (levels - 1) * noise) / max(total - counts @ counts / total, 1e-12)
+    return float(np.clip(noise / max(signal, 1e-12), LEAST_SMOOTHING, MOST_SMOOTHING))
+
+
+def fit_coding(
+    values: Floats, pairs: Sequence[tuple[int, int]], target: Supervision
+) -> tuple[Coded, Floats]:
+    """The coding for new rows, and the training rows' own, made without each one's inner fold."""
+    outputs = min(len(target.responses), max(2, MOST_FEATURES // len(pairs) - 1))
+    weighted = target.responses[:outputs] * target.weights
+    squares = float((weighted * target.responses[:outputs]).sum())
+    levels = {column: number_levels(values[:, column]) for column in set(sum(pairs, ()))}
+    crossed = np.empty((len(pairs), outputs + 1, len(values)), dtype=np.float32)
+    keys, tables = [], []
+    for (a, b), salt, out in zip(pairs, _salts(len(pairs)), crossed, strict=True):
+        (first, ids), (second, other_ids) = levels[a], levels[b]
+        if a != b:
+            both, ids = compact(ids * len(second) + other_ids)
+            first, second = first[both // len(second)], second[both % len(second)]
+        keys.append(_keys(_hashes(first), _hashes(second), salt))
+        tables.append(_cross_fit(ids, len(first), weighted, squares, target, out))
+    joined = np.concatenate(keys)
+    order = np.argsort(joined)
+    table = np.concatenate(tables, axis=1).T[order].astype(np.float32, order="C")
+    columns = whole_numbers(pairs).T.copy()
+    coded = Coded(columns[0], columns[1], joined[order], table, target.followed[:outputs])
+    return coded, crossed.reshape(-1, len(values)).T
+
+
+def _cross_fit(
+    ids: Ints, levels: int, weighted: Floats, squares: float, target: Supervision, out: Floats
+) -> Floats:
+    """Fill `out` for the training rows, and return the table for new rows: (features, levels)."""
+    cells = target.folds * levels + ids
+
+    def by_fold(weights: Floats | None) -> Floats:
+        return np.bincount(cells, weights, INNER_FOLDS * levels).reshape(INNER_FOLDS, levels)
+
+    sizes = by_fold(None)
+    mass = sizes if target.weight is None else by_fold(target.weights)
+    sums = np.stack([by_fold(response) for response in weighted])
+    all_sizes, all_mass, all_sums = sizes.sum(axis=0), mass.sum(axis=0), sums.sum(axis=1)
+    prior = smoothing(all_sums, all_mass, squares)
+    means = (all_sums[:, np.newaxis] - sums) / (all_mass - mass + prior)
+    out[:-1] = means.reshape(len(sums), -1)[:, cells]
+    # A new row does not count itself, nor its group or its stretch of time.
+    if target.group is None and target.time is None:
+        out[-1] = np.log(all_sizes)[ids]
+    else:
+        out[-1] = np.log1p((all_sizes - sizes) * INNER_FOLDS / (INNER_FOLDS - 1)).ravel()[cells]
+    return np.vstack([all_sums / (all_mass + prior), np.log1p(all_sizes)])

@@ -1,0 +1,216 @@
+"""Fitting a recipe to the training rows of one fold."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints, Matrix, Values
+from surefit.features import arithmetic, bases, categories, codes, reduction
+from surefit.features.coding import fit_coding
+from surefit.features.dates import fit_dates
+from surefit.features.numbers import fit_numbers
+from surefit.features.parts import Source, Step, side_by_side, whole_numbers
+from surefit.features.recipe import Feature, Recipe
+from surefit.features.scaling import fit_scaling
+from surefit.features.supervision import Supervision, sample_of
+from surefit.features.transform import Transform
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+
+# Scales, knots and choices of features are learnt from at most this many rows.
+SAMPLE_ROWS = 30_000
+PAIRING_ROWS = 10_000
+MOST_CODES = 40
+
+
+def fit_features(
+    recipe: Recipe,
+    columns: Sequence[Column],
+    rows: Rows,
+    y: Values,
+    weight: Floats | None,
+    classes: int,
+    seed: int,
+    *,
+    group: Values | None = None,
+    time: Values | None = None,
+    monotone: Collection[int] = (),
+) -> tuple[Transform, Matrix]:
+    """The transform for new rows, and the matrix of these ones.
+
+    Features that use the target are cross-fitted in that matrix, by whole groups or stretches of
+    time where given, so it differs there from `transform.apply(rows)`. `classes` is 0 for a
+    regression. Columns whose position is in `monotone` give only features that are `increasing`.
+    """
+    target = Supervision(y, weight, classes, seed, group, time)
+    fold = _Fold(recipe, columns, rows, target, frozenset(monotone), _telling_sample(rows.values))
+    fold.add_numbers()
+    fold.add_categories()
+    transform = fold.finish()
+    return transform, transform.apply(rows, fold.known)
+
+
+def _telling_sample(values: Floats) -> Ints | slice:
+    """Rows at random, and one more for each gap or variation that they alone would miss."""
+    sample = sample_of(len(values), SAMPLE_ROWS)
+    if isinstance(sample, slice):
+        return sample
+    seen = values[sample]
+    looks_complete = ~np.isnan(seen).any(axis=0)
+    extra = [
+        np.isnan(values[:, j]).argmax()
+        for j in np.flatnonzero(looks_complete & np.isnan(np.minimum.reduce(values, axis=0)))
+    ]
+    low = np.fmin.reduce(seen, axis=0)
+    for j in np.flatnonzero(~(low < np.fmax.reduce(seen, axis=0))):
+        extra.append(((values[:, j] != low[j]) & ~np.isnan(values[:, j])).argmax())
+    return np.union1d(sample, whole_numbers(extra))
+
+
+@dataclass(eq=False)
+class _Fold:
+    """A transform under construction."""
+
+    recipe: Recipe
+    columns: Sequence[Column]
+    rows: Rows
+    target: Supervision
+    monotone: frozenset[int]
+    sampled: Ints | slice
+    quantities: list[Source] = field(default_factory=list)
+    levels: list[Source] = field(default_factory=list)
+    sparse: list[Source] = field(default_factory=list)
+    known: dict[Source, Matrix] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sample = self.rows.take(self.sampled)
+        self.names = tuple(column.name for column in self.columns)
+
+    def positions(self, kind: str, *, free: bool = False) -> Ints:
+        """Of the columns of one kind; where `free`, of those under no monotone constraint."""
+        barred = self.monotone if free else ()
+        return whole_numbers(
+            [j for j, column in enumerate(self.columns) if column.kind == kind and j not in barred]
+        )
+
+    def add_numbers(self) -> None:
+        recipe, values = self.recipe, self.sample.values
+        numbers = fit_numbers(values, self.positions("number"))
+        found: list[Source | None] = [numbers if len(numbers.columns) else None]
+        waves = recipe.numbers not in ("raw", "imputed")
+        found += fit_dates(values, self.positions("date"), waves=waves, monotone=self.monotone)
+        found.append(arithmetic.days_between(self.positions("date", free=True).tolist()))
+        if recipe.arithmetic:
+            few = sample_of(len(self.rows), arithmetic.SAMPLE_ROWS)
+            free, target = self.positions("number", free=True), self.target.take(few)
+            found.append(
+                arithmetic.choose_arithmetic(self.rows.values[few], free, target, recipe.arithmetic)
+            )
+        self.quantities += filter(None, found)
+
+    def add_categories(self) -> None:
+        style, values = self.recipe.categories, self.rows.values
+        counts = {
+            j: categories.count_slots(values[:, j], self.columns[j])
+            for j in self.positions("category").tolist()
+        }
+        levels = {j: np.count_nonzero(count) for j, count in counts.items()}
+        if style == "native":
+            self.levels += filter(None, [categories.fit_native(counts)])
+            most = categories.MOST_NATIVE
+        else:
+            # Whatever the style, an indicator tells two levels apart as well as a mean could.
+            shown = {j: counts[j] for j in counts if style == "onehot" or levels[j] <= 2}
+            self.levels += filter(None, [categories.fit_one_hot(shown, self.columns)])
+            most = categories.MOST_INDICATORS
+        always = self.recipe.codes or style == "target"
+        coded = [
+            j
+            for j in counts
+            if (always and levels[j] > 2) or categories.has_many_levels(counts[j], most)
+        ]
+        self._add_coding(coded, [j for j in counts if levels[j] > 1])
+
+    def _add_coding(self, coded: list[int], pairable: list[int]) -> None:
+        recipe, values = self.recipe, self.rows.values
+        if recipe.codes or recipe.pairs:
+            numbers = self._codes()
+            coded, pairable = coded + numbers * recipe.codes, pairable + numbers
+        pairs = [(j, j) for j in coded]
+        if recipe.pairs:
+            few = sample_of(len(values), PAIRING_ROWS)
+            pairs += codes.choose_pairs(values[few], pairable, self.target.take(few), recipe.pairs)
+        if pairs:
+            source, self.known[source] = fit_coding(values, pairs, self.target)
+            self.quantities.append(source)
+
+    def _codes(self) -> list[int]:
+        values, target = self.sample.values, self.target.take(self.sampled)
+        whole = codes.repeating_whole_numbers(values, self.positions("number", free=True))
+        found = [
+            j
+            for j in whole.tolist()
+            if codes.looks_like_code(values[:, j], self.names[j])
+            or codes.acts_like_code(values[:, j], target)
+        ]
+        return found[:MOST_CODES]
+
+    def finish(self) -> Transform:
+        recipe, sample = self.recipe, self.sample
+        blocks = [
+            self.known[part][self.sampled] if part in self.known else part.apply(sample)
+            for part in self.quantities
+        ]
+        x = side_by_side(blocks, len(sample)).astype(np.float64, copy=False)
+        may_flag = np.zeros(x.shape[1], dtype=bool)
+        if recipe.numbers != "raw" and np.isnan(x).any():
+            described = [f for part in self.quantities for f in part.describe(self.names)]
+            may_flag[:] = [len(f.sources) == 1 and self._is_free(f) for f in described]
+        transform = Transform(
+            self.names,
+            tuple(self.quantities),
+            fit_scaling(recipe.numbers, x, may_flag),
+            tuple(self.levels),
+        )
+        if recipe.select or recipe.pca or recipe.basis != "none":
+            transform = replace(transform, steps=self._fit_steps(transform))
+        return replace(
+            transform, sparse=tuple(self.sparse), single_precision=recipe.single_precision
+        )
+
+    def _is_free(self, feature: Feature) -> bool:
+        return feature.kind != "category" and self.monotone.isdisjoint(feature.sources)
+
+    def _fit_steps(self, transform: Transform) -> tuple[Step, ...]:
+        """Selection, then components, then a basis, from which selection may choose again."""
+        known = {part: matrix[self.sampled] for part, matrix in self.known.items()}
+        x, features = transform.apply(self.sample, known), list(transform.features)
+        if not features[0].sources:
+            return ()
+        target = self.target.take(self.sampled)
+        steps: list[Step] = []
+        for stage in ("select", "pca", "basis", "select"):
+            if step := self._fit_step(stage, x, features, target):
+                steps.append(step)
+                if stage == "basis" and not self.recipe.select:
+                    break
+                x, features = step.apply(x), step.describe(features)
+        return tuple(steps)
+
+    def _fit_step(
+        self, stage: str, x: Floats, features: list[Feature], target: Supervision
+    ) -> Step | None:
+        recipe = self.recipe
+        free = whole_numbers([j for j, feature in enumerate(features) if self._is_free(feature)])
+        if stage == "select" and 0 < recipe.select < len(features):
+            return reduction.fit_selection(x, target, recipe.select)
+        if stage == "pca" and recipe.pca and len(free):
+            passed = np.setdiff1d(np.arange(len(features)), free).tolist()
+            return reduction.fit_components(x, passed, recipe.pca)
+        if stage == "basis" and recipe.basis == "polynomial":
+            scaled = recipe.numbers not in ("raw", "imputed")
+            return bases.fit_products(x, features, free, recipe.degree, target, scaled=scaled)
+        if stage == "basis" and recipe.basis == "spline":
+            return bases.fit_splines(x, free, recipe.degree, target)
+        return None

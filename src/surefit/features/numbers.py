@@ -1,0 +1,49 @@
+"""Number columns as they stand, with infinities made harmless."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit.arrays import Bools, Floats, Ints
+from surefit.codec import plain
+from surefit.features.parts import Source, require_aligned, require_positions
+from surefit.features.recipe import Feature
+from surefit.tables.rows import Rows
+
+
+@plain("numbers")
+class Numbers(Source):
+    """An infinity becomes the column's extreme in training: `low` or `high`."""
+
+    columns: Ints
+    low: Floats
+    high: Floats
+    binary: Bools
+
+    def apply(self, rows: Rows) -> Floats:
+        x: Floats = rows.values.take(self.columns, axis=1)
+        infinite = np.isinf(x)
+        if np.count_nonzero(infinite):
+            x = np.where(infinite, np.where(x > 0, self.high, self.low), x)
+        return x
+
+    def describe(self, names: Sequence[str]) -> list[Feature]:
+        return [
+            Feature(names[column], (column,), "binary" if binary else "number", increasing=True)
+            for column, binary in zip(self.columns.tolist(), self.binary.tolist(), strict=True)
+        ]
+
+    def check(self) -> None:
+        require_positions(self.columns)
+        require_aligned(self.columns, self.low, self.high, self.binary)
+
+
+def fit_numbers(values: Floats, columns: Ints) -> Numbers:
+    """Leaves out the columns that never vary, not even by being missing."""
+    x = values.take(columns, axis=1)
+    finite = np.where(np.isinf(x), np.nan, x)
+    low = np.fmin.reduce(finite, axis=0, initial=np.inf)
+    high = np.fmax.reduce(finite, axis=0, initial=-np.inf)
+    varies = (low < high) | ((low == high) & np.isnan(x).any(axis=0))
+    binary = ((x == 0) | (x == 1)).all(axis=0)
+    return Numbers(columns[varies], low[varies], high[varies], binary[varies])

@@ -1,0 +1,214 @@
+"""Filling gaps, and bringing quantities to a common scale."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from surefit.arrays import Bools, Floats, Ints
+from surefit.codec import plain, require
+from surefit.features.parts import Step, require_aligned, require_positions, whole_numbers
+from surefit.features.recipe import Feature
+
+# Unscaled values must fit single precision, in which trees compare them.
+LARGEST_RAW = 1e37
+# No training row lies this many standard deviations out, and its powers stay finite.
+LARGEST_SCALED = 1e6
+# Squares of numbers up to this size can be summed.
+LARGEST_SUMMED = 1e150
+SOFT_LIMIT = 3.0
+QUANTILES = 101
+
+
+def hold(x: Floats, limit: float) -> Floats:
+    """Clip in place. `np.clip` spends longer on its arguments than this does on one row."""
+    np.minimum(x, limit, out=x)
+    np.maximum(x, -limit, out=x)
+    return x
+
+
+@plain("hold")
+class Hold(Step):
+    limit: float
+
+    def apply(self, x: Floats) -> Floats:
+        return hold(x, self.limit)
+
+    def describe(self, inputs: Sequence[Feature]) -> list[Feature]:
+        return list(inputs)
+
+
+@plain("impute")
+class Impute(Step):
+    """Fills gaps, and adds an indicator of them for the `flagged` features."""
+
+    fill: Floats
+    flagged: Ints
+
+    def apply(self, x: Floats) -> Floats:
+        gaps = np.isnan(x)
+        np.copyto(x, self.fill, where=gaps)
+        if len(self.flagged):
+            return np.concatenate([x, gaps.take(self.flagged, axis=1)], axis=1)
+        return x
+
+    def describe(self, inputs: Sequence[Feature]) -> list[Feature]:
+        flagged = [inputs[position] for position in self.flagged]
+        return [*inputs, *(Feature(f"{f.name} is missing", f.sources, "binary") for f in flagged)]
+
+    def check(self) -> None:
+        require_positions(self.flagged, len(self.fill))
+
+
+@plain("scale")
+class Scale(Step):
+    """(x - center) / scale for the first features; where `soft`, bent to stay within 3."""
+
+    center: Floats
+    scale: Floats
+    soft: bool = False
+
+    def apply(self, x: Floats) -> Floats:
+        z = hold(x[:, : len(self.center)], LARGEST_SUMMED)
+        z -= self.center
+        z /= self.scale
+        hold(z, LARGEST_SCALED)
+        if self.soft:
+            z /= np.sqrt(z * z / SOFT_LIMIT**2 + 1)
+        return x
+
+    def describe(self, inputs: Sequence[Feature]) -> list[Feature]:
+        scaled = [
+            Feature(
+                f.name,
+                f.sources,
+                linear=f.linear and not self.soft,
+                center=f.center + f.scale * center,
+                scale=f.scale * scale,
+                increasing=f.increasing,
+            )
+            for f, center, scale in zip(
+                inputs, self.center.tolist(), self.scale.tolist(), strict=False
+            )
+        ]
+        return [*scaled, *inputs[len(scaled) :]]
+
+    def check(self) -> None:
+        require_aligned(self.center, self.scale)
+        require((self.scale > 0).all(), "a scale must be positive")
+
+
+@plain("normal_scores")
+class NormalScores(Step):
+    """Maps each of the first features, by its rank in training, to a standard normal shape.
+
+    Feature j is squashed into the stretch from 4j - 1 to 4j + 1, so that one interpolation
+    between `knots` and `scores` serves them all.
+    """
+
+    center: Floats
+    scale: Floats
+    knots: Floats
+    scores: Floats
+
+    def apply(self, x: Floats) -> Floats:
+        width = len(self.center)
+        places = _squash(x[:, :width], self.center, self.scale) + self._offsets
+        # Feature by feature, each search starts near where the last one ended.
+        x[:, :width] = np.interp(places.T, self.knots, self.scores).T
+        return x
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return 4.0 * np.arange(len(self.center))
+
+    def describe(self, inputs: Sequence[Feature]) -> list[Feature]:
+        width = len(self.center)
+        return [*(replace(f, kind="number", linear=False) for f in inputs[:width]), *inputs[width:]]
+
+    def check(self) -> None:
+        require_aligned(self.center, self.scale)
+        require_aligned(self.knots, self.scores)
+
+
+def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
+    """The steps for one of `Recipe.numbers`. Features with the same gaps share one indicator."""
+    if not x.shape[1]:
+        return ()
+    if style == "raw":
+        return (Hold(LARGEST_RAW),)
+    ordered = hold(np.array(x.T, order="C"), LARGEST_SUMMED)
+    gaps = np.isnan(ordered)
+    ordered.sort(axis=1)
+    present = len(x) - gaps.sum(axis=1)
+    low, median, high = _quantiles(ordered, present, np.array([0.25, 0.5, 0.75])).T
+    patterns = {
+        np.packbits(gaps[j]).tobytes(): j
+        for j in np.flatnonzero(may_flag & (present < len(x)))[::-1]
+    }
+    impute = Impute(median.copy(), whole_numbers(sorted(patterns.values())))
+    if style == "imputed":
+        return impute, Hold(LARGEST_RAW)
+    if style == "standard":
+        np.copyto(ordered, median[:, np.newaxis], where=np.isnan(ordered))
+        mean = ordered.mean(axis=1)
+        return impute, Scale(mean, _usable(ordered.std(axis=1), mean))
+    spread = _usable(_robust_spread(ordered, median, high - low), median)
+    if style == "robust":
+        return impute, Scale(impute.fill, spread, soft=True)
+    return impute, _fit_normal_scores(ordered, present, impute.fill, spread)
+
+
+def _quantiles(ordered: Floats, present: Ints, shares: Floats) -> Floats:
+    """(features, shares), from values sorted with the gaps last. 0 where all are gaps."""
+    places = np.maximum(present - 1, 0)[:, np.newaxis] * shares
+    below = np.take_along_axis(ordered, np.floor(places).astype(np.intp), axis=1)
+    above = np.take_along_axis(ordered, np.ceil(places).astype(np.intp), axis=1)
+    return np.nan_to_num(below + (above - below) * (places % 1))
+
+
+def _robust_spread(ordered: Floats, median: Floats, quartile_range: Floats) -> Floats:
+    """Where most values are one and the same, the typical distance of the others from it."""
+    spread = quartile_range.copy()
+    tied = np.flatnonzero(spread == 0)
+    distances = np.abs(ordered[tied] - median[tied, np.newaxis])
+    distances[distances == 0] = np.nan
+    distances.sort(axis=1)
+    spread[tied] = _quantiles(distances, (distances > 0).sum(axis=1), np.array([0.5]))[:, 0]
+    return spread
+
+
+def _usable(spread: Floats, center: Floats) -> Floats:
+    """1 where the spread is mere rounding error, which scaling would blow up."""
+    return np.where(spread > 1e-14 * np.abs(center) + 1e-150, spread, 1.0)
+
+
+def _squash(x: Floats, center: Floats, scale: Floats) -> Floats:
+    z = hold(x, LARGEST_SUMMED) - center
+    z /= np.abs(z) + scale
+    return z
+
+
+def _fit_normal_scores(
+    ordered: Floats, present: Ints, center: Floats, scale: Floats
+) -> NormalScores:
+    from scipy.special import ndtr, ndtri
+
+    # Knots evenly spaced in the normal score follow the tails as closely as the middle.
+    count = min(QUANTILES, ordered.shape[1] // 4 + 3)
+    reach = -ndtri(0.5 / max(2, ordered.shape[1]))
+    shares = ndtr(np.linspace(-reach, reach, count))
+    steps = (shares - shares[0]) / (shares[-1] - shares[0])
+    places = _squash(_quantiles(ordered, present, steps).T, center, scale).T
+    offsets = 4.0 * np.arange(len(center))[:, np.newaxis]
+    knots, first, ties = np.unique(places + offsets, return_index=True, return_counts=True)
+    # Equal values share the middle of their ranks.
+    scores = ndtri((shares[first % count] + shares[(first + ties - 1) % count]) / 2)
+    # Beyond the training range the score stays level, up to a post at each end of the stretch.
+    starts = np.flatnonzero(first % count == 0)
+    ends = np.append(starts[1:], len(knots)) - 1
+    knots = np.concatenate([knots, offsets[:, 0] - 1.5, offsets[:, 0] + 1.5])
+    scores = np.concatenate([scores, scores[starts], scores[ends]])
+    order = np.argsort(knots)
+    return NormalScores(center, scale, knots[order], scores[order])

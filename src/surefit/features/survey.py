@@ -1,0 +1,49 @@
+"""The facts about a table's columns from which methods are picked and costed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surefit.features.categories import MOST_INDICATORS
+from surefit.features.codes import looks_like_code, repeating_whole_numbers
+from surefit.features.parts import whole_numbers
+from surefit.features.supervision import sample_of
+from surefit.options.media import Media
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+
+_DATE_WIDTH = 12
+
+
+def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) -> dict[str, Any]:
+    """The fields of `methods.shape.Shape` that do not depend on the target."""
+    kinds = Counter(column.kind for column in columns)
+    levels = [len(column.levels) for column in columns if column.kind == "category"]
+    numbers = whole_numbers([j for j, column in enumerate(columns) if column.kind == "number"])
+    values = rows.values[sample_of(len(rows), 20_000)]
+    has_gaps = np.isnan(np.minimum.reduce(rows.values, axis=0, initial=0.0))
+    has_gaps &= np.array([column.kind not in ("text", "image") for column in columns], dtype=bool)
+    whole = repeating_whole_numbers(values, numbers)
+    width = len(numbers) + has_gaps.sum() + _DATE_WIDTH * kinds["date"] + 40 * kinds["text"]
+    return {
+        "columns": len(columns),
+        "width": max(1, int(width) + sum(map(_indicators, levels))),
+        "numbers": kinds["number"],
+        "categories": kinds["category"],
+        "dates": kinds["date"],
+        "texts": kinds["text"],
+        "images": kinds["image"],
+        "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole),
+        "most_levels": max(levels, default=0),
+        "has_missing": bool(has_gaps.any()),
+        "has_embeddings": False,
+        "pixels": (),
+    }
+
+
+def _indicators(levels: int) -> int:
+    if levels > MOST_INDICATORS:
+        return MOST_INDICATORS // 2 + 2
+    return levels if levels > 2 else 1

@@ -1,0 +1,100 @@
+"""A fitted recipe: from rows to a matrix."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from importlib import import_module
+
+import numpy as np
+
+from surefit.arrays import Floats, Matrix
+from surefit.codec import plain, require
+from surefit.features.parts import BATCH_CELLS, Source, Step, Uncached, side_by_side
+from surefit.features.recipe import Feature
+from surefit.tables.rows import Rows
+
+# Reading a model file needs the tag of every part that a transform can hold.
+for _module in [
+    "arithmetic",
+    "bases",
+    "categories",
+    "coding",
+    "dates",
+    "numbers",
+    "reduction",
+    "scaling",
+]:
+    import_module(f"surefit.features.{_module}")
+
+_NOTHING = Feature("(no input)", ())
+
+
+@plain("transform")
+class Transform(Uncached):
+    """The matrix is `steps([shaping(quantities), levels])`, followed by the `sparse` features."""
+
+    # Of the table's columns.
+    names: tuple[str, ...]
+    quantities: tuple[Source, ...] = ()
+    shaping: tuple[Step, ...] = ()
+    levels: tuple[Source, ...] = ()
+    steps: tuple[Step, ...] = ()
+    sparse: tuple[Source, ...] = ()
+    single_precision: bool = False
+
+    def apply(self, rows: Rows, known: Mapping[Source, Matrix] | None = None) -> Matrix:
+        """`known` holds outputs to use for some sources: cross-fitted ones, for training rows."""
+        known = known or {}
+        dtype = np.float32 if self.single_precision else np.float64
+        dense = self._in_batches(rows, known, dtype)
+        if not self.sparse:
+            return dense if dense.shape[1] else np.zeros((len(rows), 1), dtype)
+        from surefit.features.sparse import join_sparse
+
+        blocks = [known[part] if part in known else part.apply(rows) for part in self.sparse]
+        return join_sparse(dense, blocks)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        features = [f for part in self.quantities for f in part.describe(self.names)]
+        for step in self.shaping:
+            features = step.describe(features)
+        features += [f for part in self.levels for f in part.describe(self.names)]
+        for step in self.steps:
+            features = step.describe(features)
+        features += [f for part in self.sparse for f in part.describe(self.names)]
+        return tuple(features) or (_NOTHING,)
+
+    def _in_batches(self, rows: Rows, known: Mapping[Source, Matrix], dtype: type) -> Floats:
+        size = max(256, BATCH_CELLS // max(1, len(self.names)))
+        size = min(size, 4096)
+        if len(rows) <= size:
+            return np.ascontiguousarray(self._dense(rows, known, slice(None)), dtype)
+        matrix = None
+        for start in range(0, len(rows), size):
+            batch = slice(start, start + size)
+            block = self._dense(rows.take(batch), known, batch)
+            if matrix is None:
+                matrix = np.empty((len(rows), block.shape[1]), dtype)
+            matrix[batch] = block
+        assert matrix is not None
+        return matrix
+
+    def _dense(self, rows: Rows, known: Mapping[Source, Matrix], batch: slice) -> Floats:
+        blocks = [
+            known[part][batch].astype(np.float64) if part in known else part.apply(rows)
+            for part in self.quantities
+        ]
+        x = side_by_side(blocks, len(rows))
+        for step in self.shaping:
+            x = step.apply(x)
+        if self.levels:
+            x = np.concatenate([x, *(part.apply(rows) for part in self.levels)], axis=1)
+        for step in self.steps:
+            x = step.apply(x)
+        return x
+
+    def check(self) -> None:
+        sources = (*self.quantities, *self.levels, *self.sparse)
+        require(all(isinstance(part, Source) for part in sources), "not a source of features")
+        steps = (*self.shaping, *self.steps)
+        require(all(isinstance(step, Step) for step in steps), "not a step between features")
