@@ -1,0 +1,185 @@
+"""Convex losses of linear scores, with their first and second derivatives."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from surefit.arrays import Floats, Values
+from surefit.predictors.linear import LARGEST_EXPONENT, Link
+
+
+class Loss(ABC):
+    """A weighted mean over rows. Scores and derivatives have the shape (outputs, rows)."""
+
+    link: ClassVar[Link] = "identity"
+    constant_curvature: ClassVar[bool] = False
+    outputs = 1
+
+    def __init__(self, y: Values, weight: Floats | None = None) -> None:
+        self.y = y
+        self.shares: Floats = (
+            np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
+        )
+
+    @abstractmethod
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        """The loss, and its derivative in each score."""
+
+    @abstractmethod
+    def curvature(self, scores: Floats) -> Floats:
+        """The second derivative in each score, or a positive number that serves as well."""
+
+    def start(self) -> Floats:
+        """The best intercepts for a model without features, or values near them."""
+        return np.zeros(self.outputs)
+
+    def _mean(self, losses: Floats, slopes: Floats) -> tuple[float, Floats]:
+        slopes *= self.shares
+        return float(losses.ravel() @ self.shares), slopes
+
+    def _positive_share(self) -> float:
+        return float(np.clip(self.y @ self.shares, 1e-12, 1 - 1e-12))
+
+
+class Squared(Loss):
+    constant_curvature = True
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        residuals = scores - self.y
+        return self._mean(residuals**2, 2 * residuals)
+
+    def curvature(self, scores: Floats) -> Floats:
+        return 2 * self.shares[np.newaxis]
+
+    def start(self) -> Floats:
+        return np.array([self.y @ self.shares])
+
+
+class Logistic(Loss):
+    """`y` is the probability of the second class: 0, 1 or a smoothed label between."""
+
+    link = "probabilities"
+
+    def __init__(self, y: Values, weight: Floats | None = None) -> None:
+        super().__init__(y.astype(np.float64), weight)
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        held = np.minimum(scores, LARGEST_EXPONENT)
+        odds = np.exp(held)
+        total = odds + 1
+        losses = np.log(total) + (scores - held) - self.y * scores
+        return self._mean(losses, odds / total - self.y)
+
+    def curvature(self, scores: Floats) -> Floats:
+        odds = np.exp(-np.abs(scores))
+        curvature: Floats = odds / (1 + odds) ** 2 * self.shares
+        return curvature
+
+    def start(self) -> Floats:
+        return np.array([special.logit(self._positive_share())])
+
+
+class Multinomial(Loss):
+    """The one loss whose scores are coupled: its Hessian is diag(p) - pp'."""
+
+    link = "probabilities"
+
+    def __init__(self, y: Values, weight: Floats | None, classes: int) -> None:
+        super().__init__(y, weight)
+        self.outputs = classes
+        self._true_cells = y.astype(np.intp) * len(y) + np.arange(len(y))
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        slopes = np.subtract(scores, scores.max(axis=0), order="C")
+        true_scores = slopes.ravel()[self._true_cells]
+        totals = np.exp(slopes, out=slopes).sum(axis=0)
+        slopes *= self.shares / totals
+        slopes.ravel()[self._true_cells] -= self.shares
+        return float((np.log(totals) - true_scores) @ self.shares), slopes
+
+    def probabilities(self, scores: Floats) -> Floats:
+        chances: Floats = special.softmax(scores, axis=0)
+        return chances
+
+    def curvature(self, scores: Floats) -> Floats:
+        chances = self.probabilities(scores)
+        return chances * (1 - chances) * self.shares
+
+    def start(self) -> Floats:
+        logs: Floats = np.log(np.bincount(self.y, self.shares, self.outputs) + 1e-12)
+        return logs - float(logs.mean())
+
+
+class Probit(Loss):
+    link = "probit"
+
+    def _margins_logs_hazards(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        margins = (2 * self.y - 1) * scores
+        hazards = np.sqrt(2 / np.pi) / special.erfcx(-margins / np.sqrt(2))
+        return margins, special.log_ndtr(margins), hazards
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        _, logs, hazards = self._margins_logs_hazards(scores)
+        return self._mean(-logs, (1 - 2 * self.y) * hazards)
+
+    def curvature(self, scores: Floats) -> Floats:
+        margins, _, hazards = self._margins_logs_hazards(scores)
+        return np.clip(hazards * (margins + hazards), 0, 1) * self.shares
+
+    def start(self) -> Floats:
+        return np.array([special.ndtri(self._positive_share())])
+
+
+class Cloglog(Loss):
+    link = "cloglog"
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        rates = _rates(scores)
+        # The chance of an event is rate * ratio, which keeps its logarithm exact for tiny rates.
+        ratios = -np.expm1(-rates) / rates
+        of_events = -np.minimum(scores, LARGEST_EXPONENT) - np.log(ratios)
+        losses = np.where(self.y, of_events, rates)
+        return self._mean(losses, np.where(self.y, -np.exp(-rates) / ratios, rates))
+
+    def curvature(self, scores: Floats) -> Floats:
+        rates = _rates(scores)
+        inverse_ratios = rates / -np.expm1(-rates)
+        of_events = np.exp(-rates) * inverse_ratios * np.maximum(inverse_ratios - 1, 0)
+        return np.where(self.y, of_events, rates) * self.shares
+
+    def start(self) -> Floats:
+        return np.array([np.log(-np.log1p(-self._positive_share()))])
+
+
+class Poisson(Loss):
+    """Half the deviance."""
+
+    link = "exp"
+
+    def __init__(self, y: Values, weight: Floats | None = None) -> None:
+        super().__init__(y, weight)
+        self._saturated = special.xlogy(y, y) - y
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        rates = _rates(scores)
+        return self._mean(rates - self.y * scores + self._saturated, rates - self.y)
+
+    def curvature(self, scores: Floats) -> Floats:
+        return _rates(scores) * self.shares
+
+    def start(self) -> Floats:
+        return np.array([np.log(max(float(self.y @ self.shares), 1e-12))])
+
+
+def _rates(scores: Floats) -> Floats:
+    rates: Floats = np.exp(np.clip(scores, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    return rates
+
+
+def usual_loss(y: Values, weight: Floats | None, classes: int) -> Loss:
+    """Squared error for a regression (no classes), and log loss otherwise."""
+    if classes > 2:
+        return Multinomial(y, weight, classes)
+    return Logistic(y, weight) if classes else Squared(y, weight)

@@ -1,0 +1,135 @@
+"""What the methods with a path of linear predictors share."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.features.recipe import Recipe
+from surefit.methods.settings import Choice, Range, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.base import Predictor
+
+if TYPE_CHECKING:
+    from surefit.estimators.glm.design import Solution
+
+# A path ends once this many points in a row have validated this much worse than its best.
+PATIENCE = 3
+CLEARLY_WORSE = 1.02
+# Numbers that a row of one text column stores in a sparse matrix, roughly.
+CELLS_PER_TEXT = 300
+
+BASIS = Choice(("none", "spline"), "whether each number also enters through a spline basis")
+
+
+def penalty_setting(help: str) -> Range:
+    return Range(None, 1e-8, 100.0, help, log=True, searched=False)
+
+
+def linear_recipe(settings: Settings) -> Recipe:
+    return Recipe(text="sparse", basis=settings.get("basis", "none"))
+
+
+def stored_width(settings: Settings, shape: Shape) -> float:
+    """Numbers that one row of the matrix stores."""
+    splines = 5 * shape.numbers if settings.get("basis") == "spline" else 0
+    return shape.width + splines + CELLS_PER_TEXT * shape.texts
+
+
+def falling_grid(
+    listed: Sequence[float] | None, high: float, low: float, steps: Sequence[float] = (5, 2, 1)
+) -> list[float]:
+    """The values that the user listed, or else round numbers from `high` down to `low`."""
+    if listed is not None:
+        return sorted(set(listed), reverse=True)
+    powers = range(math.ceil(math.log10(high)), math.floor(math.log10(low)) - 1, -1)
+    values = (float(f"{step}e{power}") for power in powers for step in steps)
+    return [value for value in values if low <= value <= high]
+
+
+def ridge_grid(listed: Sequence[float] | None, shape: Shape) -> list[float]:
+    """The best penalty is near width / rows times the ratio of noise to signal.
+
+    The small end is for nearly separable classes and for TF-IDF, whose values are all small.
+    """
+    high, low = (300.0, 5e-3) if shape.task == "regression" else (20.0, 5e-4)
+    return falling_grid(listed, high * max(shape.width, 5) / shape.rows, low / shape.rows)
+
+
+def ridge_complexity(penalty: float, width: float, shape: Shape) -> float:
+    """Effective parameters, were the features uncorrelated."""
+    curvature = 1.0 if shape.task == "regression" else 0.1
+    return shape.outputs * (1 + min(width, shape.rows) * curvature / (curvature + penalty))
+
+
+def ridge_seconds(width: float, shape: Shape) -> float:
+    """For a loss other than squared error, along the usual grid."""
+    decomposed = min(width, shape.rows, 1500)
+    steps = 60 * (1 + math.log2(shape.outputs)) * (2 if shape.texts else 1)
+    step = 1e-4 + shape.rows * (2e-8 * shape.outputs + 1e-9 * width * shape.outputs**0.5)
+    return 2 * steps * step + 1e-9 * decomposed**3
+
+
+def target_spread(data: Training) -> float:
+    """The standard deviation of a numeric target, or 1 where it has none."""
+    mean = np.average(data.y, weights=data.weight)
+    return float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weight))) or 1.0
+
+
+class PathBuilder:
+    """Takes the points of a path one by one, and says when to stop."""
+
+    def __init__(self, data: Training, points: Sequence[float], listed: bool) -> None:
+        self.data = data
+        self.points = points if data.last_point is None else points[: data.last_point + 1]
+        # Each value that the user listed is owed a score.
+        self.may_stop = data.may_stop_early and not listed and len(data.y_valid) > 0
+        self.predictors: list[Predictor] = []
+        self.predictions: list[Floats] = []
+        self.losses: list[float] = []
+        self.cut_short = False
+
+    def add(self, predictor: Predictor, converged: bool = True) -> bool:
+        """Whether the next point is wanted."""
+        self.predictors.append(predictor)
+        self.predictions.append(predictor.predict(self.data.x_valid))
+        is_last = len(self.predictors) == len(self.points)
+        if not (is_last and converged) and self.data.clock.expired():
+            self.cut_short = True
+            return False
+        if self.may_stop:
+            self.losses.append(self.data.validation_loss(self.predictions[-1]))
+            if min(self.losses[-PATIENCE:]) > CLEARLY_WORSE * min(self.losses):
+                return False
+        return not is_last
+
+    def path(
+        self,
+        parameters: Sequence[float] | None = None,
+        vc_dimensions: Sequence[float] | None = None,
+    ) -> Path:
+        reached = len(self.predictors)
+        has_bound = vc_dimensions is not None and self.data.classes == 2
+        return Path(
+            self.points[:reached],
+            self.predictors,
+            np.stack(self.predictions),
+            self.cut_short,
+            parameters,
+            vc_dimensions[:reached] if vc_dimensions and has_bound else None,
+        )
+
+
+def linear_path(
+    data: Training, points: Sequence[float], solutions: Iterable["Solution"], listed: bool
+) -> Path:
+    builder, parameters = PathBuilder(data, points, listed), []
+    for solution in islice(solutions, len(builder.points)):
+        parameters.append(solution.freedom)
+        if not builder.add(solution.linear, solution.converged):
+            break
+    return builder.path(parameters, [data.x.shape[1] + 1.0] * len(points))

@@ -1,0 +1,55 @@
+"""A generalised linear model along a path of ridge penalties. Subclasses name the loss."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from surefit.features.recipe import Recipe
+from surefit.methods import penalised
+from surefit.methods.base import Method
+from surefit.methods.settings import Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+
+if TYPE_CHECKING:
+    from surefit.estimators.glm.losses import Loss
+
+
+class RidgeFamily(Method):
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "penalty": penalised.penalty_setting(
+            "weight of the squared standardised coefficients beside the mean loss; 0 for none"
+        ),
+        "basis": penalised.BASIS,
+    }
+    path_setting = "penalty"
+    obeys_monotone = True
+    counts_parameters = True
+    bounds_vc_dimension = True
+    anytime = True
+
+    @abstractmethod
+    def loss(self, data: Training) -> "Loss": ...
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return penalised.linear_recipe(settings)
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        from surefit.estimators.glm.ridge import ridge_path
+
+        listed = settings["penalty"]
+        penalties = penalised.ridge_grid(listed, data.shape)
+        solutions = ridge_path(
+            data.x, self.loss(data), penalties, signs=data.monotone, expired=data.clock.expired
+        )
+        return penalised.linear_path(data, penalties, solutions, listed is not None)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        return penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        width = penalised.stored_width(settings, shape)
+        return shape.rows * (16 * width + 100 * shape.outputs) + 40 * min(width, 2500) ** 2
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return penalised.ridge_complexity(point, penalised.stored_width(settings, shape), shape)
