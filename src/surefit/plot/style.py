@@ -1,0 +1,83 @@
+"""The look that all pictures share."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from surefit.findings.wording import number, shortened
+
+# Okabe and Ito's colours, which readers with the common kinds of colour blindness can tell apart.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b4a9e", "#333333")
+MAIN, ACCENT = PALETTE[:2]
+MUTED = "#8a94a0"
+SHADES = LinearSegmentedColormap.from_list("surefit", ["#ffffff", "#7db8dc", "#064f7c"])
+MOST_LETTERS = 28
+MOST_POINTS = 1500
+
+
+def axis(ax: Axes | None) -> Axes:
+    if ax is None:
+        # Only here: pyplot chooses a window system, which a report has no use for.
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object, most: int = MOST_LETTERS) -> str:
+    """Text that matplotlib will show as typed, shortened to fit."""
+    return shortened(text, most).replace("$", r"\$")
+
+
+def name_axes(ax: Axes, x: object, y: object) -> Axes:
+    ax.set_xlabel(literal(x, 56))
+    ax.set_ylabel(literal(y, 40))
+    return ax
+
+
+def colours(count: int) -> list[str]:
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    return [to_hex(colormaps["turbo"]((index + 0.5) / count)) for index in range(count)]
+
+
+def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **where: Any) -> None:
+    texts = [literal(label, 24) for label in labels]
+    ax.legend(handles, texts, fontsize="small", framealpha=0.85, edgecolor="none", **where)
+
+
+def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:
+    where = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.2}
+    legend(ax, handles, labels, ncols=1 + (len(labels) - 1) // 14, **where)
+
+
+def diagonal(ax: Axes, low: float = 0, high: float = 1) -> None:
+    ax.plot([low, high], [low, high], color=MUTED, linestyle="--", linewidth=1, zorder=1)
+
+
+def plain_ticks(ax: Axes, *sides: Literal["x", "y"]) -> None:
+    """Few ticks, each written in full: an offset or a power of ten in a corner is easy to miss."""
+    for side in sides:
+        line = ax.xaxis if side == "x" else ax.yaxis
+        if line.get_scale() == "log":
+            low, high = sorted(line.get_view_interval())
+            if high < 4 * low:
+                line.set_major_locator(MaxNLocator(4))
+            else:
+                line.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+            line.set_minor_formatter(NullFormatter())
+        else:
+            line.set_major_locator(MaxNLocator(4 if side == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
+        line.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _tick(value: float) -> str:
+    if 1e6 <= abs(value) < 1e12 and value % 1e4 == 0:
+        return f"{value / 1e6:,g}M"
+    return number(value, 4) if abs(value) >= 1e4 else number(round(value, 14), 7)
