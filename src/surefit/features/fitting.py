@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
-from surefit.features import arithmetic, bases, categories, codes, reduction
+from surefit.features import arithmetic, bases, categories, codes, reduction, text
+from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, find_block
 from surefit.features.coding import fit_coding
 from surefit.features.dates import fit_dates
 from surefit.features.numbers import fit_numbers
 from surefit.features.parts import Source, Step, side_by_side, whole_numbers
+from surefit.features.pixels import fit_pixel_grid
 from surefit.features.recipe import Feature, Recipe
 from surefit.features.scaling import fit_scaling
 from surefit.features.supervision import Supervision, sample_of
@@ -43,12 +45,24 @@ def fit_features(
     time where given, so it differs there from `transform.apply(rows)`. `classes` is 0 for a
     regression. Columns whose position is in `monotone` give only features that are `increasing`.
     """
+    if recipe.pixels:
+        transform = _fit_image(recipe, columns, rows)
+        return transform, transform.apply(rows)
     target = Supervision(y, weight, classes, seed, group, time)
     fold = _Fold(recipe, columns, rows, target, frozenset(monotone), _telling_sample(rows.values))
     fold.add_numbers()
     fold.add_categories()
+    fold.add_media()
     transform = fold.finish()
     return transform, transform.apply(rows, fold.known)
+
+
+def _fit_image(recipe: Recipe, columns: Sequence[Column], rows: Rows) -> Transform:
+    """The first image column's pixels or, without one, the grid that number columns form."""
+    blocks = (find_block(rows, j, column.name, PIXELS) for j, column in enumerate(columns))
+    source = next(filter(None, blocks), None) or fit_pixel_grid(columns, rows.values, recipe.pixels)
+    names = tuple(column.name for column in columns)
+    return Transform(names, (source,), single_precision=recipe.single_precision)
 
 
 def _telling_sample(values: Floats) -> Ints | slice:
@@ -142,8 +156,7 @@ class _Fold:
             few = sample_of(len(values), PAIRING_ROWS)
             pairs += codes.choose_pairs(values[few], pairable, self.target.take(few), recipe.pairs)
         if pairs:
-            source, self.known[source] = fit_coding(values, pairs, self.target)
-            self.quantities.append(source)
+            self._add(self.quantities, fit_coding(values, pairs, self.target))
 
     def _codes(self) -> list[int]:
         values, target = self.sample.values, self.target.take(self.sampled)
@@ -155,6 +168,34 @@ class _Fold:
             or codes.acts_like_code(values[:, j], target)
         ]
         return found[:MOST_CODES]
+
+    def add_media(self) -> None:
+        for j in self.positions("image").tolist():
+            block = find_block(self.rows, j, self.names[j], EMBEDDING, THUMBNAIL)
+            self.quantities += filter(None, [block])
+        for j in self.positions("text").tolist():
+            self._add_text(j, self.names[j])
+
+    def _add_text(self, column: int, name: str) -> None:
+        style, rows = self.recipe.text, self.rows
+        if style != "counts":
+            form = text.TextForm(column, name)
+            self._add(self.quantities, (form, form.apply(rows)))
+        if style == "counts":
+            found = text.fit_terms(rows, column, name, "words", text.MOST_TERMS, counts=True)
+            self._add(self.sparse, found)
+        elif style == "sparse":
+            for unit in text.UNITS:
+                self._add(self.sparse, text.fit_terms(rows, column, name, unit, text.MOST_TERMS))
+        elif style == "embedding" and (block := find_block(rows, column, name, EMBEDDING)):
+            self.quantities.append(block)
+        else:
+            self._add(self.quantities, text.fit_topics(rows, column, name, self.target))
+
+    def _add(self, sources: list[Source], fitted: tuple[Source, Matrix] | None) -> None:
+        if fitted:
+            sources.append(fitted[0])
+            self.known[fitted[0]] = fitted[1]
 
     def finish(self) -> Transform:
         recipe, sample = self.recipe, self.sample
@@ -184,7 +225,9 @@ class _Fold:
 
     def _fit_steps(self, transform: Transform) -> tuple[Step, ...]:
         """Selection, then components, then a basis, from which selection may choose again."""
-        known = {part: matrix[self.sampled] for part, matrix in self.known.items()}
+        known = {
+            part: self.known[part][self.sampled] for part in self.quantities if part in self.known
+        }
         x, features = transform.apply(self.sample, known), list(transform.features)
         if not features[0].sources:
             return ()

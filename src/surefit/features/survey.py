@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from surefit.arrays import Floats
+from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, block_key
 from surefit.features.categories import MOST_INDICATORS
 from surefit.features.codes import looks_like_code, repeating_whole_numbers
 from surefit.features.parts import whole_numbers
+from surefit.features.pixels import locate_pixels, recognise_square
 from surefit.features.supervision import sample_of
 from surefit.options.media import Media
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
-_DATE_WIDTH = 12
+_DATE_WIDTH, _TEXT_WIDTH = 12, 30
 
 
 def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) -> dict[str, Any]:
@@ -26,7 +30,11 @@ def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) ->
     has_gaps = np.isnan(np.minimum.reduce(rows.values, axis=0, initial=0.0))
     has_gaps &= np.array([column.kind not in ("text", "image") for column in columns], dtype=bool)
     whole = repeating_whole_numbers(values, numbers)
-    width = len(numbers) + has_gaps.sum() + _DATE_WIDTH * kinds["date"] + 40 * kinds["text"]
+    width = (
+        len(numbers) + has_gaps.sum() + _DATE_WIDTH * kinds["date"] + _TEXT_WIDTH * kinds["text"]
+    )
+    for column in (column for column in columns if column.kind == "image"):
+        width += prod(_block(rows, EMBEDDING, column) or _block(rows, THUMBNAIL, column))
     return {
         "columns": len(columns),
         "width": max(1, int(width) + sum(map(_indicators, levels))),
@@ -38,9 +46,25 @@ def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) ->
         "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole),
         "most_levels": max(levels, default=0),
         "has_missing": bool(has_gaps.any()),
-        "has_embeddings": False,
-        "pixels": (),
+        "has_embeddings": any(_block(rows, EMBEDDING, c) for c in columns if c.kind == "text"),
+        "pixels": _pixels(columns, rows, values, media or Media()),
     }
+
+
+def _block(rows: Rows, content: str, column: Column) -> tuple[int, ...]:
+    """The shape of one row of a block; empty where there is no such block."""
+    block = rows.blocks.get(block_key(content, column.name))
+    return () if block is None else block.shape[1:]
+
+
+def _pixels(columns: Sequence[Column], rows: Rows, values: Floats, media: Media) -> tuple[int, ...]:
+    for column in columns:
+        if column.kind == "image":
+            return _block(rows, PIXELS, column)
+    if media.image_shape:
+        locate_pixels(columns, media.image_shape)
+        return media.image_shape
+    return recognise_square(columns, values)
 
 
 def _indicators(levels: int) -> int:

@@ -10,19 +10,12 @@ from surefit.arrays import Floats, Matrix
 from surefit.codec import plain, require
 from surefit.features.parts import BATCH_CELLS, Source, Step, Uncached, side_by_side
 from surefit.features.recipe import Feature
+from surefit.features.sparse import join_sparse
 from surefit.tables.rows import Rows
 
 # Reading a model file needs the tag of every part that a transform can hold.
-for _module in [
-    "arithmetic",
-    "bases",
-    "categories",
-    "coding",
-    "dates",
-    "numbers",
-    "reduction",
-    "scaling",
-]:
+_SOURCES = ("arithmetic", "blocks", "categories", "coding", "dates", "numbers", "pixels", "text")
+for _module in (*_SOURCES, "bases", "reduction", "scaling"):
     import_module(f"surefit.features.{_module}")
 
 _NOTHING = Feature("(no input)", ())
@@ -48,8 +41,6 @@ class Transform(Uncached):
         dense = self._in_batches(rows, known, dtype)
         if not self.sparse:
             return dense if dense.shape[1] else np.zeros((len(rows), 1), dtype)
-        from surefit.features.sparse import join_sparse
-
         blocks = [known[part] if part in known else part.apply(rows) for part in self.sparse]
         return join_sparse(dense, blocks)
 
@@ -65,8 +56,7 @@ class Transform(Uncached):
         return tuple(features) or (_NOTHING,)
 
     def _in_batches(self, rows: Rows, known: Mapping[Source, Matrix], dtype: type) -> Floats:
-        size = max(256, BATCH_CELLS // max(1, len(self.names)))
-        size = min(size, 4096)
+        size = min(max(256, BATCH_CELLS // max(1, len(self.names))), 4096)
         if len(rows) <= size:
             return np.ascontiguousarray(self._dense(rows, known, slice(None)), dtype)
         matrix = None
