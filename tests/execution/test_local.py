@@ -10,7 +10,7 @@ import psutil
 import pytest
 from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
-from surefit.execution import executor as executor_module
+from surefit.execution import watchdog
 from surefit.execution.inline import InlineExecutor
 from surefit.execution.local import LocalExecutor
 
@@ -135,7 +135,7 @@ def test_a_second_crash_costs_that_trial_alone(local):
 
 def test_a_hang_is_told_from_slow_work(local, tmp_path, monkeypatch):
     one(local, trial())
-    monkeypatch.setattr(executor_module, "STALL_SECONDS", 1.0)
+    monkeypatch.setattr(watchdog, "STALL_SECONDS", 1.0)
     assert one(local, trial("work", seconds=1.5, mark=str(tmp_path / "slow"))).failure is None
     assert len(pids_in(tmp_path / "slow")) == 1
     assert one(local, trial("sleep", mark=str(tmp_path / "hung"), once=True)).failure is None

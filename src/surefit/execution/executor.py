@@ -17,16 +17,10 @@ from surefit.methods.training import Clock
 Runner = Callable[[Dataset, Trial, Clock, int], TrialResult]
 
 OUT_OF_MEMORY = "ran out of memory"
-# A trial that has used no processor time for this long is taken to hang.
-STALL_SECONDS = 30.0
 
 _ATTEMPTS = 2
 # Waits are cut into pieces, between which Python can act on a signal on any system.
 _LONGEST_WAIT = 0.25
-
-
-class WorkerLostError(Exception):
-    """An attempt at a trial took its worker with it. The message follows "the worker"."""
 
 
 @dataclass(eq=False)
@@ -37,6 +31,7 @@ class Job:
     deadline: float
     kill_at: float
     threads: int
+    started: float | None = None
     called_off: bool = False
     # What became of the worker at each failed attempt.
     faults: tuple[str, ...] = ()
@@ -45,18 +40,28 @@ class Job:
     def seconds_left(self) -> float:
         return 0.0 if self.called_off else self.deadline - time.monotonic()
 
-    def timed_out(self, seconds: float = 0.0) -> TrialResult:
-        failure = "stopped: out of time" if seconds else "not started: out of time"
-        return TrialResult(self.trial, failure=failure, timed_out=True, seconds=seconds)
+    def start(self) -> bool:
+        """Whether there is time for an attempt, which then counts as begun."""
+        has_time = self.seconds_left() > 0
+        if has_time and self.started is None:
+            self.started = time.monotonic()
+        return has_time
 
-    def note_fault(self, fault: str, seconds: float) -> TrialResult | None:
+    def timed_out(self) -> TrialResult:
+        return self._failed("time ran out", timed_out=True)
+
+    def note_fault(self, fault: str) -> TrialResult | None:
         """The result that explains the faults, or None if the trial gets another attempt."""
         self.faults += (fault,)
         if len(self.faults) < _ATTEMPTS and self.seconds_left() > 0:
             return None
         story = ", and then ".join(dict.fromkeys(self.faults))
         twice = ", twice" if self.faults.count(fault) > 1 else ""
-        return TrialResult(self.trial, failure=f"its worker {story}{twice}", seconds=seconds)
+        return self._failed(f"its worker {story}{twice}", timed_out=False)
+
+    def _failed(self, failure: str, *, timed_out: bool) -> TrialResult:
+        seconds = 0.0 if self.started is None else time.monotonic() - self.started
+        return TrialResult(self.trial, failure=failure, timed_out=timed_out, seconds=seconds)
 
 
 class Executor(ABC):
@@ -140,7 +145,7 @@ class Executor(ABC):
             is_mishap = outcome.failure is not None and bool(job.faults)
             if not is_mishap:
                 self._journal.record(outcome, interrupted=job.called_off)
-        job.outcome = outcome
+        job.outcome = job.outcome or outcome
         self._bell.put(None)
 
     def _collect(self) -> list[TrialResult]:

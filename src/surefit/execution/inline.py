@@ -1,7 +1,5 @@
 """Runs trials in the calling process, for jobs too small to repay the start of a worker."""
 
-import time
-
 from surefit.execution.dataset import Dataset
 from surefit.execution.executor import OUT_OF_MEMORY, Executor, Job, Runner
 from surefit.execution.journal import Journal
@@ -33,12 +31,11 @@ class InlineExecutor(Executor):
             self._finish(job, result)
 
     def _attempt(self, job: Job) -> TrialResult | None:
-        if job.seconds_left() <= 0:
+        if not job.start():
             return job.timed_out()
-        started = time.monotonic()
         clock = Clock(job.deadline, lambda: job.called_off)
         try:
             with limited_threads(job.threads):
                 return self._run(self._dataset, job.trial, clock, job.threads)
         except MemoryError:
-            return job.note_fault(OUT_OF_MEMORY, time.monotonic() - started)
+            return job.note_fault(OUT_OF_MEMORY)

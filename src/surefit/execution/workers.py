@@ -38,7 +38,7 @@ class Worker:
                 daemon=True,
                 env=thread_variables(1),
             )
-            with far_end, far_lifeline, _interrupts_blocked():
+            with far_end, far_lifeline, _interrupts_blocked(), _children_allowed():
                 self._process.start()
             self.pid: int = self._process.pid
             _all.add(self)
@@ -76,8 +76,8 @@ class Worker:
 
 
 def can_start_workers() -> bool:
-    """Not from a daemon process, such as one of a multiprocessing pool, nor in a frozen program."""
-    return not (multiprocessing.current_process().daemon or getattr(sys, "frozen", False))
+    """Not in a frozen program, whose executable is no Python interpreter."""
+    return not getattr(sys, "frozen", False)
 
 
 def start_workers(count: int) -> None:
@@ -120,6 +120,17 @@ def _interrupts_blocked() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _children_allowed() -> Iterator[None]:
+    """A daemon, such as a Dask worker, is denied children lest it orphan them. Ours end with it."""
+    process = multiprocessing.current_process()
+    was_daemon, process.daemon = process.daemon, False
+    try:
+        yield
+    finally:
+        process.daemon = was_daemon
 
 
 @atexit.register
