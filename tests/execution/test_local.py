@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from fault_disk import files_limited_to
 from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
 from surefit.execution import watchdog
 from surefit.execution.inline import InlineExecutor
 from surefit.execution.local import LocalExecutor
+from surefit.execution.workers import stop_idle_workers
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -83,7 +85,10 @@ def test_slots_run_at_once_and_calling_off_ends_them(tmp_path):
 def test_idle_workers_are_kept_and_busy_ones_killed(tmp_path):
     with LocalExecutor(DATA, run, 1) as executor:
         (pid,) = outputs(one(executor, trial()))
+    stop_idle_workers(3600)
     assert not is_gone(int(pid))
+    stop_idle_workers()
+    assert is_gone(int(pid))
     with LocalExecutor(DATA, run, 1) as executor:
         executor.submit(trial("sleep", mark=str(tmp_path / "mark")))
         (busy,) = until(lambda: pids_in(tmp_path / "mark"))
@@ -96,6 +101,13 @@ def test_data_is_mapped_and_then_released():
         assert outputs(one(executor, trial("is_mapped"))) == [1, DATA.sum()]
         worker = psutil.Process(int(outputs(one(executor, trial()))[0]))
     until(lambda: not any("memfd:surefit" in region.path for region in worker.memory_maps()))
+
+
+def test_with_no_room_for_a_shared_copy_the_data_is_sent():
+    with files_limited_to(1000):
+        executor = LocalExecutor(DATA, run, 1)
+    with executor:
+        assert outputs(one(executor, trial("is_mapped"))) == [0, DATA.sum()]
 
 
 def test_a_large_result_arrives_whole(local):

@@ -33,8 +33,8 @@ class Member:
         # Machines share no clock, so times travel as durations.
         limits = job.seconds_left(), job.kill_at - time.monotonic()
         order = pickle.dumps((number, job.trial, *limits, job.threads))
-        result: TrialResult
-        result, faults = pickle.loads(self._call("run", order))
+        answer: tuple[TrialResult, tuple[str, ...]] = pickle.loads(self._call("run", order))
+        result, faults = answer
         job.faults += faults
         return result
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from surefit.execution.limits import usable_cores
-from surefit.execution.workers import can_start_workers, start_workers
+from surefit.execution.limits import usable_cores, usable_memory
+from surefit.execution.workers import can_start_workers, idle_workers, start_workers
 from surefit.options.groups import Compute
 
 if TYPE_CHECKING:
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # Up to this size every method ends so soon that none needs a worker that could be killed.
 _TINY_ROWS = 1_000
 _TINY_CELLS = 50_000
+# What a worker needs for its libraries and a small trial. Containers often have less per core.
+_WORKER_BYTES = 300 << 20
 
 
 def warm_up(compute: Compute) -> None:
@@ -48,7 +50,9 @@ def open_executor(
 
 
 def _slots(compute: Compute) -> int:
-    return compute.jobs or usable_cores()
+    if compute.jobs:
+        return compute.jobs
+    return max(1, min(usable_cores(), idle_workers() + usable_memory() // _WORKER_BYTES))
 
 
 def _is_tiny(dataset: "Dataset") -> bool:

@@ -18,6 +18,7 @@ from surefit.execution.dataset import Dataset
 from surefit.execution.executor import Job, Runner
 from surefit.execution.parcels import Parcel
 from surefit.execution.slot import Slot
+from surefit.execution.trial import TrialResult
 from surefit.execution.workers import start_workers
 
 # These decide what a trial gives, or how it travels.
@@ -87,7 +88,7 @@ class _Site:
         self._last_called_off = -1
         weakref.finalize(self, _clear, self._free, self._data)
 
-    def run(self, number: int, job: Job) -> Any:
+    def run(self, number: int, job: Job) -> TrialResult:
         try:
             slot = self._free.popleft()
         except IndexError:

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,10 @@ from contextlib import contextmanager, suppress
 from surefit.execution.serving import serve
 from surefit.execution.threads import thread_variables
 
+# A notebook may stay open for days: it gets back the memory of workers that idle this long.
+IDLE_SECONDS = 600.0
+
+_REAPER = "surefit-reaper"
 _lock = threading.RLock()
 _idle: list["Worker"] = []
 _all: weakref.WeakSet["Worker"] = weakref.WeakSet()
@@ -36,10 +41,12 @@ class Worker:
                 args=(far_end, far_lifeline),
                 name="surefit-worker",
                 daemon=True,
-                env=thread_variables(1),
+                # A "random.py" in the current folder must not stand in for the real one.
+                env={**thread_variables(1), "PYTHONSAFEPATH": "1"},
             )
             with far_end, far_lifeline, _interrupts_blocked(), _children_allowed():
                 self._process.start()
+            self.idle_since = time.monotonic()
             self.pid: int = self._process.pid
             _all.add(self)
 
@@ -85,7 +92,11 @@ def start_workers(count: int) -> None:
     with _lock:
         _idle[:] = [worker for worker in _idle if worker.is_alive()]
         while len(_idle) < count:
-            _idle.append(Worker())
+            give_back(Worker())
+
+
+def idle_workers() -> int:
+    return len(_idle)
 
 
 def take_worker() -> Worker:
@@ -96,13 +107,25 @@ def take_worker() -> Worker:
 
 def give_back(worker: Worker) -> None:
     with _lock:
+        worker.idle_since = time.monotonic()
         _idle.append(worker)
+        if not any(thread.name == _REAPER for thread in threading.enumerate()):
+            threading.Thread(target=_reap, name=_REAPER, daemon=True).start()
 
 
-def stop_idle_workers() -> None:
+def _reap() -> None:
+    while True:
+        time.sleep(IDLE_SECONDS / 10)
+        stop_idle_workers(IDLE_SECONDS)
+
+
+def stop_idle_workers(seconds: float = 0.0) -> None:
+    """End the workers that have been idle for at least this long."""
     with _lock:
-        while _idle:
-            _idle.pop().bury()
+        for worker in list(_idle):
+            if time.monotonic() - worker.idle_since >= seconds:
+                _idle.remove(worker)
+                worker.bury()
 
 
 @contextmanager
