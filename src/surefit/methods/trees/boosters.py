@@ -1,0 +1,107 @@
+"""What XGBoost and CatBoost share: the loss to descend, where to start, and the path they leave."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from surefit.arrays import Floats, Values
+from surefit.methods.boosting import Patience, planned_rounds
+from surefit.methods.settings import Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.methods.trees.growing import standard_target
+from surefit.predictors.booster import Booster, Link, apply_link
+from surefit.predictors.oblivious import ObliviousTrees
+
+CHECK_EVERY = 8
+# The most that rounds times the learning rate may come to.
+MOST_DISTANCE = 120
+# Writing out the trees and scoring the path takes up to this share of the time that growing took.
+FINISHING_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The library learns `y`, from the scores `start`. It predicts link(center + scale * score)."""
+
+    loss: Literal["binary", "multiclass", "poisson", "absolute", "squared"]
+    y: Values
+    start: Floats
+    link: Link
+    center: float = 0.0
+    scale: float = 1.0
+
+    def learnt(self, y: Floats) -> Floats:
+        """Other values of a regression's target, on the scale of `y`."""
+        scaled: Floats = (y - self.center) / self.scale
+        return np.maximum(y, 0) / np.exp(self.center) if self.link == "exp" else scaled
+
+    def outputs(self, scores: Floats) -> Floats:
+        by_row = scores.reshape(len(scores), -1).astype(float)
+        return apply_link(self.link, self.center + self.scale * by_row)
+
+
+def objective_of(data: Training) -> Objective:
+    if data.classes:
+        logs = np.log(np.bincount(data.y, data.weight, data.classes) / len(data.y) + 1e-9)
+        if data.classes == 2:
+            return Objective("binary", data.y, logs[1:] - logs[0], "probabilities")
+        return Objective("multiclass", data.y, logs - logs.mean(), "probabilities")
+    y, mean, scale = standard_target(data)
+    if data.shape.metric == "poisson" and data.y.min() >= 0 and mean > 0:
+        return Objective("poisson", data.y / mean, np.zeros(1), "exp", float(np.log(mean)))
+    # Under absolute error the libraries refit their leaves, which breaks a monotone constraint.
+    if data.shape.metric == "mae" and data.monotone is None:
+        return Objective("absolute", y, np.median(y, keepdims=True), "identity", mean, scale)
+    return Objective("squared", y, np.zeros(1), "identity", mean, scale)
+
+
+@dataclass
+class Schedule:
+    """How long one run goes on."""
+
+    planned: list[int]
+    # None where the run is not to stop early.
+    patience: Patience | None
+    data: Training
+    cut_short: bool = False
+    began: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def of(cls, settings: Settings, data: Training) -> "Schedule":
+        rate = settings["learning_rate"]
+        stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
+        patience = Patience(least=round(1 / rate) + CHECK_EVERY) if stops_early else None
+        return cls(planned_rounds(settings, data, round(MOST_DISTANCE / rate)), patience, data)
+
+    def out_of_time(self, done: int) -> bool:
+        clock, finishing = self.data.clock, FINISHING_SHARE * (time.monotonic() - self.began)
+        self.cut_short = done < self.planned[-1] and (clock.expired() or clock.left() < finishing)
+        return self.cut_short
+
+
+def path_of(
+    predictors: Sequence[Booster] | Sequence[ObliviousTrees], data: Training, cut_short: bool
+) -> Path:
+    """Scores ever longer starts of one run, each tree once."""
+    points = [predictor.rounds for predictor in predictors]
+    steps = [
+        predictor.scores(data.x_valid, start)
+        for predictor, start in zip(predictors, [0, *points], strict=False)
+    ]
+    predictions = apply_link(predictors[0].link, np.cumsum(steps, axis=0))
+    return Path(points, predictors, predictions, cut_short=cut_short)
+
+
+def expected_rounds(settings: Settings, shape: Shape, pace: float) -> float:
+    """More rows call for a longer run. `pace` is its length for one row, at a learning rate of 1."""
+    distance = min(MOST_DISTANCE, pace * shape.rows**0.25)
+    return float(max(settings["rounds"] or [distance / settings["learning_rate"]]))
+
+
+def quicker_rate(settings: Settings, slowness: float, fastest: float) -> Settings:
+    rate = settings["learning_rate"]
+    return {"learning_rate": float(f"{max(rate, min(rate * slowness, fastest)):.2g}")}

@@ -1,0 +1,154 @@
+"""Gradient-boosted trees grown layer by layer. One run scores every number of rounds."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from surefit.arrays import Matrix
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.boosting import ROUNDS, reached_rounds
+from surefit.methods.settings import Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.methods.trees.boosters import (
+    CHECK_EVERY,
+    Objective,
+    Schedule,
+    expected_rounds,
+    objective_of,
+    path_of,
+    quicker_rate,
+)
+from surefit.methods.trees.xgboost_export import xgboost_bytes
+from surefit.predictors.booster import Booster
+
+LOSSES = {
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "poisson": "count:poisson",
+    "absolute": "reg:absoluteerror",
+    "squared": "reg:squarederror",
+}
+
+
+class XGBoost(Method):
+    name = "xgboost"
+    summary = "Boosted trees of even depth: a close rival of lightgbm, and a partner for it."
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "rounds": ROUNDS,
+        "learning_rate": Range(0.07, 0.02, 0.15, "Shrinkage.", log=True, least=1e-4, most=1),
+        "depth": Range(6, 2, 10, "Most splits from root to leaf.", whole=True, least=1, most=16),
+        "min_leaf_weight": Range(1.0, 0.1, 20, "Least curvature of the loss in a leaf.", log=True),
+        "column_share": Range(0.7, 0.25, 1, "Features per tree.", least=0.01, most=1),
+        "row_share": Range(0.8, 0.6, 1, "Rows per tree.", least=0.01, most=1),
+        "l2": Range(1.0, 0.05, 20, "Ridge penalty on the leaves.", log=True),
+    }
+    path_setting = "rounds"
+    obeys_monotone = True
+    anytime = True
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return Recipe(numbers="raw", categories="native", single_precision=True)
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        objective = objective_of(data)
+        booster, schedule = boost(settings, data, objective)
+        model = xgboost_bytes(booster, objective, data.features)
+        rounds = reached_rounds(schedule.planned, booster.num_boosted_rounds())
+        predictors = [Booster("lightgbm", model, count, objective.link) for count in rounds]
+        return path_of(predictors, data, schedule.cut_short)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        features = settings["column_share"] * (shape.columns + 100 * shape.texts)
+        per_row = 1.5e-8 + settings["depth"] * (3e-9 + 3e-10 * features)
+        per_leaf = 6e-6 + 1e-6 * features
+        per_tree = 2e-4 + shape.rows * per_row + _leaves(settings, shape) * per_leaf
+        rounds = expected_rounds(settings, shape, 3 / shape.outputs**0.2)
+        return float(0.01 + 6e-8 * shape.rows * features + rounds * shape.outputs * per_tree)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        nodes = 2 * _leaves(settings, shape) * expected_rounds(settings, shape, 3) * shape.outputs
+        features = shape.columns + 100 * shape.texts
+        return shape.rows * (14.0 * features + 100.0 * shape.outputs) + 400 * nodes
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return point * _leaves(settings, shape) * shape.outputs
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        return [{}, {"depth": 3, "column_share": 0.4, "learning_rate": 0.1}]
+
+    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+        return quicker_rate(settings, self.seconds(settings, shape) / seconds, 0.3)
+
+
+def _leaves(settings: Settings, shape: Shape) -> float:
+    # Trees seldom fill their last layers, least of all those for one class of many.
+    most = 2 ** settings["depth"] / 2
+    return float(max(2, min(most, shape.rows / (30 * shape.outputs))))
+
+
+def boost(settings: Settings, data: Training, objective: Objective) -> tuple[Any, Schedule]:
+    """The library's own booster, trained."""
+    import xgboost
+
+    schedule = Schedule.of(settings, data)
+    training = matrix_of(data.x, data, objective, label=objective.y, weight=data.weight)
+    watched = [matrix_of(data.x_valid, data, objective)] if schedule.patience else []
+    booster = xgboost.Booster(parameters(settings, data, objective), [training, *watched])
+    for done in range(1, schedule.planned[-1] + 1):
+        booster.update(training, done - 1)
+        if schedule.patience and done % CHECK_EVERY == 0:
+            scores = booster.predict(watched[0], output_margin=True, validate_features=False)
+            if schedule.patience.exhausted(done, data.validation_loss(objective.outputs(scores))):
+                break
+        if schedule.out_of_time(done):
+            break
+    return booster, schedule
+
+
+def matrix_of(x: Matrix, data: Training, objective: Objective, **labels: Any) -> Any:
+    import xgboost
+
+    kind = xgboost.QuantileDMatrix if labels else xgboost.DMatrix
+    return kind(
+        x,
+        base_margin=np.tile(objective.start, (len(x), 1)),
+        feature_types=["c" if feature.levels else "q" for feature in data.features],
+        enable_categorical=True,
+        nthread=data.threads,
+        **labels,
+    )
+
+
+def parameters(settings: Settings, data: Training, objective: Objective) -> dict[str, Any]:
+    import xgboost
+
+    has_cuda = data.device == "cuda" and xgboost.build_info().get("USE_CUDA")
+    chosen = {
+        "objective": LOSSES[objective.loss],
+        "tree_method": "hist",
+        "device": "cuda" if has_cuda else "cpu",
+        "eta": settings["learning_rate"],
+        "max_depth": settings["depth"],
+        "min_child_weight": min(settings["min_leaf_weight"], len(data.y) / 100),
+        "colsample_bytree": settings["column_share"],
+        "subsample": settings["row_share"] if len(data.y) >= 50 else 1.0,
+        "lambda": settings["l2"],
+        "max_cat_to_onehot": 8,
+        "max_cat_threshold": 16,
+        # The matrices carry the starting scores; this only stops the library estimating its own.
+        "base_score": 0.5,
+        "seed": data.seed % 2**31,
+        "nthread": data.threads,
+        "verbosity": 0,
+    }
+    if objective.loss == "multiclass":
+        chosen["num_class"] = data.classes
+    if data.monotone is not None:
+        chosen["monotone_constraints"] = tuple(data.monotone.tolist())
+    return chosen
+
+
+METHOD = XGBoost()

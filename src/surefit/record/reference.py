@@ -1,0 +1,129 @@
+"""What the training rows and the predictions looked like, for telling when new ones differ."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from surefit.arrays import Bools, Floats, Ints
+from surefit.codec import plain, require
+from surefit.predictors.splits import is_array
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+
+MARKS = 19
+# After a bin for each mark come one for all other values and one for missing values.
+OTHER, MISSING = MARKS, MARKS + 1
+# A sample of this size pins a share to within half a point.
+MOST_ROWS, MOST_CELLS, LEAST_ROWS = 50_000, 4_000_000, 1_000
+
+
+@plain("histograms")
+class Histograms:
+    """Counts of several quantities, one to a row of each array.
+
+    The marks of an `ordered` quantity are the upper ends of its bins; those of any other are the
+    codes that have a bin to themselves. Both rise, and are padded with NaN.
+    """
+
+    ordered: Bools
+    marks: Floats
+    counts: Ints
+
+    def tally(self, position: int, values: Floats) -> Ints:
+        """New values of one quantity, counted in its bins."""
+        return _tally(values, self.marks[position], bool(self.ordered[position]))
+
+    def check(self) -> None:
+        require(is_array(self.ordered, "b", (None,)), "histograms lack kinds")
+        require(is_array(self.marks, "f", (len(self.ordered), MARKS)), "histograms lack bins")
+        require(is_array(self.counts, "i", (len(self.ordered), MARKS + 2)), "counts are missing")
+        require((self.counts >= 0).all(), "a count is negative")
+
+
+@plain("reference")
+class Reference:
+    """Histograms of `column_quantities` and of `output_quantities`."""
+
+    columns: Histograms
+    outputs: Histograms
+
+
+def summarise_reference(columns: Sequence[Column], rows: Rows, outputs: Floats) -> Reference:
+    """From the training rows, and the predictor's outputs on any rows that it did not train on."""
+    most = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // max(len(columns), 1)))
+    rng = np.random.default_rng(0)
+    chosen = rng.choice(len(rows), min(most, len(rows)), replace=False)
+    sample = Rows(rows.values, rows.texts).take(chosen)
+    outputs = outputs[rng.choice(len(outputs), min(MOST_ROWS, len(outputs)), replace=False)]
+    return Reference(
+        _histograms(column_quantities(columns, sample)), _histograms(output_quantities(outputs))
+    )
+
+
+def column_quantities(columns: Sequence[Column], rows: Rows) -> Iterator[tuple[Floats, bool]]:
+    """For each column, what is watched of it and whether that has an order.
+
+    Text is watched by its length, and an image only by whether it is there.
+    """
+    for position, column in enumerate(columns):
+        if column.kind in ("text", "image"):
+            texts = rows.texts[column.name]
+            lengths = np.array([np.nan if text is None else len(text) for text in texts], float)
+            yield lengths * (column.kind == "text"), True
+        else:
+            yield rows.values[:, position], column.kind != "category"
+
+
+def output_quantities(outputs: Floats) -> Iterator[tuple[Floats, bool]]:
+    """The value or binary probability; or the likeliest class, and its probability."""
+    if outputs.shape[1] <= 2:
+        yield outputs[:, -1], True
+    else:
+        yield outputs.argmax(axis=1).astype(float), False
+        yield outputs.max(axis=1), True
+
+
+def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
+    kinds, all_marks, counts = [], [], []
+    for values, ordered in quantities:
+        found, counted = (_deciles(values), values) if ordered else _commonest(values)
+        marks = np.full(MARKS, np.nan)
+        marks[: len(found)] = found
+        kinds.append(ordered)
+        all_marks.append(marks)
+        counts.append(_tally(counted, marks, ordered))
+    return Histograms(
+        np.array(kinds, dtype=bool),
+        np.reshape(all_marks, (-1, MARKS)),
+        np.array(counts, dtype=np.int32).reshape(-1, MARKS + 2),
+    )
+
+
+def _deciles(values: Floats) -> Floats:
+    known = np.sort(values[~np.isnan(values)])
+    if not len(known):
+        return known
+    deciles = known[np.arange(1, 10) * len(known) // 10]
+    # A value that fills a tenth of the rows gets a bin of its own, lest it hide the rarer ones.
+    ties = np.searchsorted(known, deciles, "right") - np.searchsorted(known, deciles, "left")
+    below = np.nextafter(deciles[ties > max(1, len(known) // 10)], -np.inf)
+    return np.union1d(deciles, below)
+
+
+def _commonest(codes: Floats) -> tuple[Floats, Floats]:
+    """The codes that get a bin, and the rows that may be counted."""
+    present = np.unique(codes[codes >= 0])
+    if len(present) <= MARKS and len(codes) >= 10 * len(present):
+        return present, codes
+    # Levels picked for being common look commoner than they are, so count them on other rows.
+    picking, counted = codes[::2], codes[1::2]
+    present, counts = np.unique(picking[picking >= 0], return_counts=True)
+    return np.sort(present[np.argsort(-counts, kind="stable")[:MARKS]]), counted
+
+
+def _tally(values: Floats, marks: Floats, ordered: bool) -> Ints:
+    used = marks[~np.isnan(marks)]
+    bins = np.searchsorted(used, values)
+    bins[bins == len(used) if ordered else np.append(used, np.nan)[bins] != values] = OTHER
+    bins[np.isnan(values)] = MISSING
+    return np.bincount(bins, minlength=MARKS + 2)
