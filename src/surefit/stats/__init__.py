@@ -1,1 +1,98 @@
-"""Losses, intervals, tests, bounds and decisions: arrays in, numbers out."""
+"""Intervals, tests and bounds that are useful alone: arrays in, numbers out.
+
+The names in ``__all__`` are public; the sub-modules are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from surefit.stats.bounds.classes import (
+        countable_class_bound,
+        finite_class_bound,
+        massart_bound,
+        rademacher_bound,
+        rademacher_complexity,
+        sauer_bound,
+        vc_bound,
+        vc_excess_bound,
+    )
+    from surefit.stats.bounds.concentration import (
+        chernoff_bound,
+        chernoff_tail,
+        gaussian_kl,
+        hoeffding_bound,
+        hoeffding_tail,
+        kl,
+        kl_inverse,
+        mcdiarmid_tail,
+    )
+    from surefit.stats.bounds.excess import (
+        bayes_risk,
+        excess_risk,
+        nearest_neighbour_bound,
+        plug_in_bound,
+        surrogate_bound,
+    )
+    from surefit.stats.given_losses import compare_losses, loss_risk
+    from surefit.stats.monitoring import LossMonitor
+    from surefit.stats.penalties import penalised_loss
+    from surefit.stats.planning import rows_needed
+    from surefit.stats.risk import Risk
+    from surefit.stats.shift import shift_weights
+
+__all__ = [
+    "LossMonitor",
+    "Risk",
+    "bayes_risk",
+    "chernoff_bound",
+    "chernoff_tail",
+    "compare_losses",
+    "countable_class_bound",
+    "excess_risk",
+    "finite_class_bound",
+    "gaussian_kl",
+    "hoeffding_bound",
+    "hoeffding_tail",
+    "kl",
+    "kl_inverse",
+    "loss_risk",
+    "massart_bound",
+    "mcdiarmid_tail",
+    "nearest_neighbour_bound",
+    "penalised_loss",
+    "plug_in_bound",
+    "rademacher_bound",
+    "rademacher_complexity",
+    "rows_needed",
+    "sauer_bound",
+    "shift_weights",
+    "surrogate_bound",
+    "vc_bound",
+    "vc_excess_bound",
+]
+
+# Imported on first use, so that loading a model loads only the parts that it holds.
+_HOMES = (
+    "bounds.classes",
+    "bounds.concentration",
+    "bounds.excess",
+    "given_losses",
+    "monitoring",
+    "penalties",
+    "planning",
+    "risk",
+    "shift",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        module = import_module(f"{__name__}.{home}")
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

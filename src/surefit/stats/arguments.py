@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 
 
@@ -48,3 +48,32 @@ def finite_array(name: str, values: Any, dimensions: tuple[int, ...] = (1,)) -> 
         position = np.argwhere(~np.isfinite(array))[0][0]
         raise SurefitError(f"{name} is missing or infinite at position {position}. Give a number.")
     return array
+
+
+def check_length(name: str, values: Any, rows: int) -> None:
+    if len(values) != rows:
+        raise SurefitError(f"{name} has {len(values):,} values for {rows:,} rows. Give one a row.")
+
+
+def row_weights(weight: Any, rows: int) -> Floats | None:
+    if weight is None:
+        return None
+    weights = finite_array("weight", weight)
+    check_length("weight", weights, rows)
+    if weights.min() < 0 or not weights.any():
+        raise SurefitError("weight must be zero or more in every row, and above zero in some.")
+    scaled: Floats = weights / weights.max()
+    return scaled
+
+
+def group_codes(group: Any, rows: int) -> Ints | None:
+    if group is None:
+        return None
+    values = np.asarray(group)
+    if values.ndim != 1:
+        raise SurefitError(f"group has shape {values.shape}. Give one value for each row.")
+    check_length("group", values, rows)
+    names = values.astype(str)
+    if values.dtype.kind in "OfM" and np.isin(names, ["None", "nan", "NaT", "<NA>"]).any():
+        raise SurefitError("group is missing in some rows. Give each of them a group of its own.")
+    return np.unique(names, return_inverse=True)[1]

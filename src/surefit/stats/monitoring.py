@@ -45,7 +45,7 @@ class LossMonitor:
     False
     >>> monitor = LossMonitor.from_dict(monitor.to_dict()).update([1, 0] * 10)
     >>> monitor.alarm, monitor.alarm_row
-    (True, 29)
+    (True, 39)
     """
 
     limit: float

@@ -11,7 +11,7 @@ import numpy as np
 from surefit.arrays import Bools, Floats
 from surefit.stats.approximate import effective_count, student_quantile
 from surefit.stats.exact import Interval
-from surefit.stats.metrics.base import Metric, weighted_mean
+from surefit.stats.metrics.base import Metric, given_priors, weighted_mean
 from surefit.stats.metrics.classification import Brier
 from surefit.stats.outcomes import Outcomes, unit_sums
 
@@ -67,7 +67,7 @@ class Auc(Metric):
 
     def influence(self, outcomes: Outcomes) -> Floats:
         influence: Floats = np.mean([each.influence() for each in _rankings(outcomes)], axis=0)
-        return influence
+        return given_priors(influence, outcomes)
 
     def limits(self, outcomes: Outcomes) -> tuple[float, float]:
         return 0.0, 1.0

@@ -57,6 +57,8 @@ class Metric(ABC):
         """Whether it suits the task and is defined on these rows."""
         if (self.task == "classification") != bool(outcomes.classes):
             return False
+        if not outcomes.row_shares().any():
+            return False
         return not self.binary_only or outcomes.classes == 2
 
     def rows(self, outcomes: Outcomes) -> int:
@@ -110,3 +112,14 @@ def absent_classes(outcomes: Outcomes) -> bool:
     """Whether a class that counts has no row."""
     counts = True if outcomes.priors is None else outcomes.priors > 0
     return bool(np.any(counts & (outcomes.class_totals == 0)))
+
+
+def given_priors(influence: Floats, outcomes: Outcomes) -> Floats:
+    """Under priors the class shares are given, so only the spread within classes is chance."""
+    if outcomes.priors is None:
+        return influence
+    shares = outcomes.row_shares()
+    totals = np.bincount(outcomes.codes, shares, outcomes.classes)
+    sums = np.bincount(outcomes.codes, influence, outcomes.classes)
+    within: Floats = influence - shares * (sums / np.where(totals, totals, 1))[outcomes.codes]
+    return within

@@ -7,7 +7,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.stats.approximate import Spread, effective_count, hull, share_hull
 from surefit.stats.exact import Interval, bounded_ends, exact_interval
-from surefit.stats.metrics.base import Metric, absent_classes, weighted_mean
+from surefit.stats.metrics.base import Metric, absent_classes, given_priors, weighted_mean
 from surefit.stats.outcomes import Outcomes
 
 
@@ -41,14 +41,8 @@ class MeanLoss(Metric):
 
 
 def mean_influence(losses: Floats, outcomes: Outcomes) -> Floats:
-    """Under priors the class shares are given, so only the spread within classes is chance."""
     shares = outcomes.row_shares()
-    if outcomes.priors is None:
-        return shares * (losses - shares @ losses)
-    totals = np.bincount(outcomes.codes, shares, outcomes.classes)
-    means = np.bincount(outcomes.codes, shares * losses, outcomes.classes)
-    influence: Floats = shares * (losses - (means / np.where(totals, totals, 1))[outcomes.codes])
-    return influence
+    return given_priors(shares * (losses - shares @ losses), outcomes)
 
 
 def mean_interval(

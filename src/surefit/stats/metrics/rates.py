@@ -13,7 +13,7 @@ import numpy as np
 from surefit.arrays import Bools, Floats, Ints
 from surefit.stats.approximate import Spread, effective_count, share_hull
 from surefit.stats.exact import Interval, binomial_ends, exact_interval
-from surefit.stats.metrics.base import Metric, absent_classes, weighted_mean
+from surefit.stats.metrics.base import Metric, absent_classes, given_priors, weighted_mean
 from surefit.stats.metrics.classification import Error
 from surefit.stats.outcomes import Outcomes, shares_of
 
@@ -60,7 +60,8 @@ class Rate(_DecisionScore):
         return float(cells[self.right]) / total if total else math.nan
 
     def influence(self, outcomes: Outcomes) -> Floats:
-        return self._shares(outcomes) * ((_cells(outcomes) == self.right) - self.value(outcomes))
+        gaps = (_cells(outcomes) == self.right) - self.value(outcomes)
+        return given_priors(self._shares(outcomes) * gaps, outcomes)
 
     def rows(self, outcomes: Outcomes) -> int:
         return int(self._counted(outcomes).sum())
@@ -69,6 +70,9 @@ class Rate(_DecisionScore):
         outcomes = self._relevant(outcomes)
         if not outcomes.independent:
             shares, influence = self._shares(outcomes), self.influence(outcomes)
+            if outcomes.priors is not None:
+                # The rows outside the rate then have influence too, through their class's weight.
+                shares = shares + 1e-9 * outcomes.row_shares()
             spread = Spread.of(self.value(outcomes), influence, shares, outcomes.units)
             return share_hull(spread, level, effective_count(shares))
         cells = np.bincount(_cells(outcomes), minlength=4).astype(float)
@@ -138,7 +142,7 @@ class F1(_DecisionScore):
         truth, decided = outcomes.codes, outcomes.decisions
         gain = 2 * (truth == decided) * scale[truth]
         influence: Floats = gain - (scores * scale)[truth] - (scores * scale)[decided]
-        return outcomes.row_shares() * influence
+        return given_priors(outcomes.row_shares() * influence, outcomes)
 
     def interval(self, outcomes: Outcomes, level: float) -> Interval:
         if outcomes.classes == 2:

@@ -79,7 +79,7 @@ class RSquared(Metric):
         return _residuals(outcomes) ** 2
 
     def value(self, outcomes: Outcomes) -> float:
-        if not self.applies(outcomes):
+        if not _varies(outcomes):
             return math.nan
         variance = weighted_mean(_deviations(outcomes), outcomes.weight)
         return 1 - weighted_mean(self.losses(outcomes), outcomes.weight) / (variance or math.nan)
@@ -104,9 +104,12 @@ class RSquared(Metric):
         return hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
 
     def applies(self, outcomes: Outcomes) -> bool:
-        weight = outcomes.weight
-        truth = outcomes.truth if weight is None else outcomes.truth[weight > 0]
-        return super().applies(outcomes) and len(truth) > 1 and bool(truth.min() < truth.max())
+        return super().applies(outcomes) and _varies(outcomes)
+
+
+def _varies(outcomes: Outcomes) -> bool:
+    truth = outcomes.truth if outcomes.weight is None else outcomes.truth[outcomes.weight > 0]
+    return len(truth) > 1 and bool(truth.min() < truth.max())
 
 
 def _deviations(outcomes: Outcomes) -> Floats:

@@ -1,0 +1,155 @@
+"""Differences between predictors that were scored on the same rows.
+
+References: Holm (1979); Westfall and Young (1993) for the step-down max-T permutation test.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefit.arrays import Floats, Ints
+from surefit.stats.approximate import Spread, hull
+from surefit.stats.claims import population
+from surefit.stats.exact import Interval, binomial_ends
+from surefit.stats.metrics import Metric
+from surefit.stats.metrics.classification import BalancedError, Error
+from surefit.stats.metrics.mean import MeanLoss, mean_interval
+from surefit.stats.outcomes import Outcomes, shares_of, unit_sums, units_of
+from surefit.stats.risk import Risk
+
+PERMUTATIONS = 1999
+# More units than this are pooled at random and flipped together, which keeps the test valid.
+_MOST_FLIPPED = 2000
+
+
+def difference_risk(metric: Metric, outcomes: Outcomes, other: Outcomes, level: float) -> Risk:
+    """The metric of `outcomes` less that of `other`, on the metric's own scale."""
+    estimate = metric.value(outcomes) - metric.value(other)
+    least, most = metric.limits(outcomes)
+    span = most - least
+    interval = Interval(-span, span)
+    if math.isfinite(estimate):
+        interval = _difference_interval(metric, outcomes, other, level, span)
+    low, high = float(np.fmin(interval.low, estimate)), float(np.fmax(interval.high, estimate))
+    exact = interval.bounds is not None
+    return Risk(
+        metric=metric.name,
+        estimate=estimate,
+        low=max(low, -span),
+        high=min(high, span),
+        level=level,
+        exact=exact,
+        bound=interval.bounds[not metric.higher_is_better] if interval.bounds else None,
+        higher_is_better=metric.higher_is_better,
+        rows=len(outcomes),
+        claim=(
+            f"{'Interval' if exact else 'Approximate interval'} for the difference in "
+            f"{metric.name}, this predictor's less the other's, on {population(outcomes)}; "
+            f"{'above' if metric.higher_is_better else 'below'} zero favours this one."
+        ),
+    )
+
+
+def _difference_interval(
+    metric: Metric, outcomes: Outcomes, other: Outcomes, level: float, span: float
+) -> Interval:
+    if isinstance(metric, BalancedError):
+        priors = np.full(outcomes.classes, 1 / outcomes.classes)
+        metric, outcomes, other = Error(), *(replace(o, priors=priors) for o in (outcomes, other))
+    if isinstance(metric, MeanLoss) and span < math.inf and outcomes.independent:
+        gaps = metric.losses(outcomes) - metric.losses(other)
+        return mean_interval(gaps, outcomes, level, (-span, span))
+    estimate = metric.value(outcomes) - metric.value(other)
+    influence = metric.influence(outcomes) - metric.influence(other)
+    spread = Spread.of(estimate, influence, outcomes.row_shares(), outcomes.units)
+    low, high, _ = hull(spread, level)
+    if span == math.inf or (spread.error > 0 and not metric.uses_decisions):
+        return Interval(low, high)
+    # Predictors that seldom differ here may yet differ on rows too rare to have been seen.
+    rows = min(spread.count, metric.rows(outcomes), metric.rows(other))
+    unseen = span * binomial_ends(0, rows, (1 - level) / 2)[1]
+    return Interval(min(low, estimate - unseen), max(high, estimate + unseen))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The mean loss of column `first` less that of column `second`."""
+
+    first: int
+    second: int
+    difference: float
+    # For this pair alone.
+    low: float
+    high: float
+    # Two-sided, and corrected for testing every pair.
+    p_student: float
+    p_permutation: float
+
+
+def paired_tests(
+    losses: Floats,
+    weight: Floats | None = None,
+    group: Ints | None = None,
+    ordered: bool = False,
+    level: float = 0.95,
+    seed: int = 0,
+) -> list[Pair]:
+    """Test every pair of columns of losses (rows, predictors) for a difference in their means."""
+    rows, columns = losses.shape
+    shares, units = shares_of(rows, weight), units_of(rows, group, ordered)
+    pairs = [(j, k) for j in range(columns) for k in range(j + 1, columns)]
+    if not pairs:
+        return []
+    spreads = []
+    for j, k in pairs:
+        gaps = losses[:, j] - losses[:, k]
+        mean = float(shares @ gaps)
+        spreads.append(Spread.of(mean, shares * (gaps - mean), shares, units))
+    student = holm([_student_p_value(spread) for spread in spreads])
+    totals = unit_sums(shares[:, np.newaxis] * losses, units)
+    permutation = _sign_flip_p_values(totals, pairs, np.random.default_rng(seed))
+    return [
+        Pair(*pair, spread.estimate, *hull(spread, level)[:2], float(p), float(q))
+        for pair, spread, p, q in zip(pairs, spreads, student, permutation, strict=True)
+    ]
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """P-values corrected so that the chance of any false finding is at most the level used."""
+    values = np.asarray(p_values, dtype=float)
+    order = np.argsort(values)
+    corrected = np.empty_like(values)
+    corrected[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _student_p_value(spread: Spread) -> float:
+    from scipy.special import stdtr
+
+    if spread.count < 2 or spread.estimate == 0:
+        return 1.0
+    ratio = abs(spread.estimate) / spread.error if spread.error else math.inf
+    return float(2 * stdtr(spread.count - 1, -ratio))
+
+
+def _sign_flip_p_values(
+    totals: Floats, pairs: list[tuple[int, int]], rng: np.random.Generator
+) -> Floats:
+    """Swap the two predictors' losses within units at random, in all the pairs at once."""
+    if len(totals) > _MOST_FLIPPED:
+        totals = unit_sums(totals, rng.permutation(len(totals)) % _MOST_FLIPPED)
+    first, second = np.array(pairs).T
+    gaps = totals[:, first] - totals[:, second]
+    sizes = np.linalg.norm(gaps, axis=0)
+    gaps /= np.where(sizes > 0, sizes, 1)
+    observed = np.abs(gaps.sum(axis=0))
+    signs = 2.0 * rng.integers(2, size=(PERMUTATIONS, len(gaps))) - 1
+    order = np.argsort(observed)
+    # Each pair is held against the largest of itself and the pairs with weaker evidence.
+    largest = np.maximum.accumulate(np.abs(signs @ gaps[:, order]), axis=1)
+    raw = (1 + (largest >= observed[order] - 1e-9).sum(axis=0)) / (1 + PERMUTATIONS)
+    corrected = np.empty(len(pairs))
+    corrected[order] = np.maximum.accumulate(raw[::-1])[::-1]
+    return corrected
