@@ -21,8 +21,8 @@ DATA, RUN, CALL_OFF, RELEASE = "data", "run", "call off", "release"
 # Messages from a worker. DONE is followed by a parcel, and BROKEN carries the error.
 DONE, NO_MEMORY, BROKEN = "done", "no memory", "broken"
 
-# Imported, in this order, for as long as no trial is waiting.
-_LIKELY_NEEDED = ("surefit.execution.runner", "scipy.linalg", "scipy.special", "sklearn.ensemble")
+# Imported for as long as no trial is waiting. scikit-learn takes a second, and waits to be needed.
+_LIKELY_NEEDED = ("surefit.execution.runner", "scipy.linalg", "scipy.special")
 # LightGBM imports these if it finds them, for wrappers that no method uses: most of a second.
 _UNUSED_BY_LIGHTGBM = ("dask", "matplotlib", "pandas", "polars", "pyarrow", "sklearn")
 
