@@ -4,10 +4,13 @@ Train once on `held_out_split(data)[0]`, give that fit's scores for the other pa
 `fit_calibrator`, and put the calibrator behind the fit to all rows.
 """
 
+from collections.abc import Callable, Iterator, Sequence
+
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.methods.training import Training
+from surefit.methods.penalised import PathBuilder
+from surefit.methods.training import Path, Training
 from surefit.predictors.linear import Linear
 
 HELD_OUT_SHARE = 0.25
@@ -43,6 +46,23 @@ def fit_calibrator(scores: Floats, held_out: Ints, data: Training) -> Linear:
     if is_binary:
         return Linear(np.array([[slope]]), offsets[1:] - offsets[0], "probabilities")
     return Linear(slope * np.eye(data.classes), offsets, "probabilities")
+
+
+def calibrated_path(
+    data: Training,
+    points: Sequence[float],
+    scorers: Callable[[Ints], Iterator[tuple[Linear, bool]]],
+    listed: bool,
+) -> Path:
+    """`scorers` trains on some positions, and gives each point's scorer and whether it finished."""
+    inside, outside = held_out_split(data)
+    builder, x_outside = PathBuilder(data, points, listed), data.x[outside]
+    pairs = zip(scorers(inside), scorers(np.arange(len(data.y))), strict=False)
+    for (rehearsal, _), (scorer, finished) in pairs:
+        calibrator = fit_calibrator(rehearsal.scores(x_outside), outside, data)
+        if not builder.add(scorer.then(calibrator), finished):
+            break
+    return builder.path(vc_dimensions=[data.x.shape[1] + 1.0] * len(points))
 
 
 def _slope_and_offsets(

@@ -74,10 +74,14 @@ def ridge_seconds(width: float, shape: Shape) -> float:
     return 2 * steps * step + 1e-9 * decomposed**3
 
 
+def target_mean(data: Training) -> float:
+    return float(np.average(data.y, weights=data.weight))
+
+
 def target_spread(data: Training) -> float:
     """The standard deviation of a numeric target, or 1 where it has none."""
-    mean = np.average(data.y, weights=data.weight)
-    return float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weight))) or 1.0
+    squares = (data.y - target_mean(data)) ** 2
+    return float(np.sqrt(np.average(squares, weights=data.weight))) or 1.0
 
 
 class PathBuilder:

@@ -1,7 +1,7 @@
 """A generalised linear model along a path of ridge penalties. Subclasses name the loss."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from surefit.features.recipe import Recipe
@@ -31,6 +31,9 @@ class RidgeFamily(Method):
     @abstractmethod
     def loss(self, data: Training) -> "Loss": ...
 
+    def in_loss_units(self, penalties: Sequence[float], data: Training) -> Sequence[float]:
+        return penalties
+
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
         return penalised.linear_recipe(settings)
 
@@ -40,7 +43,11 @@ class RidgeFamily(Method):
         listed = settings["penalty"]
         penalties = penalised.ridge_grid(listed, data.shape)
         solutions = ridge_path(
-            data.x, self.loss(data), penalties, signs=data.monotone, expired=data.clock.expired
+            data.x,
+            self.loss(data),
+            self.in_loss_units(penalties, data),
+            signs=data.monotone,
+            expired=data.clock.expired,
         )
         return penalised.linear_path(data, penalties, solutions, listed is not None)
 

@@ -1,4 +1,4 @@
-"""The Hessian of a loss in the coefficients, exact or approximate, with the intercepts solved out."""
+"""The Hessian of a loss in the weights, exact or approximate, with the intercepts solved out."""
 
 from dataclasses import dataclass
 

@@ -74,3 +74,19 @@ def weighted_squares(x: Matrix, weight: Floats) -> Floats:
     is_dense = isinstance(x, np.ndarray)
     sums: Floats = np.einsum("i,ij,ij->j", weight, x, x) if is_dense else weight @ x.power(2)
     return sums
+
+
+def standardised(x: Floats, shares: Floats) -> tuple[Floats, Callable[[Linear], Linear]]:
+    """Features with mean 0 and variance 1, and what turns a fit to them into a fit to `x`."""
+    center = shares @ x
+    centred = x - center
+    spread = np.sqrt(weighted_squares(centred, shares))
+    # What a constant feature has left after centring is rounding error.
+    spread[spread <= 1e-13 * np.abs(center)] = np.inf
+    centred /= spread
+
+    def to_unscaled(linear: Linear) -> Linear:
+        weights = linear.weights / spread[:, np.newaxis]
+        return Linear(weights, linear.intercept - center @ weights, linear.link)
+
+    return centred, to_unscaled

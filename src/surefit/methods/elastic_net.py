@@ -1,0 +1,29 @@
+"""The lasso and ridge penalties together."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from surefit.methods import penalised
+from surefit.methods.lasso import Lasso
+from surefit.methods.settings import Range, Setting, Settings
+
+
+class ElasticNet(Lasso):
+    name = "elastic_net"
+    summary = "Between lasso and ridge: drops weak columns, but keeps correlated ones together."
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "penalty": penalised.penalty_setting(
+            "weight of both penalties beside the mean loss, with the features and a numeric target "
+            "standardised"
+        ),
+        "l1_share": Range(
+            0.5, 0.05, 0.95, "share of the penalty on absolute, not squared, coefficients", most=1.0
+        ),
+        "basis": penalised.BASIS,
+    }
+
+    def l1_share(self, settings: Settings) -> float:
+        return float(settings["l1_share"])
+
+
+METHOD = ElasticNet()

@@ -1,0 +1,82 @@
+"""Naive Bayes over normal numbers, two-valued columns, categories and word counts."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from surefit.features.recipe import Recipe
+from surefit.methods import penalised
+from surefit.methods.base import CLASSIFICATION, Method
+from surefit.methods.settings import Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+
+if TYPE_CHECKING:
+    from surefit.estimators.densities.marginals import Labels
+    from surefit.estimators.densities.mixed import DiscreteTallies
+
+SMOOTHINGS = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
+SMOOTHING_HELP = "count added to each level and each word in each class"
+RECIPE = Recipe(numbers="raw", categories="native", text="counts")
+
+
+def tally(data: Training) -> tuple["Labels", "DiscreteTallies"]:
+    from surefit.estimators.densities.marginals import Labels
+    from surefit.estimators.densities.mixed import DiscreteTallies, Kinds
+
+    numbers, categories = [], []
+    words: dict[tuple[int, ...], list[int]] = {}
+    for position, feature in enumerate(data.features):
+        if feature.kind == "count":
+            words.setdefault(feature.sources, []).append(position)
+        elif feature.kind == "category":
+            categories.append(position)
+        else:
+            numbers.append(position)
+    labels = Labels(data.y, data.weight, data.classes)
+    return labels, DiscreteTallies(data.x, Kinds(numbers, categories, list(words.values())), labels)
+
+
+class NaiveBayesMethod(Method):
+    name = "naive_bayes"
+    summary = "Treats columns as independent within a class: quick, and good on text and few rows."
+    tasks = CLASSIFICATION
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "smoothing": Range(None, 0.01, 10.0, SMOOTHING_HELP, log=True, searched=False),
+        "added_variance": Range(
+            0.01, 1e-4, 1.0, "share of a number's variance added to that of each class", log=True
+        ),
+    }
+    path_setting = "smoothing"
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return RECIPE
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        from surefit.estimators.densities.marginals import Moments
+
+        has_levels = data.shape.categories or data.shape.texts
+        points = sorted(set(settings["smoothing"] or (SMOOTHINGS if has_levels else [1.0])))[::-1]
+        labels, tallies = tally(data)
+        normal = None
+        if tallies.continuous:
+            normal = Moments(data.x, tallies.continuous, labels).evidence(
+                settings["added_variance"]
+            )
+        builder = penalised.PathBuilder(data, points, listed=True)
+        for smoothing in points:
+            if not builder.add(tallies.predictor(smoothing, normal)):
+                break
+        return builder.path()
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        per_row = 3e-8 * shape.numbers + 2e-7 * shape.categories + 2e-6 * shape.texts
+        return 2e-3 + 0.01 * shape.texts + shape.rows * per_row * (1 + shape.classes / 10)
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return shape.classes * (penalised.stored_width(settings, shape) + shape.numbers + 1)
+
+    def suits(self, shape: Shape) -> bool:
+        return shape.texts > 0 or (shape.rows <= 5000 and not shape.pixels)
+
+
+METHOD = NaiveBayesMethod()
