@@ -15,6 +15,7 @@ from surefit.codec import plain, require
 from surefit.findings import wording
 from surefit.findings.association import with_target
 from surefit.findings.sample import by_column, draw, is_kind, sample_size
+from surefit.stats.approximate import Spread, hull, share_hull
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
@@ -23,6 +24,7 @@ MOST_COLUMNS = 15
 MOST_LEVELS = 12
 MOST_SEGMENTS = 5
 LEAST_ROWS = 20
+LEAST_TEST_ROWS = 10
 LEAST_SHARE = 0.04
 # In standard errors above the mean loss. Hundreds of segments are tried, so two would be noise.
 LEAST_EXCESS = 3.0
@@ -194,9 +196,9 @@ def _mean(losses: Floats) -> float:
 
 
 def _interval(losses: Floats, group: Ints | None, level: float) -> tuple[float, float]:
-    from scipy.special import stdtrit
-
-    if len(losses) < 10:
+    if len(losses) < LEAST_TEST_ROWS:
         return math.nan, math.nan
-    reach = stdtrit(len(losses) - 1, (1 + level) / 2) * losses.std(ddof=1) / math.sqrt(len(losses))
-    return float(losses.mean() - reach), float(losses.mean() + reach)
+    shares, mean = np.full(len(losses), 1 / len(losses)), _mean(losses)
+    spread = Spread.of(mean, shares * (losses - mean), shares, group)
+    interval = (share_hull if np.isin(losses, (0, 1)).all() else hull)(spread, level)
+    return max(interval.low, 0.0) if losses.min() >= 0 else interval.low, interval.high

@@ -1,0 +1,68 @@
+"""What `inspect` prints."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit.findings import wording
+from surefit.findings.finding import Finding
+from surefit.findings.profile import Profile
+from surefit.report.profile_rows import typical_values
+
+MOST_COLUMNS = 100
+MOST_FINDINGS = 30
+WIDTH = 100
+
+
+def profile_text(headline: str, profile: Profile, findings: Sequence[Finding]) -> str:
+    parts = [headline, *_column_lines(profile)]
+    if profile.target:
+        parts.append(f"Target: {typical_values(profile.target, 0)}")
+    lines = [
+        textwrap.fill(
+            finding.message,
+            WIDTH,
+            initial_indent="- ",
+            subsequent_indent="  ",
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+        for finding in findings[:MOST_FINDINGS]
+    ]
+    if len(findings) > MOST_FINDINGS:
+        lines.append(f"- and {len(findings) - MOST_FINDINGS:,} more, which --json lists.")
+    parts.append("\n".join(["Findings", *lines]) if lines else "Findings: none")
+    return "\n\n".join(parts)
+
+
+def _column_lines(profile: Profile) -> list[str]:
+    columns = profile.columns
+    if not len(columns):
+        return ["No column is usable as an input."]
+    shown = range(min(len(columns), MOST_COLUMNS))
+    links = profile.association
+    fields = {
+        "Column": [wording.shortened(columns.names[i], 40) for i in shown],
+        "Type": [columns.kinds[i] for i in shown],
+        "Missing": [wording.percent(columns.missing[i] or np.nan) for i in shown],
+        "Outliers": [wording.percent(columns.outliers[i] or np.nan) for i in shown],
+        "Link": ["" if np.isnan(links[i]) else f"{links[i]:.2f}" for i in shown],
+        "Values": [typical_values(columns, i) for i in shown],
+    }
+    padded = [
+        _padded([header, *cells], is_figure=header in ("Missing", "Outliers", "Link"))
+        for header, cells in fields.items()
+        if any(cells)
+    ]
+    lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    if len(columns) > MOST_COLUMNS:
+        lines.append(f"and {len(columns) - MOST_COLUMNS:,} more columns, which --json lists")
+    if any(fields["Link"]):
+        lines.append("(Link: how closely a column alone goes with the target, from 0 to 1.)")
+    return ["\n".join(lines)]
+
+
+def _padded(cells: Sequence[str], is_figure: bool) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.rjust(width) if is_figure else cell.ljust(width) for cell in cells]

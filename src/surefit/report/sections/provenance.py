@@ -1,0 +1,121 @@
+"""How the rows were split, how to repeat the run, and which rows the model file holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from surefit.findings.wording import counted, shortened
+from surefit.record.run import Run
+from surefit.report import metric_words as words
+from surefit.report.blocks import Block, Code, Facts, Heading, Text
+
+
+def split(run: Run) -> Iterator[Block]:
+    rows, framing = run.split, run.framing
+    folds = f"{rows.folds:,} folds" + (
+        f", of which {rows.folds_used:,} ran" if rows.folds_used < rows.folds else ""
+    )
+    facts = [
+        (
+            "Training",
+            f"{counted(rows.train_rows, 'row')}, in {folds}. Every choice was made on these.",
+        )
+    ]
+    facts.append(("Test", _test_rows(run)))
+    if rows.gap_rows:
+        facts.append(("Gap", f"{counted(rows.gap_rows, 'row')} between the two periods."))
+    if rows.unused_rows:
+        facts.append(
+            ("Not used", f"{counted(rows.unused_rows, 'row')} with no target or no weight.")
+        )
+    if framing.weight:
+        facts.append(("Weights", f'Rows count in proportion to "{framing.weight}".'))
+    if framing.priors is not None:
+        shares = zip(run.target.classes, framing.priors, strict=True)
+        listed = ", ".join(f'"{label}" {words.level(round(share, 5))}' for label, share in shares)
+        facts.append(("Class shares", f"Figures are for a population of {shortened(listed, 400)}."))
+    yield Facts(facts)
+
+
+def _test_rows(run: Run) -> str:
+    if run.split.protocol == "bbc":
+        return "None. The risk comes from a bootstrap of the cross-validated predictions."
+    if not len(run.split.test_rows):
+        how = "given as a table of their own"
+    elif run.framing.order_by:
+        how = f'the latest by "{run.framing.order_by}"'
+    elif run.framing.group:
+        how = f'drawn at random in whole groups of "{run.framing.group}"'
+    else:
+        how = "drawn at random before anything was learnt"
+    return f"{counted(run.risk.rows, 'row')}, {how}."
+
+
+def reproduction(run: Run) -> Iterator[Block]:
+    origin = run.provenance
+    yield Code(_call(run))
+    if "trials" in origin.options:
+        yield Text("With the same table and library versions, this call gives the same model.")
+    else:
+        yield Text(
+            "The search was limited by time, so a rerun has the same test rows but may try other "
+            "candidates. With the trials option a run repeats exactly."
+        )
+    yield Facts(
+        [
+            (
+                "Table",
+                f"{origin.source}: {counted(origin.rows, 'row')}, {counted(origin.columns, 'column')}",
+            ),
+            ("Fingerprint", origin.fingerprint),
+            ("Fitted", f"{origin.created}, in {words.duration(origin.seconds)}"),
+            (
+                "Versions",
+                ", ".join(f"{name} {version}" for name, version in origin.versions.items()),
+            ),
+        ]
+    )
+    yield Heading("What the model file holds of the data")
+    yield Facts(list(_holdings(run)))
+
+
+def _call(run: Run) -> str:
+    origin = run.provenance
+    options = {**run.reading, **origin.options, "seed": origin.seed}
+    is_file = "." in origin.source
+    arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
+    arguments += [f"{name}={_literal(value)!r}" for name, value in options.items()]
+    line = ", ".join(arguments)
+    if len(line) > 70:
+        line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+    return f"import surefit\n\nmodel = surefit.fit({line})"
+
+
+def _literal(value: Any) -> Any:
+    """As it would be typed: the model file gives lists back as tuples."""
+    if isinstance(value, tuple | list):
+        return [_literal(member) for member in value]
+    if isinstance(value, dict):
+        return {key: _literal(member) for key, member in value.items()}
+    return value
+
+
+def _holdings(run: Run) -> Iterator[tuple[str, str]]:
+    held = []
+    if run.holds_rows:
+        held.append("The predictor works by comparing with training rows, and holds them.")
+    if run.sample is not None:
+        held.append(
+            f"A random {counted(len(run.sample.rows), 'row')} and their targets are kept for explanations."
+        )
+    yield (
+        "Training rows",
+        " ".join(held) + " Treat the file as you treat the data." if held else "None.",
+    )
+    if run.tested is not None:
+        count = counted(len(run.tested.truth), "row")
+        yield "Test rows", f"The targets and predictions of {count}, without their inputs."
+    yield (
+        "Summaries",
+        "Each column's distribution, its least and greatest value, the levels of categories, and "
+        "what the model learnt of the words in text. This report shows some of them.",
+    )

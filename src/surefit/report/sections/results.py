@@ -1,0 +1,186 @@
+"""The test: every risk, the pictures behind them, and where the model does worst."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from surefit import plot
+from surefit.findings import wording
+from surefit.findings.segments import Segment
+from surefit.plot.classification import MOST_CLASSES
+from surefit.plot.style import MOST_POINTS
+from surefit.record.run import Run
+from surefit.report import metric_words as words
+from surefit.report.blocks import Block, Cell, Gallery, Heading, Picture, Table, Text
+from surefit.report.pictures import HEIGHT, picture
+from surefit.stats.outcomes import Outcomes
+from surefit.stats.risk import Risk
+
+MOST_CURVES = 40
+
+
+def results(run: Run) -> Iterator[Block]:
+    yield from _risk_table(run)
+    if run.tested is None:
+        reason = (
+            "No rows were set aside" if run.split.protocol == "bbc" else "The model keeps no rows"
+        )
+        yield Text(f"{reason}, so there are no test predictions to draw.")
+    else:
+        outcomes = run.outcomes(run.tested.truth, run.tested.outputs, run.tested.weight)
+        if len(outcomes) < run.risk.rows:
+            yield Text(f"The pictures use {len(outcomes):,} of the {run.risk.rows:,} test rows.")
+        draw = _class_pictures if run.target.classes else _number_pictures
+        yield Gallery(list(draw(run, outcomes)))
+    yield from _segments(run)
+
+
+def _risk_table(run: Run) -> Iterator[Block]:
+    risks = [run.risk, *(risk for risk in run.risks.values() if risk is not run.risk)]
+    level = words.level(run.framing.level)
+    headers = ("Metric", "Estimate", f"{level} interval", "At worst", "Baseline")
+    yield Table(headers, [_risk_row(run, risk) for risk in risks], (1, 2, 3, 4), marked=[0])
+    notes = (
+        "An exact interval holds at every sample size; an approximate one needs enough rows, and no "
+        f'rare, huge errors. "At worst" is a one-sided {level} bound, where an exact one exists. '
+        "Each interval holds on its own, not all of them at once."
+    )
+    if len(run.target.classes) == 2:
+        notes += f' The positive class is "{run.target.classes[run.framing.positive]}".'
+    yield Text(notes)
+    if (bound := run.training_bound) and bound.bound < 1:
+        yield Text(
+            f"From the {bound.rows:,} training rows alone, the VC bound puts the error at no more "
+            f"than {wording.percent(bound.bound)}."
+        )
+
+
+def _risk_row(run: Run, risk: Risk) -> tuple[str | Cell, ...]:
+    baseline = run.baseline_risks.get(risk.metric)
+    meaning = words.MEANINGS.get(risk.metric, "a loss of the user's own")
+    return (
+        Cell(
+            words.label(risk.metric),
+            f"{meaning}; {'higher' if risk.higher_is_better else 'lower'} is better",
+        ),
+        words.estimate(risk),
+        Cell(words.interval(risk), "exact" if risk.exact else "approximate"),
+        words.value(risk.metric, risk.bound, risk.high - risk.low),
+        words.estimate(baseline) if baseline else "",
+    )
+
+
+def _number_pictures(run: Run, outcomes: Outcomes) -> Iterator[Picture]:
+    truth, predicted = outcomes.truth, outcomes.predicted
+    some = f" {MOST_POINTS:,} rows are drawn." if len(truth) > MOST_POINTS else ""
+    yield picture(
+        "Predicted against actual",
+        f"A perfect prediction lies on the dashed line.{some}",
+        lambda ax: plot.predicted_against_actual(truth, predicted, ax=ax),
+    )
+    yield picture(
+        "Residuals",
+        "A bend shows a bias; a funnel, that some predictions are less sure than others.",
+        lambda ax: plot.residuals(truth, predicted, ax=ax),
+    )
+
+
+def _class_pictures(run: Run, outcomes: Outcomes) -> Iterator[Picture]:
+    classes = np.array(run.target.classes, dtype=object)
+    truth, stated, is_binary = classes[outcomes.codes], outcomes.predicted, len(classes) == 2
+    is_large = len(classes) > 10
+    yield picture(
+        "Confusion matrix",
+        "Counts of test rows, shaded by their share of the true class.",
+        lambda ax: plot.confusion(truth, classes[outcomes.decisions], classes=list(classes), ax=ax),
+        height=2 + 0.16 * min(len(classes), MOST_CLASSES)
+        if is_large
+        else HEIGHT + 0.5 * (len(classes) > 5),
+        is_wide=is_large,
+    )
+    positive = classes[outcomes.positive] if is_binary else None
+    same: dict[str, Any] = {
+        "classes": list(classes),
+        "positive": positive,
+        "weight": outcomes.row_weights(),
+    }
+    subject = f'Finding "{positive}"' if is_binary else "Each class against the rest"
+    if len(classes) <= MOST_CURVES and len(np.unique(outcomes.codes)) > 1:
+        yield picture(
+            "ROC curve",
+            f"{subject}, at every threshold. The dashed line is chance.",
+            lambda ax: plot.roc(truth, stated, ax=ax, **same),
+        )
+        yield picture(
+            "Precision against recall",
+            f"{subject}: how many calls are right, as more of the class is found.",
+            lambda ax: plot.precision_recall(truth, stated, ax=ax, **same),
+        )
+    yield picture(
+        "Calibration",
+        "Probabilities that mean what they say have bars that cross the dashed line.",
+        lambda ax: plot.calibration(truth, stated, level=run.framing.level, ax=ax, **same),
+    )
+    if is_binary and run.decision:
+        order = [1 - outcomes.positive, outcomes.positive]
+        costs = None if outcomes.costs is None else outcomes.costs[np.ix_(order, order)]
+        threshold = run.decision.threshold
+        yield picture(
+            f"{'Error' if costs is None else 'Cost'} against threshold",
+            "A threshold picked from this curve would no longer be covered by the intervals.",
+            lambda ax: plot.cost_curve(
+                truth, stated, costs=costs, threshold=threshold, ax=ax, **same
+            ),
+        )
+
+
+def _segments(run: Run) -> Iterator[Block]:
+    yield Heading("Where the model does worst")
+    if not run.segments:
+        yield Text("No segment of the training rows stood out. With few rows, one can go unseen.")
+        return
+    metric, first = run.metric().surrogate, run.segments[0]
+    is_tested = not math.isnan(first.test_overall)
+    name, overall = (
+        words.in_sentence(metric),
+        _loss(metric, first.test_overall if is_tested else first.train_overall),
+    )
+    if is_tested:
+        text = (
+            "These segments were found by cross-validation on the training rows, which makes them look "
+            f"worse than they are, and then measured on the test rows. Over all test rows, {name} is {overall}."
+        )
+    else:
+        text = (
+            "These segments were found by cross-validation, which makes them look worse than they are, "
+            f"and no test rows exist to confirm them. Over all rows, {name} is {overall}."
+        )
+    is_weighted = run.framing.weight is not None or run.framing.priors is not None
+    yield Text(text + " Here every row counts alike, whatever its weight." * is_weighted)
+    headers = ("Segment", "Share of rows", "In training", "In the test", "Worse than the rest?")
+    rows = [_segment_row(metric, segment) for segment in run.segments]
+    width = len(headers) if is_tested else 3
+    yield Table(headers[:width], [row[:width] for row in rows], (1, 2, 3))
+
+
+def _segment_row(metric: str, segment: Segment) -> tuple[str | Cell, ...]:
+    rows = wording.counted(segment.test_rows, "row")
+    if math.isnan(segment.low):
+        detail, answer = rows, "too few rows to judge"
+    else:
+        detail = f"{_loss(metric, segment.low)} to {_loss(metric, segment.high)}; {rows}"
+        answer = "yes" if segment.low > segment.test_overall else "not confirmed"
+    return (
+        wording.shortened(" and ".join(segment.conditions), 300),
+        wording.percent(segment.share),
+        _loss(metric, segment.train_loss),
+        Cell(_loss(metric, segment.test_loss) if segment.test_rows else "", detail),
+        answer,
+    )
+
+
+def _loss(metric: str, mean_loss: float) -> str:
+    """The losses behind RMSE are squared errors."""
+    return words.value(metric, math.sqrt(max(mean_loss, 0)) if metric == "rmse" else mean_loss)

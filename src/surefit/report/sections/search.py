@@ -1,0 +1,125 @@
+"""The comparison of methods."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from surefit import plot
+from surefit.findings import wording
+from surefit.record.run import Run
+from surefit.record.search_log import Entry
+from surefit.report import metric_words as words
+from surefit.report.blocks import Block, Cell, Gallery, Picture, Table, Text
+from surefit.report.pictures import HEIGHT, picture, rows_height
+
+MOST_LISTED = 200
+MOST_METHODS_DRAWN = 10
+MOST_POINTS = 400
+
+_ENDINGS = {
+    "budget": "when the time was up",
+    "trials": "at the number of trials asked for",
+    "exhausted": "when nothing was left to try",
+    "converged": "when further trials had stopped helping",
+    "interrupted": "when it was interrupted",
+}
+
+
+def comparison(run: Run) -> Iterator[Block]:
+    entries = run.search.entries
+    tried = sum(e.method != "baseline" and not e.status.startswith("skipped") for e in entries)
+    yield Text(
+        f"The search tried {wording.counted(tried, 'candidate')} beside the baseline, and ended "
+        f"{_ENDINGS.get(run.search.ended, 'early')}. The figures here come from cross-validation on "
+        "the training rows. They rank the candidates, and flatter the winner: they are not its risk."
+    )
+    scored = [entry for entry in entries if entry.cv is not None and math.isfinite(entry.cv)]
+    if len(scored) > 1:
+        yield Gallery(list(_pictures(run, scored)))
+    yield _table(run, [entry for entry in entries if entry.weight > 0], "")
+    listed = entries[:MOST_LISTED]
+    which = "All" if len(listed) == len(entries) else "The best"
+    if any(entry.weight == 0 for entry in listed):
+        yield _table(run, listed, f"{which} {len(listed):,} candidates")
+
+
+def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
+    metric = f"Cross-validated {words.in_sentence(run.framing.metric)}"
+    best: dict[str, Entry] = {}
+    for entry in scored:
+        best.setdefault(entry.method, entry)
+    contenders = {entry.method for entry in scored if entry.could_be_best}
+    cv, low, high = ([getattr(e, field) for e in best.values()] for field in ("cv", "low", "high"))
+    marked = [method in contenders for method in best]
+    yield picture(
+        "The best candidate of each method",
+        "Filled: could be the best, since it was not shown to be worse than any other.",
+        lambda ax: plot.intervals(list(best), cv, low, high, marked=marked, metric=metric, ax=ax),
+        height=max(rows_height(len(best)), HEIGHT if len(best) > 4 else 0),
+    )
+    if len(run.search.progress) > 1:
+        seconds, scores = zip(*run.search.progress, strict=True)
+        yield picture(
+            "Progress",
+            "The best score so far. A long flat end suggests that more time would add little.",
+            lambda ax: plot.progress(
+                seconds, scores, metric=metric, until=run.provenance.seconds, ax=ax
+            ),
+        )
+    drawn = [method for method in best if method != "baseline"][:MOST_METHODS_DRAWN]
+    entries = [entry for entry in scored if entry.method in drawn][:MOST_POINTS]
+    by_size = [(e.complexity, e) for e in entries if e.complexity]
+    by_time = [(1000 * e.predict_seconds, e) for e in entries if e.predict_seconds]
+    if len(by_size) > 1:
+        yield _tradeoff(
+            "Score against complexity", "Complexity (roughly, parameters)", by_size, metric
+        )
+    if len(by_time) > 1:
+        yield _tradeoff(
+            "Score against prediction time", "Milliseconds for one row", by_time, metric
+        )
+
+
+def _tradeoff(title: str, cost: str, points: Sequence[tuple[float, Entry]], metric: str) -> Picture:
+    costs, scores = [x for x, _ in points], [entry.cv or 0.0 for _, entry in points]
+    names = [entry.method for _, entry in points]
+    return picture(
+        title,
+        "Each mark is a candidate of one of the leading methods.",
+        lambda ax: plot.tradeoff(costs, scores, names, cost=cost, metric=metric, ax=ax),
+    )
+
+
+def _table(run: Run, entries: Sequence[Entry], folded: str) -> Table:
+    metric = run.framing.metric
+    first = "Candidate" if folded else "In the model"
+    headers = (
+        first,
+        "Weight",
+        words.label(metric),
+        "Could be best",
+        "Training",
+        "One row",
+        "Status",
+    )
+    rows = [
+        (
+            Cell(entry.method, settings_text(entry.settings)),
+            f"{entry.weight:.0%}" if entry.weight else "",
+            Cell(words.value(metric, entry.cv), words.span(metric, entry.low, entry.high)),
+            "yes" if entry.could_be_best else "",
+            words.duration(entry.seconds),
+            words.duration(entry.predict_seconds),
+            wording.shortened(entry.status, 160),
+        )
+        for entry in entries
+    ]
+    marked = [place for place, entry in enumerate(entries) if folded and entry.weight > 0]
+    return Table(headers, rows, (1, 2, 4, 5), marked, folded)
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    shown = (
+        f"{name} {wording.number(v, 3) if isinstance(v, float) else v}"
+        for name, v in settings.items()
+    )
+    return wording.shortened(", ".join(shown), 300)

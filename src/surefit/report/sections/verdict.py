@@ -1,0 +1,145 @@
+"""The opening: how good, how sure, against what baseline, and what to check."""
+
+import math
+from collections.abc import Iterator
+
+from surefit.findings import wording
+from surefit.record.run import Run
+from surefit.report import metric_words as words
+from surefit.report.blocks import Block, Card, Cards, Checks, Facts, Heading, Text
+from surefit.report.sections.data import GRAVE, finding_blocks
+from surefit.stats.risk import Risk
+
+FEW_TEST_ROWS = 100
+
+
+def verdict(run: Run) -> Iterator[Block]:
+    plain = run.risks.get(_plain_metric(run), run.risk)
+    yield Text(f"{_how_good(run, plain)} {_against_baseline(run, plain)}", is_lead=True)
+    yield Cards([_card(run, risk) for risk in _headline_risks(run, plain)])
+    yield Facts(list(_facts(run)))
+    yield Heading("What to check")
+    grave = [finding for finding in run.findings if finding.kind in GRAVE]
+    cautions = list(_cautions(run))
+    yield from finding_blocks(grave)
+    if cautions:
+        yield Checks(cautions)
+    if not grave and not cautions:
+        yield Text(
+            "The checks found no leak, repeated rows, rare class, or sign of subjects or time order."
+        )
+    yield Text(
+        "No check can tell whether every column is known at the moment of prediction, or whether "
+        "future rows will be like these. That is for a person who knows the data to confirm."
+    )
+
+
+def baseline_rule(run: Run) -> str:
+    """What the baseline does, to follow "always"."""
+    outputs = run.baseline_outputs.reshape(1, -1)
+    if run.decision is None:
+        return f"predicting {wording.number(float(outputs[0, 0]))}"
+    return "guessing one class"
+
+
+def _plain_metric(run: Run) -> str:
+    """The measure that is easiest to picture, unless the user chose one of that sort."""
+    if run.framing.metric in ("cost", "balanced_error"):
+        return run.framing.metric
+    return "error" if run.target.classes else "mae"
+
+
+def _how_good(run: Run, risk: Risk) -> str:
+    rows = wording.counted(risk.rows, "row")
+    setting = {
+        "holdout": f"On {rows} that played no part in any choice, the model",
+        "refit": f"On {rows} that played no part in any choice, a twin of the model trained without them",
+        "bbc": f"By cross-validation on {rows}, corrected for the choice among candidates, the procedure",
+    }[run.split.protocol]
+    figure = words.estimate(risk)
+    result = {
+        "error": f"was wrong {figure} of the time",
+        "mae": f"was off by {figure} on average",
+        "cost": f"cost {figure} per row on average",
+    }.get(risk.metric, f"had {words.in_sentence(risk.metric)} {figure}")
+    return f"{setting} {result} ({_interval_name(risk)} {words.interval(risk)})."
+
+
+def _against_baseline(run: Run, risk: Risk) -> str:
+    if set(run.search.shares()) == {"baseline"}:
+        return "The model is the baseline: it gives every row the same answer."
+    baseline = run.baseline_risks.get(risk.metric)
+    if baseline is None or math.isnan(baseline.estimate):
+        return ""
+    sign = -1 if risk.higher_is_better else 1
+    worst, baseline_best = (
+        max(sign * risk.low, sign * risk.high),
+        min(sign * baseline.low, sign * baseline.high),
+    )
+    rule = f"always {baseline_rule(run)} ({words.estimate(baseline)})"
+    if worst < baseline_best:
+        return f"That is clearly better than {rule}."
+    if sign * risk.estimate < sign * baseline.estimate:
+        return (
+            f"That is better than {rule}, but the two intervals overlap, so the gain is uncertain."
+        )
+    return f"That is no better than {rule}."
+
+
+def _interval_name(risk: Risk) -> str:
+    return f"{'' if risk.exact else 'approximate '}{words.level(risk.level)} interval"
+
+
+def _headline_risks(run: Run, plain: Risk) -> list[Risk]:
+    extras = ("error", "log_loss", "auc") if run.target.classes else ("rmse", "r2")
+    names = dict.fromkeys((plain.metric, run.framing.metric, *extras))
+    return [run.risks[name] for name in names if name in run.risks][:3]
+
+
+def _card(run: Run, risk: Risk) -> Card:
+    baseline = run.baseline_risks.get(risk.metric)
+    note = f"{'' if risk.exact else 'about '}{words.interval(risk)}"
+    if baseline is not None:
+        note += f"; baseline {words.estimate(baseline)}"
+    return Card(words.label(risk.metric), words.estimate(risk), note)
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    shares = run.search.shares()
+    members = [f"{name} {share:.0%}" if len(shares) > 1 else name for name, share in shares.items()]
+    yield "The model", f"{', '.join(members)}; chosen for {words.in_sentence(run.framing.metric)}"
+    if run.decision and run.decision.threshold is not None:
+        positive = run.target.classes[run.decision.positive]
+        cut = run.decision.threshold
+        yield "The decision", f'"{positive}" where its probability is {cut:.3g} or more'
+    if run.search.simpler is not None:
+        simpler = run.search.entries[run.search.simpler].method
+        yield (
+            "A simpler choice",
+            f"In cross-validation, {simpler} was not shown to be worse than the best single method.",
+        )
+    yield f"What the {words.in_sentence(run.risk.metric)} interval covers", run.risk.claim
+
+
+def _cautions(run: Run) -> Iterator[tuple[str, str]]:
+    if novel := run.novel_risk:
+        yield (
+            "On unseen rows",
+            f"On the {novel.rows:,} test rows that repeat no training row, {words.in_sentence(novel.metric)} "
+            f"is {words.estimate(novel)} ({words.interval(novel)}).",
+        )
+    if run.split.protocol == "refit":
+        yield (
+            "Untested",
+            "The delivered model was trained again on all the rows. Only its twin was tested.",
+        )
+    if run.split.protocol != "bbc" and run.risk.rows < FEW_TEST_ROWS:
+        yield (
+            "Few test rows",
+            f"With {wording.counted(run.risk.rows, 'test row')}, go by the ends of the intervals more than by the estimates.",
+        )
+    if run.search.ended == "interrupted":
+        yield (
+            "Interrupted",
+            "The search was stopped by hand. The figures hold, but a full search may do better.",
+        )
