@@ -1,11 +1,36 @@
 """What a model knows of its inputs and its target."""
 
-from typing import Literal
+from dataclasses import field
+from functools import cached_property
+from typing import Literal, get_args
 
-from surefit.codec import plain
+from surefit.codec import plain, require
+from surefit.tables.levels import Levels
 
 Kind = Literal["number", "category", "date", "text", "image"]
 Label = bool | int | float | str
+KINDS = get_args(Kind)
+
+
+@plain("spelling", eq=True)
+class Spelling:
+    """How a column was written in training. It settles what new rows cannot settle themselves.
+
+    `grouped` says that points or commas stood between thousands, and `unit` is the sign or word
+    beside the numbers. `missing` is None for the usual spellings.
+    """
+
+    decimal: str = "."
+    grouped: bool = False
+    unit: str = ""
+    day_first: bool | None = None
+    date_format: str | None = None
+    missing: tuple[str, ...] | None = None
+
+    def check(self) -> None:
+        require(self.decimal in (".", ","), "a decimal mark is unknown")
+        texts = (self.unit, self.date_format or "", *(self.missing or ()))
+        require(all(isinstance(text, str) for text in texts), "a spelling is not text")
 
 
 @plain("column", eq=True)
@@ -16,16 +41,41 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     reason: str = ""
+    spelling: Spelling = field(default=Spelling(), compare=False, repr=False)
+
+    @cached_property
+    def lookup(self) -> Levels:
+        return Levels(self.levels)
+
+    def check(self) -> None:
+        require(self.kind in KINDS, "a column's kind is unknown")
+        require(isinstance(self.spelling, Spelling), "a column has no spelling")
+        texts = (self.name, *self.levels)
+        require(all(isinstance(text, str) for text in texts), "a name or level is not text")
 
 
 @plain("target", eq=True)
 class Target:
-    """What is predicted. `classes` are sorted, in the user's own type; a regression has none."""
+    """What is predicted. `classes` are sorted, in the user's own type; a regression has none.
+
+    `written` gives Boolean classes as a text file spelt them, such as ("FALSE", "TRUE").
+    """
 
     name: str
     classes: tuple[Label, ...] = ()
     reason: str = ""
+    spelling: Spelling = field(default=Spelling(), compare=False, repr=False)
+    written: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def task(self) -> Literal["classification", "regression"]:
         return "classification" if self.classes else "regression"
+
+    @cached_property
+    def lookup(self) -> Levels:
+        return Levels(self.classes)
+
+    def check(self) -> None:
+        require(all(isinstance(label, Label) for label in self.classes), "a class is not a label")
+        require(isinstance(self.spelling, Spelling), "the target has no spelling")
+        require(len(self.written) in (0, len(self.classes)), "classes and spellings differ")

@@ -1,35 +1,150 @@
+"""Between a frame and the rows of numbers that a model takes."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
+from surefit.arrays import Floats, Ints, Values
+from surefit.tables import dates
+from surefit.tables.cells import as_text, blank, first_rows, spread, tidy, without
+from surefit.tables.columns import Column, Spelling
+from surefit.tables.images import located
+from surefit.tables.loading import GUESS, Table
+from surefit.tables.notes import Tally
+from surefit.tables.parsing import Parsed, Parser
 from surefit.tables.rows import UNSEEN, Rows
+from surefit.tables.words import MISSING, MISSING_VALUE, tidy_text, truths_of
+
+# Filling a tall array one column at a time misses the cache on every value; a band of rows fits.
+_BAND_ROWS = 8192
 
 
-def to_rows(table, columns, positions=None):
-    frame = table.frame if positions is None else table.frame[np.asarray(positions)]
-    values, texts = np.full((frame.height, len(columns)), np.nan), {}
-    for j, column in enumerate(columns):
-        series = frame[column.name]
+def to_rows(table: Table, columns: Sequence[Column], positions: Ints | None = None) -> Rows:
+    """The values of `columns`, in the rows at `positions` or in all."""
+    tally = Tally(table.name)
+    encoder = Encoder(Parser(GUESS, None, tally), table.folder, counts_unseen=False)
+    series = [table.frame.get_column(column.name) for column in columns]
+    rows = encoder.rows(series, columns, table.frame.height, positions)
+    tally.report()
+    return rows
+
+
+class Encoder:
+    """Reads columns of any type as the model's columns were read."""
+
+    def __init__(self, parser: Parser, folder: Path | None, counts_unseen: bool = True) -> None:
+        self._parser, self._folder, self._counts_unseen = parser, folder, counts_unseen
+
+    def rows(
+        self,
+        series: Sequence[pl.Series],
+        columns: Sequence[Column],
+        height: int,
+        positions: Ints | None = None,
+    ) -> Rows:
+        chosen = slice(None) if positions is None else np.asarray(positions, dtype=np.intp)
+        values = np.empty((height if positions is None else len(positions), len(columns)))
+        texts: dict[str, Values] = {}
+        # A few columns at a time, so that no second copy of the table is ever held.
+        for start in range(0, len(columns), 8):
+            group = []
+            for cells, column in zip(series[start : start + 8], columns[start:], strict=False):
+                if column.kind in ("text", "image"):
+                    texts[column.name] = self._texts(cells, column)[chosen]
+                group.append(self._floats(cells, column)[chosen])
+            for top in range(0, len(values), _BAND_ROWS):
+                for j, floats in enumerate(group, start):
+                    values[top : top + _BAND_ROWS, j] = floats[top : top + _BAND_ROWS]
+        return Rows(values, texts)
+
+    def _floats(self, series: pl.Series, column: Column) -> Floats:
         if column.kind == "number":
-            values[:, j] = series.cast(pl.Float64, strict=False).to_numpy()
-        elif column.kind == "date":
-            values[:, j] = series.cast(pl.Datetime("us")).cast(pl.Int64).to_numpy() / 86400e6
-        elif column.kind == "category":
-            codes = {level: i for i, level in enumerate(column.levels)}
-            values[:, j] = [np.nan if v is None else codes.get(v, UNSEEN) for v in series.cast(pl.String)]
-        else:
-            texts[column.name] = np.array(series.cast(pl.String).to_list(), dtype=object)
-    return Rows(values, texts)
-
-
-def to_frame(rows, columns):
-    out = []
-    for j, column in enumerate(columns):
-        v = pl.Series(column.name, rows.values[:, j], nan_to_null=True)
+            return self.numbers(series, column.spelling)
         if column.kind == "date":
-            v = (v * 86400e6).cast(pl.Int64).cast(pl.Datetime("us"))
-        elif column.kind == "category":
-            v = pl.Series(column.name, [column.levels[int(c)] if c is not None and c >= 0 else None for c in v], dtype=pl.String)
-        elif column.kind != "number":
-            v = pl.Series(column.name, rows.texts[column.name].tolist(), dtype=pl.String)
-        out.append(v)
-    return pl.DataFrame(out)
+            return self._days(series, column.spelling)
+        if column.kind == "category":
+            return self._codes(series, column)
+        return np.full(len(series), np.nan)
+
+    def numbers(self, series: pl.Series, known: Spelling) -> Floats:
+        if series.dtype == pl.String:
+            series = self._parsed_numbers(series, known)
+        if series.dtype == pl.Time:
+            series = series.to_physical() // 1000 / 1e6
+        elif series.dtype.is_temporal():
+            return dates.days_since_1970(series)
+        floats: Floats = self._parser.without_own_missing(series, known).cast(pl.Float64).to_numpy()
+        return floats
+
+    def _parsed_numbers(self, text: pl.Series, known: Spelling) -> pl.Series:
+        parsed = self._parser.numbers(text, known)
+        strays = spread(parsed.text.filter(parsed.strays), 20)
+        if not parsed.values.count() and any(map(dates.looks_like_clock, strays)):
+            parsed = Parsed(dates.parse_clocks(parsed.text), parsed.text, known, parsed.spelt)
+        return self._parser.accept(parsed, "number")
+
+    def _days(self, series: pl.Series, known: Spelling) -> Floats:
+        if series.dtype not in (pl.Date, pl.Datetime):
+            series = self._parser.accept(self._parser.dates_or_day_numbers(series, known), "date")
+        return dates.days_since_1970(series)
+
+    def _codes(self, series: pl.Series, column: Column) -> Floats:
+        series = as_text(self._parser.without_own_missing(series, column.spelling))
+        own = self._parser.own_missing(column.spelling)
+        missing = (
+            own if own is not None else MISSING_VALUE if truths_of(column.levels[:9]) else MISSING
+        )
+        codes: dict[str, float | None] = {}
+        for cell in series.drop_nulls().unique():
+            codes[cell] = code_of(cell, column, missing)
+        found = series.replace_strict(codes, default=None, return_dtype=pl.Float64)
+        if spelt := [cell for cell, code in codes.items() if code is None and tidy_text(cell)]:
+            self._parser.tally.spelt_missing(column.name, without(series, spelt)[1])
+        if self._counts_unseen and UNSEEN in codes.values():
+            unseen = found == UNSEEN
+            examples = first_rows(series, unseen, self._parser.offset)
+            self._parser.tally.cells("unseen_levels", column.name, int(unseen.sum()), examples)
+        floats: Floats = found.to_numpy()
+        return floats
+
+    def _texts(self, series: pl.Series, column: Column) -> Values:
+        text = as_text(series)
+        text = tidy(text) if column.kind == "text" else text.str.strip_chars()
+        own = self._parser.own_missing(column.spelling)
+        text, spelt = without(blank(text, text == ""), MISSING if own is None else own)
+        self._parser.tally.spelt_missing(column.name, spelt)
+        cells = text.to_list()
+        if column.kind == "image":
+            cells = [cell and located(cell, self._folder) for cell in cells]
+        return np.array(cells, dtype=object)
+
+
+def code_of(cell: str, column: Column, missing: Collection[str]) -> float | None:
+    """A level's position, or `UNSEEN`, or None for missing. A level may be spelt "NA"."""
+    exact = column.lookup.exact
+    if cell in exact or (cell := tidy_text(cell)) in exact:
+        return float(exact[cell])
+    if not cell or cell in missing:
+        return None
+    code = column.lookup.find(cell)
+    return UNSEEN if code is None else float(code)
+
+
+def to_frame(rows: Rows, columns: Sequence[Column]) -> pl.DataFrame:
+    """The rows as a frame of floats, dates and text. An unseen level becomes missing."""
+    return pl.DataFrame([_decoded(rows, j, column) for j, column in enumerate(columns)])
+
+
+def _decoded(rows: Rows, j: int, column: Column) -> pl.Series:
+    if column.kind in ("text", "image"):
+        return pl.Series(column.name, rows.texts[column.name].tolist(), dtype=pl.String)
+    values = np.ascontiguousarray(rows.values[:, j])
+    if column.kind == "category":
+        levels = pl.Series(column.name, [*column.levels, None], dtype=pl.String)
+        return levels.gather(np.where(values >= 0, values, len(column.levels)).astype(np.int64))
+    if column.kind == "number":
+        return pl.Series(column.name, values, nan_to_null=True)
+    counts = np.round(values * dates.MICROSECONDS_PER_DAY)
+    return pl.Series(column.name, counts, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))

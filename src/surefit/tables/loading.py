@@ -1,58 +1,136 @@
 """From any source to a typed table."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from surefit.errors import SurefitError, did_you_mean
+from surefit.arrays import Ints
 from surefit.options.reading import Reading
+from surefit.tables import limits
+from surefit.tables.chunks import Chunks
+from surefit.tables.columns import Spelling
+from surefit.tables.gathering import gather
+from surefit.tables.guessing import guess_column
+from surefit.tables.names import find_column, is_numbered, match_names
+from surefit.tables.notes import Note, Tally
+from surefit.tables.parsing import Parser
+from surefit.tables.plain import with_plain_numbers
+from surefit.tables.sources import folder_of, is_file, name_of, open_source
+from surefit.tables.words import truth_of
 
+__all__ = ["GUESS", "NO_TYPES", "Note", "Table", "find_column", "load_table"]
 
-@dataclass(frozen=True)
-class Note:
-    kind: str
-    column: str | None
-    message: str
+GUESS = Reading()
+NO_TYPES: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
 class Table:
+    """A frame of numbers, Booleans, dates, times and text, with null for whatever is missing.
+
+    If the frame is a sample, `positions` are its rows' places in the file. `categories` are the
+    columns that the source declares to be such, `spellings` say how columns were written, and
+    `written` has a file's own words for false and true. Image paths start from `folder`.
+    """
+
     frame: pl.DataFrame
     name: str
     notes: tuple[Note, ...] = ()
-    positions: Any = None
+    positions: Ints | None = None
+    categories: frozenset[str] = frozenset()
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    written: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    folder: Path | None = None
 
 
 def load_table(
     source: Any,
-    reading: Reading = Reading(),
+    reading: Reading = GUESS,
     *,
-    types: Mapping[str, str] = {},
+    types: Mapping[str, str] = NO_TYPES,
     verbatim: Collection[str] = (),
     memory: int | None = None,
 ) -> Table:
+    """Read and type a table, with a warning for whatever is dropped, blanked or guessed.
+
+    `verbatim` columns may hold labels, so they are not read as dates, nor as numbers at any loss.
+    A file whose values would take more than `memory` bytes is sampled as it is read.
+
+    >>> load_table({"price": ["$1,200.50", "$80"], "zip": ["02134", "10001"]}).frame.rows()
+    [(1200.5, '02134'), (80.0, '10001')]
+    """
     if isinstance(source, Table):
         return source
-    if isinstance(source, str | os.PathLike):
-        if not Path(source).exists():
-            raise SurefitError(f"{source} does not exist.")
-        return Table(pl.read_csv(source, infer_schema_length=None, try_parse_dates=True), Path(source).name)
-    if isinstance(source, np.ndarray):
-        frame = pl.DataFrame(source, schema=[f"x{i}" for i in range(source.shape[1])], orient="row")
-    elif isinstance(source, Mapping) and not any(isinstance(v, list | tuple | np.ndarray) for v in source.values()):
-        frame = pl.DataFrame([source])
-    else:
-        frame = pl.DataFrame(source, strict=False)
-    frame = frame.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-    return Table(frame, "the table")
+    tally = Tally(name_of(source))
+    with open_source(source, reading, tally) as chunks:
+        frames = _with_numbers(chunks, Parser(reading, chunks.delimiter, tally), types)
+        frame, positions, rows = gather(frames, memory if is_file(source) else None)
+    if positions is not None:
+        tally.note(
+            "sampled",
+            None,
+            f"The {rows:,} rows of {tally.name} do not fit in memory, so a random "
+            f"{frame.height:,} of them were used.",
+        )
+        tally.positions = positions
+    if is_file(source):
+        frame = _checked(frame, tally.name)
+    parser = Parser(reading, chunks.delimiter, tally)
+    parser.begin(frame)
+    kinds = _kinds(types, frame.columns)
+    labels = set(match_names(map(str, verbatim), frame.columns).values())
+    typed = [guess_column(s, parser, kinds.get(s.name), s.name in labels) for s in frame]
+    written = {
+        series.name: _words_for_booleans(frame.get_column(series.name))
+        for series, _ in typed
+        if series.dtype == pl.Boolean and chunks.delimiter
+    }
+    return Table(
+        pl.DataFrame([series for series, _ in typed]),
+        tally.name,
+        tally.report(),
+        positions,
+        chunks.categories,
+        {series.name: spelling for series, spelling in typed},
+        written,
+        folder_of(source),
+    )
 
 
-def find_column(name: object, available: Sequence[str], purpose: str) -> str:
-    if str(name) in available:
-        return str(name)
-    raise SurefitError(f'There is no column "{name}" for {purpose}. {did_you_mean(name, available)}')
+def _kinds(types: Mapping[str, str], names: list[str]) -> dict[str, str]:
+    given = {str(name): kind for name, kind in types.items()}
+    return {found: given[name] for name, found in match_names(given, names).items()}
+
+
+def _with_numbers(
+    chunks: Chunks, parser: Parser, types: Mapping[str, str]
+) -> Iterator[pl.DataFrame]:
+    for frame in chunks.frames:
+        parser.begin(frame)
+        told = {name for name, kind in _kinds(types, frame.columns).items() if kind != "number"}
+        yield with_plain_numbers(frame, set(frame.columns) - told, parser)
+
+
+def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A file's frame within the limits, and without the columns that have no name or value."""
+    kept = []
+    for series in frame:
+        if series.dtype == pl.String:
+            longest = series.str.len_bytes().max()
+            if isinstance(longest, int) and longest > limits.LONGEST_CELL:
+                limits.check_cell(
+                    series.drop_nulls().str.len_chars().to_numpy().max(), series.name, name
+                )
+            if is_numbered(series.name) and not (series.str.strip_chars() != "").any():
+                continue
+        kept.append(series)
+    return pl.DataFrame(kept)
+
+
+def _words_for_booleans(text: pl.Series) -> tuple[str, ...]:
+    words = {truth_of(word): word.strip() for word in text.drop_nulls().unique().sort()}
+    return (words[False], words[True]) if False in words and True in words else ()

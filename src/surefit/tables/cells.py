@@ -1,0 +1,70 @@
+"""Small operations on a column of text."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from surefit.tables.words import PADDING, text_of
+
+_SAMPLE_ROWS = 400
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """As `words.tidy_text` for each cell, with null for the empty ones."""
+    if len(text) > 10 * _SAMPLE_ROWS and text.head(_SAMPLE_ROWS).n_unique() < _SAMPLE_ROWS / 4:
+        # With few distinct values, it is quicker to find that none needs it.
+        distinct = text.unique()
+        if _tidy(distinct).equals(distinct):
+            return text
+    return _tidy(text)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    if text.str.contains(r"[^\x00-\x0c\x0e-\x7f]").any():
+        text = text.str.normalize("NFC").str.replace_many(["\xa0"], [" "])
+        text = text.str.replace_all("\r\n?", "\n")
+    text = text.str.strip_chars(PADDING)
+    return blank(text, text == "")
+
+
+def blank(series: pl.Series, where: pl.Series) -> pl.Series:
+    """The series with null wherever `where` is true."""
+    if not where.any():
+        return series
+    return pl.select(pl.when(where).then(None).otherwise(series).alias(series.name)).to_series()
+
+
+def without(text: pl.Series, spellings: Collection[str]) -> tuple[pl.Series, dict[str, int]]:
+    """The text with null for these spellings, and how often each was found."""
+    found = text.is_in(list(spellings)) if spellings else None
+    if found is None or not found.any():
+        return text, {}
+    counts = text.filter(found).alias("text").value_counts()
+    return blank(text, found), dict(sorted(counts.iter_rows()))
+
+
+def spread(series: pl.Series, rows: int = _SAMPLE_ROWS) -> pl.Series:
+    """Some of the values that are present, evenly from first to last."""
+    present = series.drop_nulls()
+    if len(present) <= rows:
+        return present
+    return present.gather(np.linspace(0, len(present) - 1, rows).astype(np.int64))
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """As `words.text_of` for each cell."""
+    if series.dtype in (pl.String, pl.Boolean) or series.dtype.is_integer():
+        return series.cast(pl.String)
+    if series.null_count() == len(series):
+        return series.cast(pl.String)
+    if series.dtype == pl.Float32:
+        series = series.cast(pl.String).cast(pl.Float64)
+    distinct = series.drop_nulls().unique()
+    texts = pl.Series([text_of(value) for value in distinct], dtype=pl.String)
+    return series.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+
+def first_rows(text: pl.Series, where: pl.Series, offset: int) -> dict[int, object]:
+    """The first few cells where `where` is true, by their position in the whole table."""
+    return {offset + row: text[row] for row in where.arg_true().head(3)}

@@ -1,0 +1,185 @@
+"""Deciding from its cells whether a column holds numbers, dates, Booleans or text."""
+
+import datetime
+import re
+
+import polars as pl
+
+from surefit.errors import SurefitError
+from surefit.tables import dates
+from surefit.tables.cells import as_text, spread, tidy, without
+from surefit.tables.columns import Spelling
+from surefit.tables.images import are_image_paths
+from surefit.tables.notes import excerpt
+from surefit.tables.numerals import has_leading_zeros, looks_like_number
+from surefit.tables.parsing import Parsed, Parser
+from surefit.tables.words import BOOLEANS, MISSING, MISSING_VALUE, are_places, truths_of
+
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha)|(?<=[a-z])Date|DATE|(^|_)(day|dt|dob)$")
+_BOOLEAN_WORDS = {word for pair in BOOLEANS for word in pair}
+_FEW_LABELS = 20
+
+
+def guess_column(
+    series: pl.Series, parser: Parser, kind: str | None, verbatim: bool
+) -> tuple[pl.Series, Spelling]:
+    """The column in its proper type, or as the `kind` that the user gave, and how it was written."""
+    plain = Spelling(missing=parser.reading.missing)
+    series = parser.without_own_missing(series, None)
+    if kind in ("number", "date"):
+        return _as_told(series, parser, kind)
+    if series.dtype != pl.String:
+        if kind is None and not verbatim and series.dtype.is_numeric():
+            return _dates_among_numbers(series, parser) or (series, plain)
+        return dates.narrowed(series), plain
+    text = tidy(series)
+    if kind == "image" or (kind is None and are_image_paths(spread(text, 50).to_list())):
+        # A file's name must keep its bytes.
+        return _labels(series.str.strip_chars().replace("", None), parser), plain
+    if kind is None and (found := _values(text, parser, verbatim)):
+        return found
+    return _labels(text, parser), plain
+
+
+def _as_told(series: pl.Series, parser: Parser, kind: str) -> tuple[pl.Series, Spelling]:
+    plain = Spelling(missing=parser.reading.missing)
+    if series.dtype.is_temporal():
+        return dates.narrowed(series), plain
+    if kind == "number" and series.dtype != pl.String:
+        return series, plain
+    if kind == "number":
+        parsed = parser.numbers(series)
+        if not parsed.values.count():
+            # Words for true and false are numbers only when the user says so.
+            parsed = parser.numbers(series, plain)
+    else:
+        parsed = parser.dates_or_day_numbers(series)
+    if parsed.text.count() and not parsed.values.count():
+        remedy = "Set `date_format`, or give" if kind == "date" else "Give"
+        raise SurefitError(
+            f'{parser.tally.name}: "{series.name}" is given the type {kind}, but no value in it is '
+            f'one; the first is "{excerpt(parsed.text.drop_nulls()[0])}". {remedy} it another type.'
+        )
+    return dates.narrowed(parser.accept(parsed, kind)), parsed.spelling
+
+
+def _values(text: pl.Series, parser: Parser, verbatim: bool) -> tuple[pl.Series, Spelling] | None:
+    """The column as dates, numbers or Booleans, if it is one of those."""
+    own = parser.reading.missing
+    present, spelt = without(text, MISSING_VALUE if own is None else own)
+    sample = spread(present).unique(maintain_order=True).to_list()
+    if not sample:
+        return None
+    plain = Spelling(missing=own)
+    if (truths := _truths(present, sample, spelt)) is not None:
+        parser.tally.spelt_missing(text.name, spelt)
+        return truths, plain
+    sample = sample[:: max(1, len(sample) // 40)]
+    if all(map(dates.looks_like_clock, sample)):
+        parsed = Parsed(dates.parse_clocks(present), present, plain, spelt)
+        return (parser.accept(parsed, "date"), plain) if _few_strays(parsed) else None
+    if not verbatim and (found := _dates(text, sample, parser)):
+        return found
+    if sum(map(looks_like_number, sample)) < len(sample) / 2 or _are_codes(present):
+        return None
+    parsed = parser.numbers(text)
+    if not _few_strays(parsed) or _are_labels(parsed, verbatim):
+        return None
+    numbers = parser.without_own_missing(parser.accept(parsed, "number"), None)
+    return (not verbatim and _dates_among_numbers(numbers, parser)) or (numbers, parsed.spelling)
+
+
+def _truths(present: pl.Series, sample: list[str], spelt: dict[str, int]) -> pl.Series | None:
+    """Booleans for true and false. Yes and no keep their words, in one spelling each."""
+    if len(sample) > 12 or not truths_of(sample) or spelt.keys() & {"None", "none", "NONE"}:
+        return None
+    counts = dict(present.drop_nulls().alias("word").value_counts().iter_rows())
+    if not (truths := truths_of(counts)):
+        return None
+    words = {word.casefold() for word in truths}
+    if words <= _BOOLEAN_WORDS and (len(words) > 1 or words <= set(BOOLEANS[0])):
+        return present.replace_strict(truths, default=None, return_dtype=pl.Boolean)
+    usual = {truths[word]: word for word in sorted(counts, key=lambda w: (counts[w], w))}
+    return present.replace({word: usual[truth] for word, truth in truths.items()})
+
+
+def _dates(text: pl.Series, sample: list[str], parser: Parser) -> tuple[pl.Series, Spelling] | None:
+    format = parser.reading.date_format
+    fitting = dates.parse_with(pl.Series(sample), format).count() if format else 0
+    if max(fitting, sum(map(dates.looks_like_date, sample))) < len(sample) / 2:
+        return None
+    parsed = parser.dates(text)
+    if _few_strays(parsed):
+        return dates.narrowed(parser.accept(parsed, "date")), parsed.spelling
+    if parsed.values.count() >= parsed.text.count() / 2:
+        parser.tally.note(
+            "mixed_dates",
+            text.name,
+            f'"{text.name}" looks like dates, but {int(parsed.strays.sum()):,} values do not fit the '
+            f'rest, such as "{excerpt(parsed.text.filter(parsed.strays)[0])}", so it was kept as '
+            "text. Write all its dates one way, or set `day_first`, `date_format` or `types`.",
+        )
+    return None
+
+
+def _dates_among_numbers(numbers: pl.Series, parser: Parser) -> tuple[pl.Series, Spelling] | None:
+    """Numbers such as 20240131, if the name or `date_format` says that they are dates."""
+    given, name = parser.reading.date_format, numbers.name
+    if not (given or _DATE_NAME.search(name)) or not numbers.count():
+        return None
+    format, sample = given or "%Y%m%d", as_text(spread(numbers, 50))
+    digits = len(datetime.date(2000, 1, 1).strftime(format))
+    if (sample.str.len_bytes() == digits).all() and not dates.parse_with(
+        sample, format
+    ).has_nulls():
+        moments = dates.parse_with(as_text(numbers), format)
+        years = moments.dt.year()
+        if moments.null_count() == numbers.null_count() and years.is_between(1800, 2200).all():
+            spelling = Spelling(date_format=format, missing=parser.reading.missing)
+            return dates.narrowed(moments), spelling
+    if _DATE_NAME.search(name) and numbers.is_between(20_000, 60_000).all():
+        parser.tally.note(
+            "day_numbers",
+            name,
+            f'"{name}" was read as numbers, but they may be a spreadsheet\'s dates. '
+            'If so, give it the type "date" with `types`.',
+        )
+    return None
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Digits with leading zeros, or too many for a whole number."""
+    longest = text.str.len_bytes().max()
+    is_long = isinstance(longest, int) and longest > 18 and text.str.contains("^[0-9]{19,}$").any()
+    if is_long and text.cast(pl.Int64, strict=False).null_count() > text.null_count():
+        return not text.str.contains("[.,]").any()
+    return has_leading_zeros(text) and not text.str.contains(r"[.,][0-9]*[1-9]").any()
+
+
+def _few_strays(parsed: Parsed) -> bool:
+    strays, cells = parsed.text.filter(parsed.strays), parsed.text.count()
+    if len(strays) <= 0.05 * cells or len(strays) <= min(3, 0.25 * cells):
+        return True
+    # A word or two, such as "not measured", may be frequent among many different values.
+    return strays.n_unique() <= 3 and parsed.values.n_unique() > 30
+
+
+def _are_labels(parsed: Parsed, verbatim: bool) -> bool:
+    """Whether these are a few labels of which most happen to be numbers, such as 1, 2 and "3+"."""
+    strays = parsed.text.filter(parsed.strays)
+    if not len(strays) and not parsed.spelling.unit:
+        return False
+    distinct = parsed.values.drop_nulls().n_unique()
+    if verbatim:
+        return distinct <= min(_FEW_LABELS, parsed.text.count() / 3)
+    repeated = strays.filter(strays.is_duplicated())
+    return distinct <= _FEW_LABELS / 2 and bool(repeated.str.contains("[0-9]").any())
+
+
+def _labels(text: pl.Series, parser: Parser) -> pl.Series:
+    own = parser.reading.missing
+    labels, spelt = without(text, MISSING if own is None else own)
+    if own is None and "NA" in spelt and are_places(labels.drop_nulls().unique().to_list()):
+        labels, spelt = without(text, MISSING - {"NA"})
+    parser.tally.spelt_missing(text.name, spelt)
+    return labels

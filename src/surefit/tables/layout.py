@@ -1,0 +1,241 @@
+"""Finding the table in the first rows of a file or sheet: titles, header, units, data."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise
+
+from surefit.errors import SurefitError
+from surefit.options.reading import Reading
+from surefit.tables import limits
+from surefit.tables.dates import looks_like_date
+from surefit.tables.names import fold_name, is_numbered, unique_names
+from surefit.tables.notes import Tally, counted, excerpt
+from surefit.tables.numerals import looks_like_number
+from surefit.tables.words import MISSING_VALUE
+
+Row = list[str]
+
+HEAD_ROWS = 200
+_MOST_TITLE_ROWS = 60
+_MOST_COLUMNS_JUDGED = 200
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|[0-9a-fA-F]{3,8}$|\d)|//|```|% ")
+_UNIT = re.compile(r"[(\[].{0,15}[)\]]|[^\d\s]{1,7}[23]?|:?-+:?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`header` holds the cells that gave the `names`, if any. The data begins at row `start`."""
+
+    names: list[str]
+    header: Row | None
+    start: int
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a Boolean, and so unlikely to be a name."""
+    return looks_like_number(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row and _COMMENT.match(row[0].lstrip()))
+
+
+def names_found(rows: list[Row], expected: Collection[str]) -> list[int]:
+    """For each row that could be the header, how many of the expected names it holds."""
+    wanted = {fold_name(name) for name in expected}
+    counts: list[int] = []
+    for row in rows[:_MOST_TITLE_ROWS]:
+        if counts and counts[-1] == len(wanted):
+            break
+        counts.append(len(wanted.intersection(map(fold_name, _without_hash(row)))))
+    return counts
+
+
+def find_layout(
+    rows: list[Row], reading: Reading, expected: Collection[str], tally: Tally
+) -> Layout:
+    """`rows` begin after any that the user skips. `expected` names, if found, mark the header."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    if not any(map(any, rows)):
+        raise SurefitError(f"{tally.name} is empty: there is no table in it to read.")
+    limits.check_width(max(map(len, rows)), tally.name)
+    head = _Head(rows)
+    top, has_header = _find_top(head, reading, expected)
+    if titles := [row for row in rows[:top] if any(row)]:
+        tally.remark(
+            f"left out {counted(len(titles), 'row')} above the table, starting with "
+            f'"{excerpt(" ".join(titles[0]))}". Set `skip_rows` if that is wrong.'
+        )
+    if not has_header:
+        width = max(len(row) for row in rows[top:])
+        return Layout(unique_names([""] * width), None, top)
+    header = _full_header(_without_hash(rows[top]), rows[top + 1 :], tally)
+    start = top + 1
+    if reading.skip_rows is None and head.is_units(start):
+        tally.remark(
+            f'left out 1 row of units below the header: "{excerpt(" ".join(rows[start]))}". '
+            "Set `skip_rows` to keep it."
+        )
+        start += 1
+    return Layout(unique_names(header), header, start)
+
+
+def _find_top(head: "_Head", reading: Reading, expected: Collection[str]) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header."""
+    top = next(i for i, row in enumerate(head.rows) if any(row))
+    guess_top = reading.skip_rows is None
+    if expected and reading.header is not False:
+        found = names_found(head.rows if guess_top else head.rows[: top + 1], expected)
+        if max(found) > len(expected) / 2:
+            return found.index(max(found)), True
+    while guess_top and top < _MOST_TITLE_ROWS and head.is_above_table(top):
+        top += 1
+    if reading.header is not None:
+        return top, reading.header
+    if expected and all(map(is_numbered, expected)) and not head.is_surely_header(top):
+        return top, False
+    return top, head.is_header(top)
+
+
+def _without_hash(row: Row) -> Row:
+    """NumPy and gnuplot write the header as a comment."""
+    first = row[0] if row else ""
+    is_marked = first.startswith("# ") and not first.startswith("# of ")
+    return [first[2:], *row[1:]] if is_marked else row
+
+
+def _full_header(header: Row, below: list[Row], tally: Tally) -> Row:
+    below = [row for row in below if any(row)]
+    if below and header[0] == "#" and all(len(row) == len(header) - 1 for row in below):
+        return header[1:]
+    one_more = all(len(row) == len(header) + 1 for row in below) and any(r[-1] for r in below)
+    if one_more and len({row[0] for row in below}) == len(below) > 1:
+        tally.remark("the header lacks one name, so the first column is read as row names.")
+        return ["", *header]
+    return header
+
+
+class _Head:
+    """Judges the first rows against the rows below them."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        filled = [row for row in rows if any(row)]
+        self._last = max(i for i, row in enumerate(rows) if any(row))
+        full = [row for row in filled if _distinct(row) > 1] or filled
+        self._body = full[max(1, len(full) // 3) :][-40:]
+        widths = [len(row) for row in self._body or filled]
+        self._width = max(set(widths), key=lambda width: (widths.count(width), width))
+        half = _MOST_COLUMNS_JUDGED // 2
+        self._judged = [j for j in range(self._width) if j < half or j >= self._width - half]
+        self._typed = [j for j in self._judged if self._holds_values(j)]
+
+    def _holds_values(self, column: int) -> bool:
+        cells = [row[column] for row in self._body if column < len(row)]
+        cells = [cell for cell in cells if cell and cell not in MISSING_VALUE]
+        return sum(map(is_value, cells)) > 0.6 * len(cells)
+
+    def _over_values(self, i: int) -> tuple[list[str], list[str]]:
+        """The words and the values that a row has in the columns of numbers and dates."""
+        row = self.rows[i]
+        cells = [row[j] for j in self._typed if j < len(row) and row[j]]
+        cells = [cell for cell in cells if cell not in MISSING_VALUE]
+        return [c for c in cells if not is_value(c)], [c for c in cells if is_value(c)]
+
+    def _recurring(self, i: int) -> int:
+        """How many words of a row are found again further down their columns."""
+        row, below = self.rows[i], [other for other in self.rows[i + 1 :] if other != self.rows[i]]
+        words = [j for j in self._judged if j < len(row) and row[j] and j not in self._typed]
+        return sum(any(other[j : j + 1] == [row[j]] for other in below) for j in words)
+
+    def is_surely_header(self, i: int) -> bool:
+        words, values = self._over_values(i)
+        return len(words) > len(values) and self._recurring(i) <= len(words) / 2
+
+    def is_header(self, i: int) -> bool:
+        words, values = self._over_values(i)
+        if words:
+            return len(words) >= len(values) or self._recurring(i) == 0
+        if values:
+            return self._is_series(i)
+        row = self.rows[i]
+        if not self._body:
+            return sum(map(is_value, row)) < _distinct(row) / 2
+        return self._recurring(i) < _distinct(row) / 2
+
+    def _is_series(self, i: int) -> bool:
+        """Whether numbers serve as names: 0, 1, 2, or years, wavelengths or dates in order."""
+        steps = _steps(self._over_values(i)[1])
+        below = [self._over_values(k)[1] for k in range(i + 1, min(i + 6, self._last + 1))]
+        if not steps or self._recurring(i) or any(_steps(row) == steps for row in below):
+            return False
+        first = self._over_values(i)[1][0]
+        if len(steps) >= 3:
+            return True
+        counts_up = set(steps) == {1} and (first == "0" or re.fullmatch(r"(19|20)\d\d", first))
+        unlike = any(not cell.isdigit() or len(cell) != len(first) for r in below for cell in r)
+        return bool(counts_up) and unlike
+
+    def is_above_table(self, i: int) -> bool:
+        row = self.rows[i]
+        if i >= self._last or not any(row):
+            return i < self._last
+        if len(row) == 1 < self._width:
+            return True
+        later = range(i + 1, min(i + _MOST_TITLE_ROWS, self._last + 1))
+        if is_comment(row):
+            fits = len(row) == self._width or (row[0] == "#" and len(row) == self._width + 1)
+            return not fits or any(self.is_surely_header(k) for k in later[:20])
+        return any(self._is_title_of(i, k) for k in later)
+
+    def _is_title_of(self, i: int, k: int) -> bool:
+        """Whether row `k` is a header, and the earlier row `i` too slight to be one."""
+        slight, full = _distinct(self.rows[i]), _distinct(self.rows[k])
+        between = self.rows[i + 1 : k]
+        set_apart = not all(map(any, between)) or self.rows[i][0].endswith(":")
+        if any(_distinct(row) > full for row in between) or full < 2:
+            return False
+        if not self._typed:
+            is_slight = slight <= full / 2 and bool(self.rows[i][0] or full > 2)
+            return is_slight and self._recurring(k) == 0 and (set_apart or k <= i + 3)
+        is_slight = slight <= 0.7 * full or (set_apart and slight <= full)
+        return (
+            is_slight and self.is_surely_header(k) and (set_apart or not self._is_mostly_data(i, k))
+        )
+
+    def _is_mostly_data(self, i: int, k: int) -> bool:
+        """Rows of data between a thin header and a later row of words."""
+        return (
+            sum(len(self._over_values(j)[1]) >= max(2, len(self._typed)) for j in range(i, k)) > 0
+        )
+
+    def is_units(self, i: int) -> bool:
+        if i >= self._last:
+            return False
+        row = self.rows[i]
+        words, values = self._over_values(i)
+        if values or not all(_UNIT.fullmatch(cell) for cell in row if cell):
+            return False
+        if all(set(cell) <= set(":-") for cell in row) and any(len(cell) > 2 for cell in row):
+            return True
+        labels = [c for j, c in enumerate(row) if j not in self._typed and c not in ("", "-")]
+        if not words:
+            # Dashes for "no unit" over every number, and nothing else.
+            return not labels and row.count("-") > 1 and set(row) == {"", "-"}
+        return self._recurring(i) == 0 and (len(words) > len(labels) or words[0][0] in "([")
+
+
+def _distinct(row: Row) -> int:
+    return len(set(row) - {""})
+
+
+def _steps(cells: list[str]) -> list[float]:
+    """The steps between cells if they rise evenly (or, for ISO dates, at all); else nothing."""
+    if len(cells) > 3 and all(re.match(r"\d{4}-\d\d", cell) for cell in cells):
+        return [1.0] * len(cells) if all(a < b for a, b in pairwise(cells)) else []
+    try:
+        steps = [float(b) - float(a) for a, b in pairwise(cells)]
+    except ValueError:
+        return []
+    return steps if steps and 0 < min(steps) >= 0.9 * max(steps) else []

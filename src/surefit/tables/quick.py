@@ -1,0 +1,83 @@
+"""Encoding a few dicts in microseconds, for a model that serves one row at a time.
+
+It takes only values that need no parsing and no warning, and leaves all else to the general way.
+"""
+
+import datetime
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefit.tables.columns import Column
+from surefit.tables.rows import Rows
+from surefit.tables.words import MISSING, naive_utc, text_of, tidy_text
+
+_MOST_ROWS = 64
+_NUMBERS = (float, int, bool, np.float64, np.float32, np.int64, np.int32)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_DAY = datetime.timedelta(days=1)
+
+
+def quick_rows(source: Any, columns: Sequence[Column]) -> Rows | None:
+    records = [source] if type(source) is dict else source
+    if type(records) is not list or not columns or not 0 < len(records) <= _MOST_ROWS:
+        return None
+    if any(type(record) is not dict for record in records):
+        return None
+    values, texts = [], {}
+    try:
+        for column in columns:
+            if column.spelling.missing is not None:
+                return None
+            cells = [record[column.name] for record in records]
+            if column.kind == "text":
+                texts[column.name] = np.array([_text(cell) for cell in cells], dtype=object)
+                cells = [None] * len(cells)
+            encode = _ENCODERS[column.kind]
+            values.append([math.nan if cell is None else encode(cell, column) for cell in cells])
+    except (KeyError, ValueError, OverflowError):
+        return None
+    return Rows(np.array(values, dtype=np.float64).T.copy(), texts)
+
+
+def _number(cell: Any, column: Column) -> float:
+    if type(cell) not in _NUMBERS:
+        raise ValueError
+    return float(cell)
+
+
+def _code(cell: Any, column: Column) -> float:
+    if type(cell) is str:
+        return column.lookup.exact[cell]
+    if type(cell) not in _NUMBERS:
+        raise ValueError
+    return math.nan if cell != cell else column.lookup.exact[text_of(cell)]
+
+
+def _days(cell: Any, column: Column) -> float:
+    if type(cell) is str and cell[4:5] == cell[7:8] == "-" and not column.spelling.date_format:
+        cell = datetime.datetime.fromisoformat(cell)
+    elif type(cell) is datetime.date:
+        cell = datetime.datetime.combine(cell, datetime.time())
+    if type(cell) is not datetime.datetime:
+        raise ValueError
+    return (naive_utc(cell) - _EPOCH) / _DAY
+
+
+def _text(cell: Any) -> str | None:
+    if cell is None:
+        return None
+    if type(cell) is not str or (text := tidy_text(cell)) in MISSING:
+        raise ValueError
+    text.encode()
+    return text or None
+
+
+_ENCODERS: dict[str, Callable[[Any, Column], float]] = {
+    "number": _number,
+    "category": _code,
+    "date": _days,
+    "text": _number,
+}

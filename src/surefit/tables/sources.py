@@ -1,0 +1,84 @@
+"""Choosing the reader for a source."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from surefit.errors import SurefitError
+from surefit.options.reading import Reading
+from surefit.tables.arff import is_arff, read_arff
+from surefit.tables.chunks import Chunks
+from surefit.tables.columnar import read_columnar
+from surefit.tables.containers import FORMATS_HINT, Stream, open_file
+from surefit.tables.decoding import text_blocks
+from surefit.tables.delimited import read_delimited
+from surefit.tables.frames import read_frame
+from surefit.tables.notes import Tally
+from surefit.tables.records import is_json, read_json
+from surefit.tables.workbooks import read_workbook
+
+_MARKUP = re.compile(rb"\s*+<(!doctype|html|\?xml|table)\b", re.IGNORECASE)
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def is_file(source: Any) -> bool:
+    # Asked of the type, since a pandas frame offers its columns as attributes.
+    return (
+        isinstance(source, str | os.PathLike)
+        or hasattr(type(source), "read")
+        or (hasattr(type(source), "__enter__") and hasattr(source, "read"))
+    )
+
+
+def name_of(source: Any) -> str:
+    """What messages call the source."""
+    if not is_file(source):
+        return "the table"
+    path = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    if not isinstance(path, str | os.PathLike):
+        return "the file"
+    name = os.path.basename(os.fsdecode(path)).encode(errors="replace").decode()
+    return "standard input" if name in ("-", "<stdin>") else name
+
+
+def folder_of(source: Any) -> Path | None:
+    """Where relative image paths in the source start from."""
+    is_path = isinstance(source, str | os.PathLike) and source != "-"
+    return Path(os.path.abspath(os.path.expanduser(source))).parent if is_path else None
+
+
+@contextmanager
+def open_source(
+    source: Any, reading: Reading, tally: Tally, expected: Collection[str] = ()
+) -> Iterator[Chunks]:
+    """The chunks of any table. The `expected` column names, if known, save guessing."""
+    if not is_file(source):
+        yield read_frame(source, tally, expected)
+        return
+    with open_file(source, tally.name, reading.sheet) as opened:
+        if opened.format == "text":
+            yield _read_text(opened.stream, reading, expected, tally)
+        elif opened.format == "workbook":
+            yield read_workbook(opened.whole, reading, expected, tally)
+        else:
+            yield read_columnar(opened.format, opened.whole, tally.name)
+
+
+def _read_text(stream: Stream, reading: Reading, expected: Collection[str], tally: Tally) -> Chunks:
+    rest = text_blocks(stream, reading.encoding, tally)
+    first = next(rest, b"")
+    blocks = chain([first], rest)
+    if reading.delimiter is None:
+        if is_arff(first):
+            return read_arff(blocks, tally)
+        if is_json(first):
+            return read_json(blocks, tally)
+        if _MARKUP.match(first):
+            raise SurefitError(f"{tally.name} is a web page or XML, not a table. {FORMATS_HINT}")
+        if first.startswith(_LFS_POINTER):
+            raise SurefitError(f"{tally.name} is only a Git LFS pointer. Run `git lfs pull`.")
+    return read_delimited(blocks, reading, expected, tally)

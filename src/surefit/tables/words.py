@@ -1,0 +1,390 @@
+"""The usual spellings of missing, true and false, and the one text of any single value."""
+
+import datetime
+import json
+import unicodedata
+from collections.abc import Collection
+from decimal import Decimal
+
+import numpy as np
+
+# Missing in any column. Case counts: "Na" is sodium, and "Nan" and "Null" are names.
+MISSING = frozenset(
+    [
+        r"NA",
+        r"N/A",
+        r"n/a",
+        r"N/a",
+        r"N.A.",
+        r"n.a.",
+        r"<NA>",
+        r"NaN",
+        r"nan",
+        r"NAN",
+        r"-nan",
+        r"NaT",
+        r"NULL",
+        r"null",
+        r"(null)",
+        r"\N",
+        r"?",
+    ]
+    + ["#N/A", "#NA", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
+)
+# Missing among numbers, dates and Booleans. Among labels, these may be labels.
+MISSING_VALUE = MISSING | frozenset(
+    [
+        "na",
+        "Na",
+        "Nan",
+        "Null",
+        "None",
+        "none",
+        "NONE",
+        "nil",
+        "missing",
+        "Missing",
+        "MISSING",
+        "undefined",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        ".",
+        "..",
+    ]
+)
+
+# Pairs of false and true. The first are what programs write for a Boolean.
+BOOLEANS = (
+    ("false", "true"),
+    ("falsch", "wahr"),
+    ("faux", "vrai"),
+    ("falso", "verdadero"),
+    ("falso", "vero"),
+    ("onwaar", "waar"),
+)
+_ANSWERS = (("no", "yes"), ("n", "y"), ("f", "t"), ("nein", "ja"), ("non", "oui"), ("no", "sí"))
+_TRUTH = {word: bool(i) for pair in BOOLEANS + _ANSWERS for i, word in enumerate(pair)}
+_DIGIT_TRUTH = {"0": False, "1": True, "0.0": False, "1.0": True}
+
+# ISO 3166 country codes, and codes of continents and sales regions.
+_PLACES = frozenset(
+    [
+        "AD",
+        "AE",
+        "AF",
+        "AG",
+        "AI",
+        "AL",
+        "AM",
+        "AO",
+        "AQ",
+        "AR",
+        "AS",
+        "AT",
+        "AU",
+        "AW",
+        "AX",
+        "AZ",
+        "BA",
+        "BB",
+        "BD",
+        "BE",
+        "BF",
+        "BG",
+        "BH",
+        "BI",
+        "BJ",
+        "BL",
+        "BM",
+        "BN",
+        "BO",
+        "BQ",
+        "BR",
+        "BS",
+        "BT",
+        "BV",
+        "BW",
+        "BY",
+        "BZ",
+        "CA",
+        "CC",
+        "CD",
+        "CF",
+        "CG",
+        "CH",
+        "CI",
+        "CK",
+        "CL",
+        "CM",
+        "CN",
+        "CO",
+        "CR",
+        "CU",
+        "CV",
+        "CW",
+        "CX",
+        "CY",
+        "CZ",
+        "DE",
+        "DJ",
+        "DK",
+        "DM",
+        "DO",
+        "DZ",
+        "EC",
+        "EE",
+        "EG",
+        "EH",
+        "ER",
+        "ES",
+        "ET",
+        "FI",
+        "FJ",
+        "FK",
+        "FM",
+        "FO",
+        "FR",
+        "GA",
+        "GB",
+        "GD",
+        "GE",
+        "GF",
+        "GG",
+        "GH",
+        "GI",
+        "GL",
+        "GM",
+        "GN",
+        "GP",
+        "GQ",
+        "GR",
+        "GS",
+        "GT",
+        "GU",
+        "GW",
+        "GY",
+        "HK",
+        "HM",
+        "HN",
+        "HR",
+        "HT",
+        "HU",
+        "ID",
+        "IE",
+        "IL",
+        "IM",
+        "IN",
+        "IO",
+        "IQ",
+        "IR",
+        "IS",
+        "IT",
+        "JE",
+        "JM",
+        "JO",
+        "JP",
+        "KE",
+        "KG",
+        "KH",
+        "KI",
+        "KM",
+        "KN",
+        "KP",
+        "KR",
+        "KW",
+        "KY",
+        "KZ",
+        "LA",
+        "LB",
+        "LC",
+        "LI",
+        "LK",
+        "LR",
+        "LS",
+        "LT",
+        "LU",
+        "LV",
+        "LY",
+        "MA",
+        "MC",
+        "MD",
+        "ME",
+        "MF",
+        "MG",
+        "MH",
+        "MK",
+        "ML",
+        "MM",
+        "MN",
+        "MO",
+        "MP",
+        "MQ",
+        "MR",
+        "MS",
+        "MT",
+        "MU",
+        "MV",
+        "MW",
+        "MX",
+        "MY",
+        "MZ",
+        "NC",
+        "NE",
+        "NF",
+        "NG",
+        "NI",
+        "NL",
+        "NO",
+        "NP",
+        "NR",
+        "NU",
+        "NZ",
+        "OM",
+        "PA",
+        "PE",
+        "PF",
+        "PG",
+        "PH",
+        "PK",
+        "PL",
+        "PM",
+        "PN",
+        "PR",
+        "PS",
+        "PT",
+        "PW",
+        "PY",
+        "QA",
+        "RE",
+        "RO",
+        "RS",
+        "RU",
+        "RW",
+        "SA",
+        "SB",
+        "SC",
+        "SD",
+        "SE",
+        "SG",
+        "SH",
+        "SI",
+        "SJ",
+        "SK",
+        "SL",
+        "SM",
+        "SN",
+        "SO",
+        "SR",
+        "SS",
+        "ST",
+        "SV",
+        "SX",
+        "SY",
+        "SZ",
+        "TC",
+        "TD",
+        "TF",
+        "TG",
+        "TH",
+        "TJ",
+        "TK",
+        "TL",
+        "TM",
+        "TN",
+        "TO",
+        "TR",
+        "TT",
+        "TV",
+        "TW",
+        "TZ",
+        "UA",
+        "UG",
+        "UM",
+        "US",
+        "UY",
+        "UZ",
+        "VA",
+        "VC",
+        "VE",
+        "VG",
+        "VI",
+        "VN",
+        "VU",
+        "WF",
+        "WS",
+        "YE",
+        "YT",
+        "ZA",
+        "ZM",
+        "ZW",
+        "UK",
+        "XK",
+        "EU",
+        "AN",
+        "OC",
+        "AP",
+        "EMEA",
+        "APAC",
+        "APJ",
+        "LATAM",
+        "ANZ",
+        "MEA",
+        "ROW",
+    ]
+)
+
+
+def are_places(values: Collection[str]) -> bool:
+    """Whether "NA" among these other values is Namibia or North America."""
+    return bool(values) and sum(value in _PLACES for value in values) >= 0.9 * len(values)
+
+
+def truth_of(text: str) -> bool | None:
+    word = text.strip().casefold()
+    return _TRUTH.get(word, _DIGIT_TRUTH.get(word))
+
+
+def truths_of(values: Collection[str]) -> dict[str, bool]:
+    """The truth of each value if all are words for true and false, or else nothing."""
+    words = {value.casefold() for value in values}
+    initials = {word[:1] for word in words}
+    # A lone letter is a truth only beside its opposite: "F" and "N" can mean anything.
+    paired = initials in ({"y", "n"}, {"t", "f"}) or all(len(word) > 1 for word in words)
+    if paired and words <= _TRUTH.keys():
+        return {value: _TRUTH[value.casefold()] for value in values}
+    return {}
+
+
+def tidy_text(text: str) -> str:
+    """One cell without padding or invisible differences. `cells.tidy` does so for a column."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip(PADDING)
+
+
+PADDING = " \t\n\v\f\0\u2009\u200b\u202f\u3000\ufeff"
+
+
+def text_of(value: object) -> str:
+    """The text that stands for a value, the same for 1, 1.0 and "1"."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating | Decimal):
+        number = float(value)
+        return str(int(number)) if number.is_integer() and abs(number) < 1e18 else repr(number)
+    if isinstance(value, datetime.datetime):
+        return naive_utc(value).isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+    return str(value)
+
+
+def naive_utc(moment: datetime.datetime) -> datetime.datetime:
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if moment.tzinfo else moment
