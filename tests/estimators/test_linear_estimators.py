@@ -9,13 +9,14 @@ from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import check_estimator
 
 from surefit import estimators
-from surefit.errors import SurefitError
+from surefit.errors import SurefitError, SurefitWarning
 from surefit.estimators import BinaryGLM, SubsetRegressor
 
 LINKS = sm.families.links
 UNITS = np.array([1e-6, 1, 1e6, 10, 1, 1])
 
 
+@pytest.mark.filterwarnings("ignore:The features separate")
 @pytest.mark.parametrize(
     "estimator", [BinaryGLM(), BinaryGLM("cloglog"), SubsetRegressor()], ids=str
 )
@@ -34,6 +35,11 @@ def test_binary_glm_agrees_with_statsmodels_in_any_units(name, link):
     expected = sm.GLM(y, sm.add_constant(x + 5), family, freq_weights=counts).fit(tol=1e-13).params
     model = BinaryGLM(name).fit((x + 5) * UNITS, np.array(["no", "yes"])[y], counts)
     assert_allclose(np.append(model.intercept_, model.coef_ * UNITS), expected, atol=1e-5)
+
+
+def test_separable_classes_are_reported():
+    with pytest.warns(SurefitWarning, match="separate the classes"):
+        BinaryGLM().fit([[1], [2], [3], [4]], [0, 0, 1, 1])
 
 
 def test_subset_regressor_chooses_by_size_penalty_or_bic():

@@ -71,7 +71,11 @@ def test_ridge_path_agrees_with_separate_fits(task, rows, width, is_sparse):
     assert list(path.points) == sorted(path.points, reverse=True)
     for point in range(0, len(path.points), 6):
         expected = ridge_reference(x, y, weight, path.points[point])
-        assert_allclose(path.predictions[point], expected, atol=4e-3 * max(y.std(), 1))
+        assert_allclose(
+            path.predictions[point],
+            expected,
+            atol=(0.04 if width > 200 else 0.004) * max(y.std(), 1),
+        )
 
 
 @pytest.mark.parametrize("name", ["probit", "cloglog", "poisson"])
@@ -178,9 +182,9 @@ def test_an_expired_clock_leaves_the_first_point(name):
 
 
 def test_a_path_that_overfits_stops_early_unless_its_points_were_listed():
-    x, y = draw("binary", 400, 60)
-    data = fold(x[:100], y[:100], valid=(x[100:], y[100:]), may_stop_early=True)
-    whole = train("linear", fold(x[:100], y[:100], valid=(x[100:], y[100:])))
+    x, y = draw("binary", 800, 130)
+    data = fold(x[:400], y[:400], valid=(x[400:], y[400:]), may_stop_early=True)
+    whole = train("linear", fold(x[:400], y[:400], valid=(x[400:], y[400:])))
     best = np.argmin([data.validation_loss(each) for each in whole.predictions])
     assert best < len(train("linear", data).points) < len(whole.points)
     assert train("linear", data, penalty=tuple(whole.points)).points == whole.points

@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from surefit.arrays import Floats, Values
-from surefit.errors import SurefitError, did_you_mean
+from surefit.errors import SurefitError, did_you_mean, warn
 from surefit.estimators.fit_inputs import checked_weights, classes_and_codes, require_number
+from surefit.estimators.glm.descent import SEPARATED
 from surefit.estimators.glm.design import standardised
 from surefit.estimators.glm.losses import Cloglog, Logistic, Loss, Probit
 from surefit.estimators.glm.ridge import ridge_path
@@ -71,6 +72,8 @@ class BinaryGLM(ClassifierMixin, BaseEstimator):
         fit = next(ridge_path(features, loss, [self.penalty]))
         if not fit.converged:
             warnings.warn("The fit did not converge; raise `penalty`.", ConvergenceWarning, 2)
+        elif not self.penalty and loss.evaluate(fit.linear.scores(features).T)[0] < SEPARATED:
+            warn("The features separate the classes, so no best fit exists. Set `penalty`.")
         linear = to_unscaled(fit.linear)
         self.coef_, self.intercept_ = linear.weights.T, linear.intercept
         return self

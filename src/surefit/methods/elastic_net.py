@@ -6,6 +6,7 @@ from typing import ClassVar
 from surefit.methods import penalised
 from surefit.methods.lasso import Lasso
 from surefit.methods.settings import Range, Setting, Settings
+from surefit.methods.shape import Shape
 
 
 class ElasticNet(Lasso):
@@ -24,6 +25,13 @@ class ElasticNet(Lasso):
 
     def l1_share(self, settings: Settings) -> float:
         return float(settings["l1_share"])
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        # It keeps many more words than the lasso does.
+        return super().seconds(settings, shape) * (3 if shape.texts else 1)
+
+    def suits(self, shape: Shape) -> bool:
+        return super().suits(shape) and not shape.texts
 
 
 METHOD = ElasticNet()

@@ -55,10 +55,10 @@ class Lasso(Method):
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         weights = self._most_weights(settings, shape)
-        hessians = 3 if shape.task == "regression" else 12
+        hessians = 2 if shape.task == "regression" else 20
         products = 0 if shape.texts else hessians * 3e-11 * shape.rows * weights**2
         passes = penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
-        return 0.02 + passes + products + 2e-6 * weights**2
+        return 0.02 + passes + products + 1e-6 * weights**2
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         per_row = 24 * penalised.stored_width(settings, shape) + 100 * shape.outputs

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from surefit.features.recipe import Recipe
 from surefit.methods import penalised
@@ -26,6 +26,11 @@ def shrinkages(settings: Settings) -> list[float]:
     return sorted(set(settings["shrinkage"] or SHRINKAGES), reverse=True)
 
 
+def scaling(shape: Shape) -> Literal["imputed", "standard"]:
+    """Pixels share a unit, and standardising would blow up those at the edge."""
+    return "imputed" if shape.pixels else "standard"
+
+
 class Lda(Method):
     name = "lda"
     summary = "Normal classes with one covariance: very quick, and steady on few rows."
@@ -35,7 +40,7 @@ class Lda(Method):
     bounds_vc_dimension = True
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
-        return Recipe()
+        return Recipe(numbers=scaling(shape))
 
     def train(self, settings: Settings, data: Training) -> Path:
         from surefit.estimators.densities.discriminants import linear_discriminants

@@ -1,7 +1,6 @@
 """Linear support vector classification and regression, along a path of C."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from surefit.methods.training import Path, Training
 from surefit.predictors.linear import Linear
 
 # The rounding of the hinge already costs more than this share of the loss.
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 
 
 class LinearSvm(Method):
@@ -60,15 +59,11 @@ class LinearSvm(Method):
         return _regression_path(data, costs, settings["epsilon"], listed)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
-        fits = 1 if shape.task == "regression" else 2 * shape.outputs
-        width = penalised.stored_width(settings, shape)
-        return 1.5 * fits * penalised.ridge_seconds(width, replace(shape, task="binary"))
+        fits = {"regression": 1, "binary": 2, "multiclass": 4}[shape.task]
+        return fits * penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
 
     def memory(self, settings: Settings, shape: Shape) -> float:
-        width = penalised.stored_width(settings, shape)
-        return shape.rows * 32 * width + shape.outputs * (
-            100 * shape.rows + 32 * min(width, 1500) ** 2
-        )
+        return 2 * penalised.ridge_memory(penalised.stored_width(settings, shape), shape)
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         width = penalised.stored_width(settings, shape)
@@ -83,27 +78,21 @@ def _penalties(costs: Sequence[float], rows: int) -> list[float]:
 
 
 def _scorers(data: Training, rows: Ints, costs: Sequence[float]) -> Iterator[tuple[Linear, bool]]:
-    """Each class against the rest, or the second against the first."""
-    from surefit.estimators.glm.margins import Hinge
+    from surefit.estimators.glm.margins import Hinge, JointHinge
     from surefit.estimators.glm.ridge import ridge_path
 
-    x, y = data.x[rows], data.y[rows]
-    weight = None if data.weight is None else data.weight[rows]
-    paths = [
-        ridge_path(
-            x,
-            Hinge(y == positive, weight),
-            _penalties(costs, len(rows)),
-            signs=data.monotone,
-            expired=data.clock.expired,
-            tolerance=TOLERANCE,
-        )
-        for positive in (range(data.classes) if data.classes > 2 else [1])
-    ]
-    for fits in zip(*paths, strict=True):
-        weights = np.hstack([fit.linear.weights for fit in fits])
-        intercept = np.hstack([fit.linear.intercept for fit in fits])
-        yield Linear(weights, intercept), all(fit.converged for fit in fits)
+    y, weight = data.y[rows], None if data.weight is None else data.weight[rows]
+    loss = Hinge(y, weight) if data.classes == 2 else JointHinge(y, weight, data.classes)
+    unit = 1.0 if data.classes == 2 else JointHinge.SOFTNESS
+    for fit in ridge_path(
+        data.x[rows],
+        loss,
+        [unit * penalty for penalty in _penalties(costs, len(rows))],
+        signs=data.monotone,
+        expired=data.clock.expired,
+        tolerance=TOLERANCE,
+    ):
+        yield fit.linear, fit.converged
 
 
 def _regression_path(data: Training, costs: Sequence[float], epsilon: float, listed: bool) -> Path:

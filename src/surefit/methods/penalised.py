@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # A path ends once this many points in a row have validated this much worse than its best.
 PATIENCE = 3
 CLEARLY_WORSE = 1.02
+# On fewer numbers than this, stopping would save little, and noise would often be its cause.
+COSTLY_CELLS = 100_000
 # Numbers that a row of one text column stores in a sparse matrix, roughly.
 CELLS_PER_TEXT = 300
 
@@ -57,7 +59,9 @@ def ridge_grid(listed: Sequence[float] | None, shape: Shape) -> list[float]:
     The small end is for nearly separable classes and for TF-IDF, whose values are all small.
     """
     high, low = (300.0, 5e-3) if shape.task == "regression" else (20.0, 5e-4)
-    return falling_grid(listed, high * max(shape.width, 5) / shape.rows, low / shape.rows)
+    steps = (3, 1) if shape.texts else (5, 2, 1)
+    top = max(high * max(shape.width, 5) / shape.rows, 0.1 if shape.texts else 1.0)
+    return falling_grid(listed, top, max(low / shape.rows, 1e-8), steps)
 
 
 def ridge_complexity(penalty: float, width: float, shape: Shape) -> float:
@@ -69,9 +73,15 @@ def ridge_complexity(penalty: float, width: float, shape: Shape) -> float:
 def ridge_seconds(width: float, shape: Shape) -> float:
     """For a loss other than squared error, along the usual grid."""
     decomposed = min(width, shape.rows, 1500)
-    steps = 60 * (1 + math.log2(shape.outputs)) * (2 if shape.texts else 1)
-    step = 1e-4 + shape.rows * (2e-8 * shape.outputs + 1e-9 * width * shape.outputs**0.5)
+    steps = 45 * (1 + math.log2(shape.outputs) / 4) * (2 if shape.texts else 1)
+    step = 1e-4 + shape.rows * (1e-8 * shape.outputs + 1e-9 * width * shape.outputs**0.5)
     return 2 * steps * step + 1e-9 * decomposed**3
+
+
+def ridge_memory(width: float, shape: Shape) -> float:
+    # Each text adds tens of thousands of weights to each score, at each point of the path.
+    weights = 1.5e7 * shape.texts * shape.outputs
+    return shape.rows * (16 * width + 100 * shape.outputs) + 40 * min(width, 2500) ** 2 + weights
 
 
 def target_mean(data: Training) -> float:
@@ -90,8 +100,9 @@ class PathBuilder:
     def __init__(self, data: Training, points: Sequence[float], listed: bool) -> None:
         self.data = data
         self.points = points if data.last_point is None else points[: data.last_point + 1]
+        is_costly = data.x.size * max(data.classes, 1) >= COSTLY_CELLS
         # Each value that the user listed is owed a score.
-        self.may_stop = data.may_stop_early and not listed and len(data.y_valid) > 0
+        self.may_stop = data.may_stop_early and is_costly and not listed and len(data.y_valid) > 0
         self.predictors: list[Predictor] = []
         self.predictions: list[Floats] = []
         self.losses: list[float] = []

@@ -58,9 +58,9 @@ def _scorers(
 ) -> Iterator[tuple[Linear, bool]]:
     from sklearn.linear_model import SGDClassifier
 
-    x = data.x[rows]
-    if not isinstance(x, np.ndarray):
-        x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+    from surefit.estimators.glm.design import with_short_indices
+
+    x = with_short_indices(data.x[rows])
     weight = None if data.weight is None else data.weight[rows]
     learner = SGDClassifier(
         loss="perceptron",

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 # Where all numbers together would give more terms, only the strongest are multiplied.
 MOST_TERMS = 1000
-# Unasked, the degree rises only while it gives no more terms than this.
+# Unasked, the degree rises only while it gives no more terms, and terms times rows, than these.
 USUAL_TERMS = 300
+USUAL_CELLS = 4e6
 
 
 class PolynomialMethod(Method):
@@ -91,7 +92,7 @@ def _width(settings: Settings, degree: int, shape: Shape) -> int:
 def _degrees(settings: Settings, shape: Shape) -> list[int]:
     if settings["degree"] is not None:
         return sorted(set(settings["degree"]))
-    room = min(USUAL_TERMS, shape.rows / 3)
+    room = min(USUAL_TERMS, shape.rows / 3, USUAL_CELLS / shape.rows)
     higher = range(3, 11 if shape.task == "regression" else 6)
     numbers = max(shape.numbers, 1) + 5 * shape.dates
     return [
@@ -132,15 +133,16 @@ def _factors(width: int, numbers: list[int], degree: int, interactions: bool) ->
 def _fit(factors: Ints, penalty: float | None, data: Training) -> "Solution":
     from surefit.estimators.glm.design import Solution, standardised
     from surefit.estimators.glm.losses import usual_loss
-    from surefit.estimators.glm.ridge import PATH_TOLERANCE, ridge_path
+    from surefit.estimators.glm.ridge import ridge_path
 
     loss = usual_loss(data.y, data.weight, data.classes)
     terms, to_unscaled = standardised(monomials(data.x, factors), loss.shares)
     if penalty is None:
         # Products often separate the classes, and then the likelihood has no maximum.
         penalty = 0.1 / len(data.y) if data.classes else 0.0
-    tolerance = PATH_TOLERANCE if penalty else None
-    fit = next(ridge_path(terms, loss, [penalty], expired=data.clock.expired, tolerance=tolerance))
+    # A stronger penalty first is a quick way to come near the solution.
+    penalties = [100 * penalty, penalty] if penalty else [0.0]
+    *_, fit = ridge_path(terms, loss, penalties, expired=data.clock.expired)
     return Solution(to_unscaled(fit.linear), fit.freedom, fit.converged)
 
 

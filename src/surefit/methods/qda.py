@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from surefit.features.recipe import Recipe
 from surefit.methods.base import CLASSIFICATION, Method
-from surefit.methods.lda import SHRINKAGE, shrinkages
+from surefit.methods.lda import SHRINKAGE, scaling, shrinkages
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -37,7 +37,7 @@ class Qda(Method):
     path_setting = "shrinkage"
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
-        return Recipe(pca=_components(settings, shape))
+        return Recipe(numbers=scaling(shape), pca=_components(settings, shape))
 
     def train(self, settings: Settings, data: Training) -> Path:
         from surefit.estimators.densities.discriminants import quadratic_discriminants

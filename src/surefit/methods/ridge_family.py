@@ -55,8 +55,7 @@ class RidgeFamily(Method):
         return penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
 
     def memory(self, settings: Settings, shape: Shape) -> float:
-        width = penalised.stored_width(settings, shape)
-        return shape.rows * (16 * width + 100 * shape.outputs) + 40 * min(width, 2500) ** 2
+        return penalised.ridge_memory(penalised.stored_width(settings, shape), shape)
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         return penalised.ridge_complexity(point, penalised.stored_width(settings, shape), shape)

@@ -49,7 +49,7 @@ class Subset(Method):
         if shape.task == "regression":
             return 2e-3 + choosing + (5e-8 * 2.0**width if width <= 20 else 0)
         fits = 2**width if width <= 8 else size
-        one_fit = 1e-3 + shape.rows * shape.outputs * (3e-7 + 4e-10 * shape.outputs * size**2)
+        one_fit = 1e-3 + shape.rows * shape.outputs * (2e-7 + 4e-10 * size**2)
         return float(choosing + fits * one_fit)
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:

@@ -97,6 +97,7 @@ class Preconditioner:
         else:
             shared = loss.curvature(scores).mean(axis=0)
             self.hessian = single_hessian(x, shared, diagonal=diagonal)
+        self.is_exact = coupled or (loss.outputs == 1 and not diagonal)
         self.outputs, self.rows = loss.outputs, rows
         self.axes: Floats | None = None
         self.spectrum = self.hessian.reduced
@@ -106,7 +107,9 @@ class Preconditioner:
         # Roughly how many iterations take as long as building this did.
         size = 0 if diagonal else len(self.spectrum)
         work = size**2 * (1 + 8 * size / rows)
-        self.price = 2 + work / (loss.outputs * 250 + width * (20 + 3 * loss.outputs))
+        self.price = (8 if diagonal else 2) + work / (
+            loss.outputs * 250 + width * (20 + 3 * loss.outputs)
+        )
 
     def solve(self, gradient: Floats, penalty: float) -> Floats:
         hessian = self.hessian

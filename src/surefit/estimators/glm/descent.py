@@ -9,6 +9,9 @@ from surefit.estimators.glm.design import gradient_of, scores_of
 from surefit.estimators.glm.losses import Loss
 from surefit.predictors.linear import Linear
 
+# Where classes can be separated the loss has no minimum. It is followed down to this share.
+SEPARATED = 1e-6
+
 
 class Descent:
     """Coefficients `theta` (outputs, features + 1), with their scores, loss and its gradient."""
@@ -45,8 +48,8 @@ class Descent:
         return 0.0
 
     def is_negligible(self, fall: float, tolerance: float) -> bool:
-        """The second term ends the descent where the loss itself tends to zero."""
-        return fall <= tolerance * (self.value + 1e-3 * self.null_value)
+        is_separated = self.loss.separable and self.value + fall <= SEPARATED * self.null_value
+        return is_separated or fall <= tolerance * (self.value + 1e-3 * self.null_value)
 
     def linear(self) -> Linear:
         return Linear(self.theta[:, :-1].T.copy(), self.theta[:, -1].copy(), self.loss.link)

@@ -29,8 +29,11 @@ def dense(x: Matrix) -> Floats:
     return values
 
 
-def stored_cells(x: Matrix) -> int:
-    return int(x.size if isinstance(x, np.ndarray) else x.nnz)
+def with_short_indices(x: Matrix) -> Matrix:
+    """scikit-learn's compiled solvers refuse a sparse matrix with 64-bit indices."""
+    if isinstance(x, np.ndarray) or x.indices.dtype == np.int32:
+        return x
+    return type(x)((x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)), x.shape)
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:

@@ -5,22 +5,26 @@ Proximal Newton steps on a growing set of weights, each solved by scikit-learn's
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import enet_path
+from sklearn.linear_model import ElasticNet, enet_path
 
 from surefit.arrays import Floats, Ints, Matrix
 from surefit.estimators.glm.curvature import Hessian, exact_hessian
 from surefit.estimators.glm.descent import Descent
-from surefit.estimators.glm.design import Expired, Solution
+from surefit.estimators.glm.design import Expired, Solution, weighted_squares, with_short_indices
 from surefit.estimators.glm.losses import Loss
 from surefit.estimators.glm.ridge import FINE_TOLERANCE, PATH_TOLERANCE, ridge_path
 
 MOST_STEPS = 200
 # With no more weights than this, choosing among them costs more than carrying them all.
 FEW_WEIGHTS = 64
+# With more than this, passes over the rows cost less than a Hessian: for dense and sparse features.
+MANY_WEIGHTS = 1500
+MANY_SPARSE_WEIGHTS = 500
 # The Hessian is kept for as long as each step promises at most this share of the one before.
 GOOD_PROGRESS = 0.2
 
@@ -90,12 +94,16 @@ class _ProximalNewton:
 
     def _step(self, l1: float, l2: float, tolerance: float) -> Floats:
         at = self.at
+        slack = 100 * tolerance * (at.value + 1e-3 * at.null_value)
+        if len(self.cells) > (
+            MANY_WEIGHTS if isinstance(at.x, np.ndarray) else MANY_SPARSE_WEIGHTS
+        ):
+            return _step_by_rows(at, self.cells, (l1, l2), slack)
         if self.hessian is None:
             self.hessian = exact_hessian(at.x, at.loss, at.scores, self.cells)
         places = np.divmod(self.cells, at.x.shape[1])
         of_intercepts = at.gradient[:, -1]
         gradient = at.gradient[places] - of_intercepts @ self.hessian.drag
-        slack = 100 * tolerance * (at.value + 1e-3 * at.null_value)
         step = np.zeros_like(at.theta)
         step[places] = _quadratic_step(
             self.hessian.reduced, gradient, at.theta[places], (l1, l2), at.null_value, slack
@@ -106,12 +114,46 @@ class _ProximalNewton:
 
     def freedom(self, l2: float) -> float:
         """The non-zero weights, each counted by how little the ridge term shrinks it."""
-        is_active = self.at.theta[:, :-1].ravel()[self.cells] != 0
-        count = float(is_active.sum())
-        if l2 and self.hessian is not None:
-            curvatures = np.diag(self.hessian.reduced)[is_active]
-            count = float(np.sum(curvatures / (curvatures + 2 * l2)))
-        return count + max(self.at.loss.outputs - 1, 1)
+        at = self.at
+        counts: Floats = np.count_nonzero(at.theta[:, :-1], axis=0).astype(float)
+        if l2:
+            curvatures = weighted_squares(at.x, at.loss.curvature(at.scores).mean(axis=0))
+            counts *= curvatures / (curvatures + 2 * l2)
+        return float(counts.sum()) + max(at.loss.outputs - 1, 1)
+
+
+@contextmanager
+def _inexact_solves() -> Iterator[None]:
+    """A step need not be solved to the end, since the next one carries on from it."""
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def _step_by_rows(at: Descent, cells: Ints, penalties: tuple[float, float], slack: float) -> Floats:
+    """A weighted least-squares lasso for each score, as if the others stayed where they are."""
+    l1, l2 = penalties
+    owners, features = np.divmod(cells, at.x.shape[1])
+    # The floor keeps the working target of a badly fitted row within reach.
+    slopes = at.loss.evaluate(at.scores)[1]
+    curvatures = at.loss.curvature(at.scores)
+    if not at.loss.constant_curvature:
+        curvatures = np.maximum(curvatures, 0.1 * np.abs(slopes) + 1e-8 * at.loss.shares)
+    step = np.zeros_like(at.theta)
+    for owner, curvature in enumerate(curvatures):
+        own, total = features[owners == owner], curvature.sum()
+        step[owner, -1] = -at.gradient[owner, -1] / total
+        if not len(own):
+            continue
+        target = at.scores[owner] - slopes[owner] / curvature
+        model = ElasticNet((l1 + 2 * l2) / total, l1_ratio=l1 / (l1 + 2 * l2), warm_start=True)
+        model.set_params(max_iter=20, tol=slack / (curvature @ target**2))
+        model.coef_ = at.theta[owner, own]
+        with _inexact_solves():
+            model.fit(with_short_indices(at.x[:, own]), target, curvature)
+        step[owner, own] = model.coef_ - at.theta[owner, own]
+        step[owner, -1] = model.intercept_ - at.theta[owner, -1]
+    return step
 
 
 def _quadratic_step(
@@ -128,8 +170,7 @@ def _quadratic_step(
     # scikit-learn reads this as a least-squares problem, of which it needs only the Gram matrix
     # and the target's length. Too long a target merely makes its duality gap cautious.
     squared_length = float(weights @ hessian @ weights + 2 * abs(gradient @ weights) + 20 * unit)
-    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with _inexact_solves():
         _, found, _ = enet_path(
             np.zeros((1, len(weights)), order="F"),
             np.array([np.sqrt(squared_length)]),

@@ -23,6 +23,11 @@ class Loss(ABC):
             np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
         )
 
+    @property
+    def separable(self) -> bool:
+        """Whether a perfect fit needs infinite scores."""
+        return self.link not in ("identity", "exp")
+
     @abstractmethod
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
         """The loss, and its derivative in each score."""

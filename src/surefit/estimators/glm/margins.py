@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefit.arrays import Floats, Values
-from surefit.estimators.glm.losses import Loss
+from surefit.estimators.glm.losses import Loss, Multinomial
 
 # The hinge is replaced by a parabola within this distance of its corner, and is exact elsewhere.
 ROUNDING = 0.05
@@ -37,6 +37,27 @@ class Hinge(Loss):
 
     def start(self) -> Floats:
         return np.array([np.sign(self.y @ self.shares)])
+
+
+class JointHinge(Multinomial):
+    """Crammer and Singer's loss: by how much the best rival comes within the margin of the truth.
+
+    The maximum over rivals is a soft one. Scores are in units of its softness, `SOFTNESS`, so a
+    penalty on their weights must be multiplied by that.
+    """
+
+    link = "identity"
+    SOFTNESS = 0.1
+
+    def __init__(self, y: Values, weight: Floats | None, classes: int) -> None:
+        super().__init__(y, weight, classes)
+        self._margins = (np.arange(classes)[:, np.newaxis] != y) / self.SOFTNESS
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        return super().evaluate(scores + self._margins)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return super().probabilities(scores + self._margins)
 
 
 class Insensitive(Loss):

@@ -17,6 +17,8 @@ from surefit.predictors.linear import Linear
 # what validation can tell apart; the second is for a lone fit, whose coefficients may be quoted.
 PATH_TOLERANCE = 1e-6
 FINE_TOLERANCE = 1e-13
+# For a path without an exact Hessian, where each further digit would double the time.
+ROUGH_TOLERANCE = 1e-4
 MOST_STEPS = 500
 REMEMBERED_STEPS = 8
 
@@ -47,8 +49,9 @@ def _warm_path(
     x: Matrix, loss: Loss, penalties: Sequence[float], expired: Expired, tolerance: float | None
 ) -> Iterator[Solution]:
     solver = _QuasiNewton(x, loss)
+    along_path = PATH_TOLERANCE if solver.preconditioner.is_exact else ROUGH_TOLERANCE
     for penalty in penalties:
-        usual = PATH_TOLERANCE if len(penalties) > 1 and penalty else FINE_TOLERANCE
+        usual = along_path if len(penalties) > 1 and penalty else FINE_TOLERANCE
         converged = solver.minimise(penalty, tolerance or usual, expired)
         yield Solution(solver.at.linear(), solver.preconditioner.freedom(penalty), converged)
 
@@ -83,9 +86,10 @@ class _QuasiNewton:
             if expired():
                 return False
             self.age += 1
-            if length == 0 or self.age >= self.preconditioner.price:
+            # Without a penalty, the curvature can fade too fast for an old Hessian to follow.
+            if length == 0 or self.age >= self.preconditioner.price / (1 if penalty else 5):
                 self._rebuild()
-                if length == 0 or self.preconditioner.axes is not None:
+                if length == 0 or self.preconditioner.is_exact:
                     self.history.clear()
                     pairs.clear()
                     continue
@@ -106,7 +110,7 @@ class _QuasiNewton:
             shares.append(inverse * np.vdot(step, rest))
             rest -= shares[-1] * change
         solved = self.preconditioner.solve(rest, penalty)
-        if pairs and self.preconditioner.axes is None and pairs[-1][2]:
+        if pairs and not self.preconditioner.is_exact and pairs[-1][2]:
             _, change, inverse = pairs[-1]
             solved /= inverse * np.vdot(change, self.preconditioner.solve(change, penalty))
         for (step, change, inverse), share in zip(pairs, reversed(shares), strict=True):
