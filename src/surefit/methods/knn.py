@@ -8,7 +8,13 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
-from surefit.methods.local.examples import SCALING, example_order, examples_of, validation_rows
+from surefit.methods.local.examples import (
+    NUMBERS,
+    example_order,
+    examples_of,
+    in_time,
+    validation_rows,
+)
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -25,7 +31,7 @@ class NearestNeighbours(Method):
         "k": Range(None, 1, 101, "Neighbours consulted.", log=True, whole=True, least=1),
         "weights": Choice(("distance", "uniform"), "Whether nearer neighbours count for more."),
         "distance": Choice(DISTANCES, "Hamming counts the columns in which two rows differ."),
-        "scaling": SCALING,
+        "numbers": NUMBERS,
         "smoothing": Range(
             0.1, 0.02, 1, "Worth of one more vote, split by the class shares.", log=True, least=1e-9
         ),
@@ -36,15 +42,13 @@ class NearestNeighbours(Method):
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
         if settings["distance"] == "hamming":
             return Recipe(numbers="raw", categories="native")
-        return Recipe(numbers=settings["scaling"])
+        return Recipe(numbers=settings["numbers"])
 
     def train(self, settings: Settings, data: Training) -> Path:
         points, predictors = _path(settings, data, spare=0)
         widest, counts = predictors[0], [predictor.k for predictor in predictors]
-        predictions = np.empty((len(points), len(data.x_valid), max(data.classes, 1)))
-        for part in blocks(len(data.x_valid), widest.k // 16):
-            found = widest.examples.search.nearest(data.x_valid[part], widest.k)
-            predictions[:, part] = widest.votes(*found, counts)
+        nearest = widest.examples.search.nearest
+        predictions = in_time(data, lambda x: widest.votes(*nearest(x, widest.k), counts))
         return Path(points, predictors, predictions)
 
     def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
@@ -79,7 +83,7 @@ class NearestNeighbours(Method):
 
     def starts(self, shape: Shape) -> list[Settings]:
         mostly_categories = shape.categories + shape.codes > shape.columns / 2
-        other = {"distance": "hamming" if mostly_categories else "manhattan", "scaling": "quantile"}
+        other = {"distance": "hamming" if mostly_categories else "manhattan", "numbers": "quantile"}
         return [{}, other]
 
 

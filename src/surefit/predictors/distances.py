@@ -17,9 +17,9 @@ BLOCK_ENTRIES = 1 << 18
 ROUNDING = 1e-10
 
 
-def blocks(rows: int, entries_per_row: int) -> Iterator[slice]:
+def blocks(rows: int, entries_per_row: int, fewest: int = 8) -> Iterator[slice]:
     """Consecutive runs of rows, each needing about `BLOCK_ENTRIES` numbers."""
-    step = max(8, BLOCK_ENTRIES // max(entries_per_row, 1))
+    step = max(fewest, BLOCK_ENTRIES // max(entries_per_row, 1))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
 
@@ -91,7 +91,7 @@ class NeighbourSearch:
         return np.where(np.isnan(x), np.inf, x) if self._distance == "hamming" else x
 
     @cached_property
-    def _reference(self) -> Reference:
+    def reference(self) -> Reference:
         return Reference(self._rows)
 
     @cached_property
@@ -103,7 +103,7 @@ class NeighbourSearch:
     def _tree_pays(self, queries: int, count: int) -> bool:
         rows, width = self._rows.shape
         selective = width <= 12 and rows > 100 * count * 1.4 ** max(width - 4, 0)
-        return self._distance == "euclidean" and selective and queries * rows > 2e7
+        return self._distance == "euclidean" and selective and queries * rows > 4e6
 
     def _ask_tree(self, x: Floats, positions: Ints, distances: Floats) -> Ints:
         """Fills in the results, and returns the queries whose last neighbour is tied."""
@@ -113,14 +113,14 @@ class NeighbourSearch:
         clear &= np.isfinite(reach[:, -1])
         which = np.repeat(np.arange(clear.sum()), count + 4)
         found = np.sort(found[clear], axis=1).ravel()
-        exact = np.sqrt(self._reference.exact_squares(x[clear], which, found))
+        exact = np.sqrt(self.reference.exact_squares(x[clear], which, found))
         if len(found):
             positions[clear], distances[clear] = _first_of_each(which, found, exact, count)
         return np.flatnonzero(~clear)
 
     def _scan(self, x: Floats, count: int) -> tuple[Ints, Floats]:
         if self._distance == "euclidean":
-            table, sizes = self._reference.rough_squares(x)
+            table, sizes = self.reference.rough_squares(x)
         else:
             table, sizes = self._direct_distances(x), np.zeros(len(x))
         reach = np.partition(table, count - 1, axis=1)[:, count - 1]
@@ -129,7 +129,7 @@ class NeighbourSearch:
         near = np.flatnonzero(~(table > reach[:, np.newaxis]))
         which, found = np.divmod(near, len(self._rows))
         if self._distance == "euclidean":
-            exact = np.sqrt(self._reference.exact_squares(x, which, found))
+            exact = np.sqrt(self.reference.exact_squares(x, which, found))
         else:
             exact = table.ravel()[near]
         return _first_of_each(which, found, exact, count)
@@ -153,3 +153,12 @@ def _first_of_each(which: Ints, found: Ints, distances: Floats, count: int) -> t
     padded[which, np.arange(len(which)) - starts[which]] = distances
     chosen = np.argsort(padded, axis=1, kind="stable")[:, :count] + starts[:, np.newaxis]
     return found[chosen], distances[chosen]
+
+
+def typical_distance(rows: Floats, distance: Distance = "euclidean") -> float:
+    """The median distance between distinct rows, from a few hundred of them; 1 if all are equal."""
+    from scipy.spatial.distance import pdist
+
+    name = "cityblock" if distance == "manhattan" else distance
+    gaps = pdist(rows[:: -(-len(rows) // 200)], name)
+    return float(np.median(gaps[gaps > 1e-100])) if (gaps > 1e-100).any() else 1.0

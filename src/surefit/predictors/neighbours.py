@@ -21,7 +21,7 @@ class Examples:
 
     rows: Floats
     targets: Values
-    # Positive, with mean 1; None where all are equal.
+    # Positive; None where all are 1.
     weights: Floats | None
     classes: int
     distance: Distance = "euclidean"
@@ -31,11 +31,15 @@ class Examples:
         return NeighbourSearch(self.rows, self.distance)
 
     @cached_property
-    def outputs(self) -> Floats:
-        """The targets as a predictor would give them: one-hot rows, or one column."""
-        if self.classes:
-            return (self.targets[:, np.newaxis] == np.arange(self.classes)).astype(np.float64)
-        return self.targets[:, np.newaxis].astype(np.float64)
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
+
+    @cached_property
+    def weighted_outputs(self) -> Floats:
+        """Each row's weight times: its target, one-hot if a class, and then 1."""
+        targets = self.targets[:, np.newaxis]
+        outputs = targets == np.arange(self.classes) if self.classes else targets
+        return np.hstack([outputs, np.ones(targets.shape)]) * self.row_weights[:, np.newaxis]
 
     @cached_property
     def prior(self) -> Floats:
@@ -96,7 +100,7 @@ class Neighbours(Predictor):
         stage = np.searchsorted(ends, np.arange(ends[-1]), side="right")
         cells = (stage * rows + np.arange(rows)[:, np.newaxis]) * classes + targets[:, : ends[-1]]
         added = np.bincount(cells.ravel(), says[:, : ends[-1]].ravel(), len(ends) * rows * classes)
-        return np.cumsum(added.reshape(len(ends), rows, classes), axis=0)
+        return np.cumsum(added.reshape(len(ends), rows, classes), axis=0, dtype=np.float64)
 
     @property
     def holds_rows(self) -> bool:

@@ -1,15 +1,17 @@
 """A fold's rows as the examples of a local predictor, and the cost of looking them up."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from surefit.arrays import Ints
+from surefit.arrays import Floats, Ints
 from surefit.methods.settings import Choice
 from surefit.methods.shape import Shape
 from surefit.methods.training import Training
-from surefit.predictors.distances import Distance
+from surefit.predictors.distances import Distance, blocks
 from surefit.predictors.neighbours import Examples
 
-SCALING = Choice(("standard", "quantile", "robust"), "How number columns are put on one scale.")
+NUMBERS = Choice(("standard", "quantile", "robust"), "How number columns are put on one scale.")
 
 
 def example_order(data: Training) -> Ints:
@@ -23,6 +25,16 @@ def examples_of(data: Training, distance: Distance = "euclidean") -> Examples:
     weights = None if data.weight is None else data.weight[order] / data.weight[order].mean()
     targets = data.y[order].astype(np.int32 if data.classes else np.float64)
     return Examples(np.asarray(data.x[order], np.float64), targets, weights, data.classes, distance)
+
+
+def in_time(data: Training, predict: Callable[[Floats], Floats]) -> Floats:
+    """A whole path's predictions, a few rows at a time. Part of them would be of no use."""
+    parts = []
+    for part in blocks(max(len(data.x_valid), 1), 512):
+        if parts and data.clock.expired():
+            raise TimeoutError
+        parts.append(predict(data.x_valid[part]))
+    return np.concatenate(parts, axis=1)
 
 
 def validation_rows(shape: Shape) -> float:

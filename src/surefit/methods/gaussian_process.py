@@ -1,0 +1,68 @@
+"""The posterior mean of a Gaussian process, whose scales maximise the marginal likelihood."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from surefit.methods.kernel import learning
+from surefit.methods.kernel.costs import LANDMARKS, likelihood_seconds
+from surefit.methods.kernel.fold import Part, path_of
+from surefit.methods.kernel.least_squares import (
+    LeastSquaresKernelMethod,
+    landmark_count,
+    ridge_fits,
+)
+from surefit.methods.kernel.spaces import NUMBERS, plain_space
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+
+
+class GaussianProcess(LeastSquaresKernelMethod):
+    name = "gaussian_process"
+    summary = "A smooth target on a small table; it learns which columns matter and tunes itself."
+    tasks = ("regression",)
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "kernel": Choice(
+            ("matern32", "manhattan", "laplace", "matern52", "gaussian"),
+            "Laplace and manhattan allow kinks; the others are smooth.",
+        ),
+        "scales": Choice(
+            ("per_column", "shared"), "A length scale for each column, or one for all."
+        ),
+        "numbers": NUMBERS,
+        "sample": Range(
+            learning.LIKELIHOOD_ROWS,
+            300,
+            1500,
+            "Most rows on which the length scales and the noise are tuned.",
+            whole=True,
+            least=10,
+            most=10_000,
+            searched=False,
+        ),
+        "landmarks": LANDMARKS,
+    }
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        part, per_feature = Part.of(data), settings["scales"] == "per_column"
+        space = plain_space({**settings, "width": 1.0}, part.x)
+        space, noise = learning.by_likelihood(
+            space, part, settings["sample"], data.clock, per_feature
+        )
+        landmarks = landmark_count(settings, data.shape)
+        return path_of([0.0], ridge_fits(space, (part, 0, False), [noise], landmarks, data), data)
+
+    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+        return likelihood_seconds(settings, shape, settings["sample"])
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        return super().memory(settings, shape) + 48.0 * min(settings["sample"], shape.rows) ** 2
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        return float((landmark_count(settings, shape) or shape.rows) + shape.width)
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        return [{"kernel": "manhattan"}, {}]
+
+
+METHOD = GaussianProcess()

@@ -1,0 +1,67 @@
+"""Kernel spaces learnt from the target, on a sample of a fold's rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.errors import SurefitError
+from surefit.estimators.kernel_machines.relevance import Sample
+from surefit.methods.kernel.fold import Part
+from surefit.methods.kernel.spaces import rescaled
+from surefit.methods.training import Clock
+from surefit.predictors.kernel_expansion import KernelSpace
+from surefit.predictors.radial_kernels import ManhattanKernel, RadialKernel
+
+LIKELIHOOD_ROWS = 800
+LIKELIHOOD_STEPS = 25
+GRADIENT_ROWS = 2000
+GRADIENT_STEPS = 2
+# The recursive feature machine takes the square root; half of that overfits less.
+GRADIENT_POWER = 0.25
+MOST_ROTATED_FEATURES = 1000
+
+
+def by_likelihood(
+    space: KernelSpace, part: Part, rows: int, clock: Clock, per_feature: bool = True
+) -> tuple[KernelSpace, float]:
+    """The space, and the ratio of noise to signal, that make a sample of targets likeliest."""
+    sample = _sample(space, part, rows)
+    stretch, noise = sample.likeliest(LIKELIHOOD_STEPS, per_feature, clock.expired)
+    return replace(space, stretch=space.stretch * stretch), noise
+
+
+def by_gradients(
+    space: KernelSpace, part: Part, rows: int, clock: Clock, width: float, rotate: bool
+) -> KernelSpace:
+    """Stretches the directions, or only the features, along which a first fit changes most."""
+    size = part.x.shape[1]
+    rotate = rotate and size <= MOST_ROTATED_FEATURES
+    for _ in range(GRADIENT_STEPS):
+        products = _sample(space, part, rows).gradient_products()
+        # Back from the space's coordinates to the features'.
+        back = np.diag(space.stretch) if space.stretch.ndim == 1 else space.stretch
+        if clock.expired() or not np.trace(products) > 0:
+            break
+        if rotate:
+            values, vectors = np.linalg.eigh(back @ products @ back.T)
+            stretch = vectors * _softened(values)
+        else:
+            stretch = _softened(np.diag(products) * np.square(space.stretch))
+        space = rescaled(replace(space, stretch=stretch), part.x, width)
+    return space
+
+
+def _softened(squares: Floats) -> Floats:
+    # A feature that the sample never varied may still matter in the other rows.
+    return np.asarray(np.maximum(squares / squares.max(), 1e-8) ** GRADIENT_POWER)
+
+
+def _sample(space: KernelSpace, part: Part, rows: int) -> Sample:
+    if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
+        raise SurefitError(
+            'Only a kernel of distances can learn its scales: set "learn" to "none", '
+            "or choose another kernel."
+        )
+    targets = part.targets[:rows] - part.mean
+    return Sample(space.kernel, space.place(part.x[:rows]), targets, part.weights[:rows])

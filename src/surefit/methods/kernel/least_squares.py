@@ -1,0 +1,110 @@
+"""What kernel ridge and the Gaussian process share: the fit, exact or by Nyström, and its cost."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from surefit.estimators.kernel_machines.ridge import (
+    FEWEST_SINGLE_ROWS,
+    MOST_FACTORISATIONS,
+    RidgeProblem,
+)
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.kernel.costs import (
+    DOUBLE_FLOP,
+    kernel_seconds,
+    landmarks_within,
+)
+from surefit.methods.kernel.fold import Part
+from surefit.methods.kernel.shares import fit_share_link
+from surefit.methods.kernel.spaces import recipe_for
+from surefit.methods.settings import Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Training
+from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, KernelSpace
+
+MOST_EXACT_ROWS = 14_000
+USUAL_LANDMARKS = 2000
+CALIBRATION_ROWS = 2000
+
+
+def landmark_count(settings: Settings, shape: Shape) -> int | None:
+    """None for the exact kernel."""
+    count = settings["landmarks"] or (USUAL_LANDMARKS if shape.rows > MOST_EXACT_ROWS else None)
+    return None if count is None or count >= shape.rows else int(count)
+
+
+def arranged(settings: Settings, data: Training) -> tuple[Part, int, bool]:
+    """The rows, how many at their end to calibrate on, and whether to leave those out together."""
+    if data.classes and (landmark_count(settings, data.shape) or not data.independent):
+        inside, outside = data.inner_split(min(0.25, CALIBRATION_ROWS / len(data.y)))
+        part = Part.of(data, inside, outside)
+        return part, min(int(np.isin(part.positions, outside).sum()), len(part) - 1), True
+    part = Part.of(data)
+    return part, min(len(part), CALIBRATION_ROWS) if data.classes else 0, False
+
+
+def ridge_fits(
+    space: KernelSpace,
+    arrangement: tuple[Part, int, bool],
+    penalties: Sequence[float],
+    landmarks: int | None,
+    data: Training,
+) -> Iterator[KernelExpansion]:
+    part, held, together = arrangement
+    rows, mean, start = space.place(part.x), part.mean, len(part) - held
+    problem = RidgeProblem(space.kernel, rows, part.targets - mean, part.weights, held, together)
+    if landmarks is None:
+        basis, fits = KernelBasis(space, rows), problem.exact(penalties)
+    else:
+        basis = KernelBasis(space, np.unique(rows[: min(landmarks, start)], axis=0))
+        fits = problem.nystrom(basis.centres, penalties, data.clock.expired)
+    for fit in fits:
+        link = None
+        if data.classes:
+            truth = data.y[part.positions[start:]]
+            link = fit_share_link(fit.held_out + mean, truth, part.weights[start:])
+        yield KernelExpansion(basis, fit.coefficients, mean, link)
+
+
+class LeastSquaresKernelMethod(Method):
+    holds_rows = True
+
+    def solves(self, settings: Settings, shape: Shape) -> int:
+        """The number of penalties that one fit is for."""
+        return 1
+
+    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+        return 0.0
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return recipe_for(settings)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        rows, solves = float(shape.rows), self.solves(settings, shape)
+        landmarks = landmark_count(settings, shape)
+        if landmarks:
+            flops = rows * landmarks**2 + solves * landmarks**3
+            entries = 1.25 * rows * landmarks
+        else:
+            flops = min(solves, MOST_FACTORISATIONS) * (rows**3 / 3 + 300 * rows**2)
+            flops /= 2 if rows >= FEWEST_SINGLE_ROWS else 1
+            entries = rows * rows
+        calibration = solves * (2e-3 + 3e-7 * min(rows, CALIBRATION_ROWS) * shape.classes)
+        fit = DOUBLE_FLOP * flops + kernel_seconds(settings, shape, entries) + calibration
+        return fit + self.learning_seconds(settings, shape)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        landmarks = landmark_count(settings, shape)
+        solves = self.solves(settings, shape)
+        # Counted in single-precision matrices: the kernel, its factor, or its eigenvectors.
+        copies = 8 if solves > MOST_FACTORISATIONS else 3 if solves > 1 else 2
+        square = 48.0 * landmarks**2 if landmarks else 4.0 * copies * shape.rows**2
+        return 1e8 + square + 40.0 * shape.rows * (shape.width + shape.outputs)
+
+    def suits(self, shape: Shape) -> bool:
+        return shape.rows <= 100_000 and shape.width <= 1000
+
+    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+        return landmarks_within(self, settings, shape, seconds)

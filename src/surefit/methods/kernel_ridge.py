@@ -1,0 +1,131 @@
+"""Kernel ridge regression; for classes, on their indicators, with calibrated probabilities."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from surefit.estimators.kernel_machines.ridge import RidgeProblem
+from surefit.methods.kernel import learning
+from surefit.methods.kernel.costs import DOUBLE_FLOP, LANDMARKS, kernel_seconds, likelihood_seconds
+from surefit.methods.kernel.fold import Part, path_of
+from surefit.methods.kernel.least_squares import (
+    LeastSquaresKernelMethod,
+    arranged,
+    landmark_count,
+    ridge_fits,
+)
+from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, KernelSpace
+
+KERNEL_NAMES = ("laplace", "manhattan", "matern32", "matern52", "gaussian", "polynomial", "linear")
+# Each penalty costs a factorisation, so larger tables get fewer.
+PENALTIES_BY_ROWS = (
+    (1200, (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4)),
+    (2500, (3.0, 0.5, 0.1, 0.02, 0.003)),
+    (6000, (0.5, 0.06, 0.005)),
+    (np.inf, (0.2, 0.01)),
+)
+
+
+class KernelRidge(LeastSquaresKernelMethod):
+    name = "kernel_ridge"
+    summary = (
+        "Smooth targets on up to some ten thousand rows of numbers, where it often beats trees."
+    )
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "penalty": Range(None, 1e-4, 10, "On the function's squared norm.", log=True, least=1e-12),
+        "kernel": Choice(
+            KERNEL_NAMES, "Laplace and manhattan allow kinks; the later are smoother."
+        ),
+        "learn": Choice(
+            ("none", "directions", "columns", "likelihood"),
+            "Stretch the directions or the columns along which a first fit changes most, "
+            "or give each column the length scale of greatest marginal likelihood.",
+        ),
+        "width": WIDTH,
+        "numbers": NUMBERS,
+        "gamma": GAMMA,
+        "degree": DEGREE,
+        "landmarks": LANDMARKS,
+    }
+    path_setting = "penalty"
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        penalties = _penalties(settings, data.shape)
+        arrangement = part, held, _ = arranged(settings, data)
+        space = _space(settings, part, held, data)
+        landmarks = landmark_count(settings, data.shape)
+        return path_of(penalties, ridge_fits(space, arrangement, penalties, landmarks, data), data)
+
+    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+        part = Part.of(data)
+        # Learnt scales and a calibrator would both have seen the row that is left out.
+        is_plain = not data.classes and settings["learn"] == "none"
+        if not is_plain or landmark_count(settings, data.shape) or len(part) < max(len(data.y), 2):
+            return None
+        space, penalties = plain_space(settings, part.x), _penalties(settings, data.shape)
+        basis, centred = KernelBasis(space, space.place(part.x)), part.targets - part.mean
+        # Leaving a row out moves the mean too, which the fit to a column of ones accounts for.
+        weights = part.weights[:, np.newaxis]
+        shift = -weights * centred / (weights.sum() - weights)
+        targets = np.hstack([centred, np.ones_like(centred)])
+        problem = RidgeProblem(space.kernel, basis.centres, targets, part.weights, len(part))
+        fits = list(problem.exact(penalties))
+        scores = [part.mean + f.held_out[:, :1] + shift * (1 - f.held_out[:, 1:]) for f in fits]
+        predictors = [KernelExpansion(basis, f.coefficients[:, :1].copy(), part.mean) for f in fits]
+        return Path(penalties, predictors, np.stack(scores)[:, np.argsort(part.positions)])
+
+    def solves(self, settings: Settings, shape: Shape) -> int:
+        return len(_penalties(settings, shape))
+
+    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+        if settings["learn"] == "likelihood":
+            return likelihood_seconds(settings, shape, learning.LIKELIHOOD_ROWS)
+        rows = min(shape.rows, learning.GRADIENT_ROWS)
+        flops = rows**2 * (rows / 6 + shape.width * shape.outputs) + 10 * shape.width**3
+        step = DOUBLE_FLOP * flops + 2 * kernel_seconds(settings, shape, rows**2)
+        return 0.0 if settings["learn"] == "none" else learning.GRADIENT_STEPS * step
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        size = landmark_count(settings, shape) or shape.rows
+        return shape.outputs * size / (1 + point) + shape.width * (settings["learn"] != "none")
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        return [{}]
+
+    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+        # Many classes go with targets that are nearly free of noise.
+        one = {"penalty": (0.01 if shape.task == "multiclass" else 0.1,)}
+        is_dear = self.seconds(settings, shape) > seconds
+        if (
+            is_dear
+            and not settings["penalty"]
+            and self.seconds({**settings, **one}, shape) <= seconds
+        ):
+            return one
+        return super().cheaper(settings, shape, seconds)
+
+
+def _penalties(settings: Settings, shape: Shape) -> list[float]:
+    size = landmark_count(settings, shape) or shape.rows
+    usual = next(penalties for most, penalties in PENALTIES_BY_ROWS if size <= most)
+    return sorted(set(settings["penalty"] or usual), reverse=True)
+
+
+def _space(settings: Settings, part: Part, held: int, data: Training) -> KernelSpace:
+    space, learn = plain_space(settings, part.x), settings["learn"]
+    if learn == "none":
+        return space
+    if learn == "likelihood":
+        return learning.by_likelihood(space, part, learning.LIKELIHOOD_ROWS, data.clock)[0]
+    # Rotating would lose the columns that the Manhattan distance runs along.
+    rotate = learn == "directions" and settings["kernel"] != "manhattan"
+    rows = learning.GRADIENT_ROWS
+    return learning.by_gradients(space, part, rows, data.clock, settings["width"], rotate)
+
+
+METHOD = KernelRidge()

@@ -1,0 +1,150 @@
+"""The kernel support vector machine, for classes (each against the rest) and for regression."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.estimators.kernel_machines.dual import solve_dual
+from surefit.estimators.kernel_machines.losses import rounded_hinge, rounded_tube
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.held_out import fit_calibrator, held_out_split
+from surefit.methods.kernel import margins
+from surefit.methods.kernel.costs import LANDMARKS, kernel_seconds, landmarks_within
+from surefit.methods.kernel.fold import Part, path_of, until_worse
+from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space, recipe_for
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, KernelSpace
+
+KERNEL_NAMES = ("gaussian", "laplace", "manhattan", "polynomial", "linear", "tanh")
+COSTS = (0.3, 1.5, 8.0, 40.0, 200.0)
+# The linear kernel has no width to hold it back, and large C costs it dearly.
+LINEAR_COSTS = (0.01, 0.1, 1.0)
+MOST_EXACT_ROWS = 6000
+MOST_LANDMARKS = 800
+
+
+class SupportVectorMachine(Method):
+    name = "svm"
+    summary = "Classes with a clear margin, or a target with outliers, on a few thousand rows."
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "C": margins.C,
+        "kernel": Choice(KERNEL_NAMES, "The similarity between rows."),
+        "width": WIDTH,
+        "epsilon": Range(
+            0.1, 0.01, 0.5, "Errors that a regression ignores, in standard deviations.", log=True
+        ),
+        "numbers": NUMBERS,
+        "gamma": GAMMA,
+        "degree": DEGREE,
+        "landmarks": LANDMARKS,
+    }
+    path_setting = "C"
+    holds_rows = True
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return recipe_for(settings)
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        part = Part.of(data)
+        space = plain_space(settings, part.x)
+        fit = _calibrated if data.classes else _regressions
+        fits = fit(settings, space, part, data)
+        return path_of(_costs(settings), fits if settings["C"] else until_worse(fits, data), data)
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        landmarks, points = _landmarks(settings, shape), len(_costs(settings))
+        fits = 1.7 if shape.classes else 1.0
+        if landmarks:
+            return fits * margins.landmark_seconds(settings, shape, landmarks, 80 * points)
+        entries = float(shape.rows) ** 2
+        solving = shape.outputs * 2e-3 + entries * (
+            8e-9 * shape.outputs**0.5 if shape.classes else 3e-8
+        )
+        return fits * (kernel_seconds(settings, shape, 1.5 * entries) + points * solving)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        landmarks = _landmarks(settings, shape)
+        if landmarks:
+            return margins.landmark_memory(shape, landmarks) * (1.75 if shape.classes else 1)
+        return 1e8 + 17.0 * shape.rows**2 + 40.0 * shape.rows * shape.width
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        size = shape.width + 1 if settings["kernel"] == "linear" else shape.rows
+        return shape.outputs * min(size, _landmarks(settings, shape) or size) * point / (point + 1)
+
+    def suits(self, shape: Shape) -> bool:
+        return shape.rows * shape.outputs <= 60_000 and shape.width <= 2000
+
+    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+        return landmarks_within(self, settings, shape, seconds)
+
+
+def _costs(settings: Settings) -> list[float]:
+    return sorted(set(settings["C"] or (LINEAR_COSTS if settings["kernel"] == "linear" else COSTS)))
+
+
+def _landmarks(settings: Settings, shape: Shape) -> int | None:
+    """None for the exact kernel."""
+    count = settings["landmarks"]
+    if count is None and shape.rows > MOST_EXACT_ROWS:
+        count = margins.usual_landmarks(shape, MOST_LANDMARKS)
+    return None if count is None or count >= shape.rows else int(count)
+
+
+def _calibrated(
+    settings: Settings, space: KernelSpace, part: Part, data: Training
+) -> Iterator[KernelExpansion]:
+    inside, outside = held_out_split(data)
+    rehearsals = _machines(settings, space, Part.of(data, inside), data)
+    for rehearsal, fit in zip(rehearsals, _machines(settings, space, part, data), strict=True):
+        yield replace(fit, link=fit_calibrator(rehearsal.scores(data.x[outside]), outside, data))
+
+
+def _regressions(
+    settings: Settings, space: KernelSpace, part: Part, data: Training
+) -> Iterator[KernelExpansion]:
+    """C and epsilon apply to a standardised target."""
+    centred = part.targets - part.mean
+    spread = float(np.sqrt(np.average(np.square(centred[:, 0]), weights=part.weights))) or 1.0
+    for fit in _machines(settings, space, replace(part, targets=centred / spread), data):
+        yield KernelExpansion(
+            fit.basis, spread * fit.coefficients, spread * fit.intercept + part.mean
+        )
+
+
+def _machines(
+    settings: Settings, space: KernelSpace, part: Part, data: Training
+) -> Iterator[KernelExpansion]:
+    rows, landmarks = space.place(part.x), _landmarks(settings, data.shape)
+    basis = KernelBasis(space, margins.first_rows(rows, landmarks or len(rows)))
+    epsilon, costs = None if data.classes else settings["epsilon"], _costs(settings)
+    if landmarks is None:
+        solutions = _exact(space.kernel.matrix(rows, rows), part, costs, epsilon)
+    else:
+        loss = (
+            rounded_hinge(part.targets) if epsilon is None else rounded_tube(part.targets, epsilon)
+        )
+        outputs = part.targets.shape[1]
+        solutions = margins.landmark_fits(
+            space.kernel, rows, basis.centres, loss, part.weights, outputs, costs, data.clock
+        )
+    return (KernelExpansion(basis, *solution) for solution in solutions)
+
+
+def _exact(
+    gram: Floats, part: Part, costs: list[float], epsilon: float | None
+) -> Iterator[tuple[Floats, Floats]]:
+    for cost in costs:
+        solved = [
+            solve_dual(gram, column, part.weights, cost, epsilon) for column in part.targets.T
+        ]
+        yield np.column_stack([each for each, _ in solved]), np.array([each for _, each in solved])
+
+
+METHOD = SupportVectorMachine()

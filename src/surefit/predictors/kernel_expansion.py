@@ -1,0 +1,137 @@
+"""Predictors that are weighted sums of kernel values with some training rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from surefit.arrays import Floats, Matrix
+from surefit.codec import plain, require
+from surefit.predictors.base import Predictor
+from surefit.predictors.distances import blocks
+from surefit.predictors.kernels import Kernel, Measure
+from surefit.predictors.links import probabilities
+
+
+@plain("kernel_space")
+class KernelSpace:
+    """A kernel, and the change of coordinates under which it compares rows.
+
+    Where `ranks` is set, normal scores are first bent into something close to uniform ranks.
+    `stretch` is then applied: a factor per feature, or a matrix.
+    """
+
+    kernel: Kernel
+    stretch: Floats
+    ranks: bool = False
+
+    def place(self, x: Matrix) -> Floats:
+        x = np.asarray(x, np.float64)
+        if self.ranks:
+            x = 1.75 * np.tanh(0.85 * x)
+        placed: Floats = x * self.stretch if self.stretch.ndim == 1 else x @ self.stretch
+        return placed
+
+    def check(self) -> None:
+        require(isinstance(self.kernel, Kernel), "a kernel is missing")
+        require(self.stretch.ndim in (1, 2), "a stretch is a vector or a matrix")
+
+
+@plain("kernel_basis")
+class KernelBasis:
+    """The functions k(., centre). The centres are already placed in the space."""
+
+    space: KernelSpace
+    centres: Floats
+
+    @cached_property
+    def _measure(self) -> Measure:
+        return self.space.kernel.against(np.asarray(self.centres, np.float64))
+
+    def combine(self, x: Matrix, coefficients: Floats) -> Floats:
+        """The kernel values of `x` times `coefficients`, without holding all those values."""
+        sums = np.empty((len(x), coefficients.shape[1]))
+        for part in blocks(len(x), max(len(self.centres) // 2, x.shape[1])):
+            sums[part] = self._measure(self.space.place(x[part])) @ coefficients
+        return sums
+
+    def check(self) -> None:
+        fits = self.centres.ndim == 2 and self.centres.shape[1] == self.space.stretch.shape[-1]
+        require(fits and len(self.centres) > 0, "centres do not fit their space")
+
+
+@plain("kernel_expansion")
+class KernelExpansion(Predictor):
+    """Scores `basis @ coefficients + intercept`, which `link`, if any, turns into probabilities."""
+
+    basis: KernelBasis
+    coefficients: Floats
+    intercept: Floats
+    link: Predictor | None = None
+
+    def scores(self, x: Matrix) -> Floats:
+        return self.basis.combine(x, self.coefficients) + self.intercept
+
+    def finish(self, scores: Floats) -> Floats:
+        return scores if self.link is None else self.link.predict(scores)
+
+    def predict(self, x: Matrix) -> Floats:
+        return self.finish(self.scores(x))
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    def compact(self) -> "KernelExpansion":
+        used = self.coefficients.any(axis=1)
+        if used.all() or not used.any():
+            return self
+        basis = KernelBasis(self.basis.space, self.basis.centres[used])
+        return replace(self, basis=basis, coefficients=self.coefficients[used])
+
+    def check(self) -> None:
+        wanted = (len(self.basis.centres), *self.intercept.shape)
+        require(self.coefficients.shape == wanted and len(wanted) == 2, "coefficients do not fit")
+
+
+def predict_together(expansions: Sequence[KernelExpansion], x: Matrix) -> Floats:
+    """(expansions, rows, outputs) for expansions of one basis, from one pass over the kernel."""
+    sums = expansions[0].basis.combine(x, np.hstack([each.coefficients for each in expansions]))
+    parts = zip(expansions, np.hsplit(sums, len(expansions)), strict=True)
+    return np.stack([each.finish(part + each.intercept) for each, part in parts])
+
+
+@plain("softmax_link")
+class SoftmaxLink(Predictor):
+    """Probabilities from a logit per class, or from the log-odds of the second of two."""
+
+    def predict(self, x: Matrix) -> Floats:
+        return probabilities(x)
+
+
+@plain("share_link")
+class ShareLink(Predictor):
+    """Probabilities from least-squares estimates of them, which may stray outside 0 to 1.
+
+    With two classes the one input estimates the second's. The logits mix the estimates with
+    their softened logarithms, by the two `slopes`.
+    """
+
+    slopes: Floats
+    offsets: Floats
+
+    @staticmethod
+    def terms(estimates: Floats) -> Floats:
+        """(2, rows, classes): what the slopes multiply."""
+        if estimates.shape[1] == 1:
+            estimates = np.hstack([1 - estimates, estimates])
+        positive = 0.03 * np.logaddexp(0, estimates / 0.03) + 6e-4
+        return np.stack([estimates, np.log(positive)])
+
+    def predict(self, x: Matrix) -> Floats:
+        straight, logarithm = self.terms(x)
+        return probabilities(self.slopes[0] * straight + self.slopes[1] * logarithm + self.offsets)
+
+    def check(self) -> None:
+        require(self.slopes.shape == (2,) and self.offsets.ndim == 1, "a link is misshapen")
