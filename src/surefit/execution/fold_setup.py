@@ -75,6 +75,7 @@ def set_up(
         shape=dataset.shape,
         inner_split=_inner_splitter(structure, len(sampled), origin, seed),
         monotone=_directions(dataset, transform) if recipe else None,
+        independent=structure.independent and origin is None,
         seed=seed,
         device=dataset.device,
     )

@@ -32,6 +32,8 @@ class Trial:
     # The position of the last path point that is wanted.
     last_point: int | None = None
     seed: int = 0
+    # What the search had proposed, before fitting it to the time: for a resumed run to recognise.
+    origin: str = ""
 
     @property
     def key(self) -> str:

@@ -43,6 +43,11 @@ class Method(ABC):
     # Whether `train_together` is quicker than one fold after another.
     folds_together: ClassVar[bool] = False
 
+    @property
+    def readable(self) -> bool:
+        """Whether users read its coefficients or rules, so that its outputs are left as fitted."""
+        return self.counts_parameters or self.bounds_vc_dimension or not self.reads_columns
+
     @abstractmethod
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
         """The features that it trains on."""

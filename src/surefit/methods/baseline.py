@@ -1,5 +1,7 @@
 """The prediction that ignores every column."""
 
+import dataclasses
+
 import numpy as np
 
 from surefit.arrays import Floats, Values
@@ -32,7 +34,8 @@ class Baseline(Method):
 
     def train(self, settings: Settings, data: Training) -> Path:
         outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
-        return Path.single(Constant(outputs), data)
+        path = Path.single(Constant(outputs), data)
+        return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         return 1e-4 + 1e-8 * shape.rows

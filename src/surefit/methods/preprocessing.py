@@ -4,6 +4,7 @@ import dataclasses
 
 from surefit.features.recipe import Recipe
 from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
 
 PREPROCESSING: dict[str, Setting] = {
     "numbers": Choice(("standard", "robust", "quantile", "imputed"), "How numbers are scaled."),
@@ -27,3 +28,27 @@ def adjusted(recipe: Recipe, settings: Settings, own_settings: Settings) -> Reci
         if field.name in PREPROCESSING and field.name in settings and field.name not in own_settings
     }
     return dataclasses.replace(recipe, **changes)
+
+
+def worth_searching(recipe: Recipe, shape: Shape) -> dict[str, Setting]:
+    """The changes to a recipe that may pay on this table. Each default leaves the recipe be."""
+    coded = shape.categories + shape.codes
+    values: dict[str, tuple[object, ...]] = {}
+    if shape.numbers and recipe.numbers in ("standard", "robust", "quantile"):
+        values["numbers"] = (recipe.numbers, "standard", "robust", "quantile")
+    if shape.codes or shape.most_levels > 10:
+        values["codes"] = (recipe.codes, True, False)
+    if coded > 1:
+        values["pairs"] = (recipe.pairs, min(20, coded * (coded - 1) // 2))
+    if 1 < shape.numbers <= 200 and recipe.numbers == "raw":
+        values["arithmetic"] = (recipe.arithmetic, min(30, 2 * shape.numbers))
+    if shape.width > max(100, shape.rows / 2):
+        values["select"] = (recipe.select, 20, 80)
+    if shape.has_embeddings:
+        values["text"] = (recipe.text, "embedding")
+    if shape.target_nonnegative and shape.target_skew > 0.7:
+        values["target_transform"] = ("none", "sqrt", "log")
+    return {
+        name: Choice(tuple(dict.fromkeys(options)), PREPROCESSING[name].help)
+        for name, options in values.items()
+    }

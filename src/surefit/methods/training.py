@@ -52,6 +52,8 @@ class Training:
     inner_split: Callable[[float], tuple[Ints, Ints]]
     # 1, -1 or 0 for each feature, or None without constraints.
     monotone: Ints | None = None
+    # Whether rows are unrelated: no groups, no time order, no oversampled copies.
+    independent: bool = True
     seed: int = 0
     threads: int = 1
     device: str = "cpu"

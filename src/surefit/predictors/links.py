@@ -106,3 +106,18 @@ class Rescale(Predictor):
     def predict(self, x: Matrix) -> Floats:
         rescaled: Floats = self.origin + self.factor * (x - self.origin)
         return rescaled
+
+
+@plain("pool")
+class Pool(Predictor):
+    """The top of a stack: a linear model of its members' values or log-probabilities."""
+
+    weights: Floats
+    offsets: Floats
+
+    def predict(self, x: Matrix) -> Floats:
+        members = x.reshape(len(x), len(self.weights), len(self.offsets))
+        if len(self.offsets) == 1:
+            return np.asarray(np.einsum("imk,m->ik", members, self.weights) + self.offsets)
+        logs = np.log(np.maximum(members, TINY))
+        return softmax(np.einsum("imk,m->ik", logs, self.weights) + self.offsets)

@@ -1,0 +1,89 @@
+"""What follows the test: the refit on all rows, and the claims that go with what is delivered."""
+
+import dataclasses
+
+import numpy as np
+
+from surefit.api.labelled import Labelled
+from surefit.api.material import Material
+from surefit.api.session import Session
+from surefit.api.testing import Measurement
+from surefit.api.training import Frozen
+from surefit.errors import warn
+from surefit.predictors.base import RowPredictor
+from surefit.search.refitting import refit
+from surefit.search.reserve import FINAL_SEEDS
+from surefit.stats.claims import population
+from surefit.stats.risk import Risk
+from surefit.tables.rows import Rows
+from surefit.validation.folds import Folds
+from surefit.validation.structure import Structure
+
+
+def refit_on_all_rows(
+    material: Material, frozen: Frozen, test: Labelled, session: Session
+) -> RowPredictor | None:
+    """The same members, weights and settings, trained with the test rows. None if time ran out."""
+    train, plan = material.train, frozen.plan
+    y = np.concatenate([train.labels.y, test.labels.y])
+    structure = _joined_structure(train.labels.structure, test.labels.structure)
+    dataset = dataclasses.replace(
+        material.dataset,
+        rows=_joined_rows(train.rows, test.rows),
+        y=y,
+        weight=_joined(train.labels.weight, test.labels.weight),
+        folds=Folds(y, structure, 1, 1, plan.seed),
+    )
+    seeds = range(plan.seed, plan.seed + (FINAL_SEEDS if plan.blends and not plan.latency else 1))
+    seconds = max(plan.left(), 0.0) + 0.03 * plan.budget + 0.2
+    with session.executor(dataset, journalled=False) as executor:
+        fits = refit(frozen.selection.weights, executor, seeds, seconds, session.is_interrupted)
+    if not fits:
+        warn(
+            "The refit on all rows did not finish, so the tested predictor is delivered in its "
+            "place. A larger budget leaves it more time."
+        )
+        return None
+    for attempt, each in fits.items():
+        frozen.selection.models[attempt] = [fit.predictors[-1] for fit in each]
+    return frozen.selection.predictor()
+
+
+def with_claims(measurement: Measurement, refitted: bool, looks: int) -> Measurement:
+    def reworded(risk: Risk) -> Risk:
+        if refitted:
+            claim = (
+                f"{'Interval' if risk.exact else 'Approximate interval'} for a sibling trained "
+                f"without the test rows, on {population(measurement.outcomes)}; the delivered "
+                "predictor is untested."
+            )
+            risk = dataclasses.replace(risk, claim=claim)
+        if looks > 1:
+            claim = (
+                f"{risk.claim[:-1]}; these test rows have been looked at {looks} times, and it "
+                "does not hold if an earlier result led to this run."
+            )
+            risk = dataclasses.replace(risk, claim=claim)
+        return risk
+
+    risks = {name: reworded(risk) for name, risk in measurement.risks.items()}
+    novel_risk = measurement.novel_risk and reworded(measurement.novel_risk)
+    return dataclasses.replace(measurement, risks=risks, novel_risk=novel_risk)
+
+
+def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
+def _joined_structure(first: Structure, second: Structure) -> Structure:
+    return Structure(
+        _joined(first.group, second.group), _joined(first.time, second.time), first.gap
+    )
+
+
+def _joined_rows(first: Rows, second: Rows) -> Rows:
+    return Rows(
+        np.vstack([first.values, second.values]),
+        {name: np.concatenate([each, second.texts[name]]) for name, each in first.texts.items()},
+        {name: np.concatenate([each, second.blocks[name]]) for name, each in first.blocks.items()},
+    )

@@ -1,0 +1,233 @@
+"""The tested predictor, as users meet it."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.api.insight import Insight
+from surefit.arrays import Bools, Floats, Ints, Values
+from surefit.errors import SurefitError
+from surefit.findings.finding import Finding
+from surefit.options.fields import build_groups
+from surefit.options.reading import Reading
+from surefit.record.file import read_model, write_model
+from surefit.record.run import Run
+from surefit.record.views import entry_dict, run_dict
+from surefit.report.summary import summary_html, summary_text
+from surefit.stats.metrics import Metric
+from surefit.stats.risk import Risk
+from surefit.tables.conforming import read_rows
+from surefit.tables.rows import Rows
+from surefit.tables.targets import labels_of
+
+_LEADERBOARD = {
+    "method": pl.String,
+    "settings": pl.String,
+    "cv": pl.Float64,
+    "could_be_best": pl.Boolean,
+    "weight": pl.Float64,
+    "seconds": pl.Float64,
+    "predict_seconds": pl.Float64,
+    "status": pl.String,
+}
+
+
+class Model(Insight):
+    """A predictor with a statement of its risk. It comes from `fit` or `load`, and never changes.
+
+    Wherever rows are taken they may be any kind of table that `fit` takes, or one dict. Columns
+    match by name, and extra ones are ignored. Keywords such as ``sheet`` or ``decimal`` override
+    what is guessed about a file.
+
+    Examples
+    --------
+    >>> import surefit
+    >>> from sklearn.datasets import load_diabetes
+    >>> table = load_diabetes(as_frame=True, scaled=False).frame
+    >>> model = surefit.fit(table, target="target", methods=["linear"], trials=1)
+    >>> model.task, model.risk.metric, len(model.test_rows)
+    ('regression', 'rmse', 88)
+    >>> model.predict(table[:3]).shape, model.predict_interval(table[:3]).shape
+    ((3,), (3, 2))
+    >>> model.risk.low < model.risk.estimate < model.risk.high
+    True
+    >>> model.coefficients["term"][:3].to_list()
+    ['(intercept)', 'age', 'sex']
+    >>> sorted(model.evaluate(table.iloc[model.test_rows]))
+    ['mae', 'poisson', 'r2', 'rmse']
+    """
+
+    def __init__(self, run: Run, metric: Metric | None = None) -> None:
+        self._run = run
+        # A function of the user's lasts as long as this object, and is not saved.
+        self._own_metric = metric if run.framing.custom_metric else None
+
+    @property
+    def target(self) -> str:
+        """The name of the column that is predicted."""
+        return self._run.target.name
+
+    @property
+    def task(self) -> str:
+        """``"classification"`` or ``"regression"``."""
+        return self._run.target.task
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """The labels, sorted: the order of the columns of `predict_proba`. None for a number."""
+        return list(self._run.target.classes) or None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The inputs that predicting needs, each with its type."""
+        return {column.name: column.kind for column in self._run.columns}
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which the positive one of two classes is predicted, else None."""
+        return self._run.decision.threshold if self._run.decision else None
+
+    @property
+    def coefficients(self) -> pl.DataFrame | None:
+        """For one linear model, its terms in the table's own units; otherwise None.
+
+        With two classes they are on the link's scale (log-odds, for a logistic model), and rise
+        with the probability of the last of `classes`.
+        """
+        from surefit.predictors.linear import coefficient_rows
+        from surefit.predictors.readable import as_linear
+
+        run, found = self._run, as_linear(self._run.predictor)
+        if found is None:
+            return None
+        rows = coefficient_rows(found[1], found[0].features, run.target.classes, run.columns)
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    @property
+    def test_rows(self) -> Ints:
+        """The positions in the input, from 0, of the rows that were set aside for the test."""
+        return self._run.split.test_rows.astype(np.int64)
+
+    @property
+    def risk(self) -> Risk:
+        """The chosen metric on the test rows, with its interval."""
+        return self._run.risk
+
+    @property
+    def risks(self) -> dict[str, Risk]:
+        """The same for every metric that applies."""
+        return dict(self._run.risks)
+
+    @property
+    def baseline_risks(self) -> dict[str, Risk]:
+        """The same for the best prediction that ignores every column."""
+        return dict(self._run.baseline_risks)
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """A row for each candidate, best first. Its `cv` only ranks: it is not the risk."""
+        entries = self._run.search.entries
+        rows = [entry_dict(entry) | {"settings": json.dumps(entry.settings)} for entry in entries]
+        by_penalty = any(entry.criterion is not None for entry in entries)
+        schema = _LEADERBOARD | ({"criterion": pl.Float64} if by_penalty else {})
+        return pl.DataFrame({key: [row[key] for row in rows] for key in schema}, schema=schema)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was noticed in the data: each has a `kind`, a `column` and a `message`."""
+        return list(self._run.findings)
+
+    def predict(self, rows: Any, **reading: Any) -> Values:
+        """One label or number for each row, in order."""
+        return self._predictions(self._outputs(self._read(rows, reading)))
+
+    def predict_proba(self, rows: Any, **reading: Any) -> Floats:
+        """The probability of each of `classes`, for each row. Costs never tilt them."""
+        self._require("classification", "predict_proba", "predict_interval")
+        return self._outputs(self._read(rows, reading))
+
+    def predict_interval(self, rows: Any, level: float = 0.9, **reading: Any) -> Floats:
+        """A low and a high end for each row, which hold the truth in a share `level` of rows."""
+        self._require("regression", "predict_interval", "predict_set")
+        read = self._read(rows, reading)
+        return self._intervals(read, self._outputs(read), level)
+
+    def predict_set(self, rows: Any, level: float = 0.9, **reading: Any) -> Bools:
+        """Which of `classes` are in each row's set. A share `level` of sets hold the truth."""
+        self._require("classification", "predict_set", "predict_interval")
+        return self._run.conformal.sets(self._outputs(self._read(rows, reading)), level)
+
+    def evaluate(self, rows: Any, **reading: Any) -> dict[str, Risk]:
+        """Every metric that applies, with its interval, on new rows that have the target."""
+        from surefit.api.evaluation import evaluate
+
+        return evaluate(self._run, rows, _reading(reading), self._own_metric)
+
+    def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
+        """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""
+        from surefit.api.reporting import report_model
+
+        report_model(self._run, path, data, by)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, whole or not at all."""
+        write_model(self._run, path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``surefit show --json`` prints."""
+        return run_dict(self._run)
+
+    def __repr__(self) -> str:
+        return summary_text(self._run)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._run)
+
+    def _read(self, rows: Any, reading: dict[str, Any]) -> Rows:
+        return read_rows(rows, self._run.columns, _reading(reading)).rows
+
+    def _outputs(self, rows: Rows) -> Floats:
+        return self._run.outputs(rows)
+
+    def _predictions(self, outputs: Floats) -> Values:
+        if self._run.decision is None:
+            return outputs[:, 0]
+        return labels_of(self._run.target, self._run.decision.decide(outputs))
+
+    def _intervals(self, rows: Rows, outputs: Floats, level: float) -> Floats:
+        widths = self._run.spread.widths(rows, outputs) if self._run.spread else None
+        return self._run.conformal.interval(outputs, widths, level)
+
+    def _require(self, task: str, member: str, instead: str) -> None:
+        if self.task != task:
+            raise SurefitError(
+                f'{member} is for {task}, and "{self.target}" was fitted as {self.task}. '
+                f'Use {instead}, or fit again with task="{task}".'
+            )
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model file. It runs no code from the file, and predicts just as the saved model did.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, surefit
+    >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+    >>> model = surefit.fit(table, target="y", methods=["linear"], trials=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(path := pathlib.Path(folder, "line.surefit"))
+    ...     surefit.load(path).predict({"x": 10}).round(1).tolist()
+    [20.0]
+    """
+    return Model(read_model(path))
+
+
+_GUESSED = Reading()
+
+
+def _reading(given: dict[str, Any]) -> Reading:
+    reading: Reading = build_groups([Reading], given)[0] if given else _GUESSED
+    return reading

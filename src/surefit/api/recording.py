@@ -1,0 +1,172 @@
+"""Gathering what a finished run leaves."""
+
+import dataclasses
+import platform
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+
+import numpy as np
+
+from surefit import __version__
+from surefit.api.material import Material
+from surefit.api.study import Study
+from surefit.api.testing import Measurement
+from surefit.api.training import Frozen
+from surefit.api.training_bound import training_bound
+from surefit.arrays import Ints
+from surefit.findings.checks import find_problems
+from surefit.findings.finding import Finding
+from surefit.findings.profile import Profile, profile_table
+from surefit.findings.segments import Segment, worst_segments
+from surefit.predictors.spread import Spread
+from surefit.record.reference import summarise_reference
+from surefit.record.run import Provenance, Run, Sample, Split, Tested
+from surefit.stats.conformal import Conformal, calibrate_intervals, calibrate_sets
+from surefit.stats.metrics import get_metric
+from surefit.tables.rows import Rows
+
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "lightgbm", "xgboost", "xgboost-cpu")
+OPTIONAL_LIBRARIES = ("catboost", "torch")
+MOST_SAMPLED_ROWS = 1_000
+MOST_SAMPLED_CELLS = 500_000
+MOST_TESTED_CELLS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What can be said of the data before the search, while the workers start."""
+
+    findings: tuple[Finding, ...]
+    profile: Profile
+    versions: dict[str, str]
+
+
+def describe(study: Study, material: Material) -> Description:
+    columns, rows, y = material.columns, material.train.rows, material.train.labels.y
+    grouped, ordered = study.framing.group is not None, study.framing.order_by is not None
+    problems = find_problems(columns, rows, study.target, y, grouped=grouped, ordered=ordered)
+    findings = (*problems, *material.findings, *study.findings)
+    return Description(findings, profile_table(columns, rows, study.target, y), _versions())
+
+
+def record(
+    study: Study,
+    material: Material,
+    description: Description,
+    frozen: Frozen,
+    spread: Spread | None,
+    measurement: Measurement,
+    data_fingerprint: str,
+) -> Run:
+    request, outcomes = study.request, measurement.outcomes
+    is_tested = request.validation.protocol != "bbc"
+    kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
+    some = outcomes.take(kept)
+    reading = dataclasses.asdict(request.reading)
+    return Run(
+        target=study.target,
+        columns=material.columns,
+        embedders=material.embedders,
+        predictor=frozen.predictor,
+        decision=frozen.decision,
+        framing=study.framing,
+        risks=measurement.risks,
+        baseline_risks=measurement.baseline_risks,
+        baseline_outputs=measurement.baseline_outputs,
+        split=_split(study, material, measurement),
+        search=frozen.log,
+        findings=(*description.findings, *measurement.findings),
+        profile=description.profile,
+        reference=summarise_reference(material.columns, material.train.rows, outcomes.predicted),
+        conformal=_conformal(measurement, spread),
+        spread=spread,
+        tested=Tested(some.truth, some.predicted, some.weight) if is_tested else None,
+        novel_risk=measurement.novel_risk,
+        segments=_segments(study, material, frozen, measurement),
+        sample=_sample(material) if request.search.keep_rows else None,
+        training_bound=training_bound(material.dataset, frozen, study.framing.level),
+        reading={name: value for name, value in reading.items() if value is not None},
+        provenance=Provenance(
+            source=study.table.name,
+            rows=study.table.frame.height,
+            columns=study.table.frame.width,
+            fingerprint=data_fingerprint,
+            options=request.given,
+            seed=request.validation.seed,
+            versions=description.versions,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            seconds=frozen.plan.elapsed(),
+        ),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"surefit": __version__, "python": platform.python_version()}
+    for library in (*LIBRARIES, *OPTIONAL_LIBRARIES):
+        try:
+            versions[library] = version(library)
+        except PackageNotFoundError:
+            continue
+    return versions
+
+
+def _drawn(rows: int, most: int) -> Ints:
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+
+
+def _split(study: Study, material: Material, measurement: Measurement) -> Split:
+    validation, folds = study.request.validation, material.dataset.folds
+    from_the_table = validation.protocol != "bbc" and isinstance(validation.test, float | None)
+    test_rows = np.sort(measurement.on.labels.positions[: None if from_the_table else 0])
+    train_rows = len(material.train.labels)
+    return Split(
+        protocol=validation.protocol,
+        train_rows=train_rows,
+        test_rows=test_rows if study.table.positions is None else study.table.positions[test_rows],
+        gap_rows=len(study.labels) - train_rows - len(test_rows),
+        unused_rows=study.table.frame.height - len(study.labels),
+        folds=folds.count,
+        folds_used=folds.used,
+    )
+
+
+def _conformal(measurement: Measurement, spread: Spread | None) -> Conformal:
+    outcomes = measurement.outcomes
+    if outcomes.classes:
+        return calibrate_sets(outcomes.truth, outcomes.predicted, outcomes.row_weights())
+    widths = spread.widths(measurement.on.rows, outcomes.predicted) if spread else None
+    return calibrate_intervals(outcomes.truth, outcomes.predicted, widths, outcomes.row_weights())
+
+
+def _segments(
+    study: Study, material: Material, frozen: Frozen, measurement: Measurement
+) -> tuple[Segment, ...]:
+    metric = study.metric
+    if study.framing.custom_metric:
+        metric = get_metric("log_loss" if study.target.classes else "rmse")
+    out_of_fold = study.outcomes(material.train.labels.take(frozen.scored), frozen.outputs)
+    losses = np.full(len(material.train.rows), np.nan)
+    losses[frozen.scored] = metric.losses(
+        frozen.decision.applied(out_of_fold) if frozen.decision else out_of_fold
+    )
+    is_tested, outcomes = study.request.validation.protocol != "bbc", measurement.outcomes
+    return worst_segments(
+        material.columns,
+        material.train.rows,
+        losses,
+        measurement.on.rows if is_tested else None,
+        metric.losses(outcomes) if is_tested else None,
+        study.framing.level,
+        test_group=outcomes.units if is_tested else None,
+    )
+
+
+def _sample(material: Material) -> Sample:
+    rows, labels = material.train.rows, material.train.labels
+    most = min(MOST_SAMPLED_ROWS, max(100, MOST_SAMPLED_CELLS // max(1, len(material.columns))))
+    kept = _drawn(len(rows), most)
+    weight = None if labels.weight is None else labels.weight[kept]
+    return Sample(Rows(rows.values, rows.texts).take(kept), labels.y[kept], weight)

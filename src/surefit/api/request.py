@@ -1,0 +1,119 @@
+"""The options of one call, checked against each other before any data is read."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from surefit.errors import SurefitError
+from surefit.methods.registry import BASELINE, get_method
+from surefit.options.fields import build_groups
+from surefit.options.groups import PENALTIES, Compute, Problem, Search, Validation
+from surefit.options.media import Media
+from surefit.options.reading import Reading
+from surefit.search.space import check_names
+
+GROUPS = (Problem, Validation, Search, Compute, Reading, Media)
+# Strategies that settle what to try before they see any score.
+BLIND_STRATEGIES = ("auto", "grid", "random")
+
+
+@dataclass(frozen=True)
+class Request:
+    problem: Problem
+    validation: Validation
+    search: Search
+    compute: Compute
+    reading: Reading
+    media: Media
+    # The options that were given, as JSON values.
+    given: dict[str, Any]
+
+    @property
+    def choose(self) -> str:
+        """A lone method that has coefficients or rules gives one model, so that they can be read."""
+        if self.search.choose:
+            return self.search.choose
+        named = [name for name in self.search.methods or () if name != BASELINE]
+        is_readable = len(named) == 1 and get_method(named[0]).readable
+        return "best" if is_readable or self.validation.protocol == "bbc" else "ensemble"
+
+    def identity(self) -> dict[str, Any]:
+        """The options that decide what a trial's result means: a checkpoint's must be the same."""
+        groups = (self.problem, self.validation, self.search, self.reading, self.media)
+        options = {f.name: getattr(g, f.name) for g in groups for f in dataclasses.fields(g)}
+        options["device"] = self.compute.device
+        if not isinstance(options["test"], float | None):
+            options["test"] = "a table"
+        return {n: as_json(v) for n, v in options.items() if n not in ("budget", "trials")}
+
+
+def parse_request(options: Mapping[str, Any]) -> Request:
+    given = {name: as_json(value) for name, value in options.items() if value is not None}
+    problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
+    request = Request(problem, validation, search, compute, reading, media, given)
+    check_names(request.search)
+    for conflicts, message in _conflicts(request):
+        if conflicts:
+            raise SurefitError(message)
+    return request
+
+
+def as_json(value: Any) -> Any:
+    """Tables, functions and clients stand by their names."""
+    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        return {str(key): as_json(member) for key, member in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_json(member) for member in value]
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def _conflicts(request: Request) -> list[tuple[object, str]]:
+    problem, validation, search = request.problem, request.validation, request.search
+    bbc, repeated = validation.protocol == "bbc", (validation.repeats or 1) > 1
+    return [
+        (
+            bbc and request.choose != "best",
+            'protocol="bbc" corrects only for picking the best candidate. Leave choose out.',
+        ),
+        (bbc and validation.test is not None, 'protocol="bbc" has no test rows. Leave test out.'),
+        (
+            bbc and search.strategy not in BLIND_STRATEGIES,
+            'protocol="bbc" needs candidates that no score has steered. Use the strategy "auto", '
+            '"grid" or "random".',
+        ),
+        (
+            bbc and repeated,
+            'protocol="bbc" works on one round of cross-validation. Leave repeats out.',
+        ),
+        (
+            validation.gap is not None and problem.order_by is None,
+            "gap is a length of time, so it needs order_by: the column that holds the time.",
+        ),
+        (
+            repeated and (problem.order_by is not None or validation.folds == "loo"),
+            'With order_by or folds="loo" every repeat would be the same. Leave repeats out.',
+        ),
+        (
+            problem.metric == "cost" and problem.costs is None,
+            'metric="cost" needs costs, such as {"bad": 5, "good": 1}.',
+        ),
+        (
+            request.choose in PENALTIES and validation.resample not in ("auto", "none"),
+            f'choose="{request.choose}" counts the training rows, which resample would change. '
+            "Leave one of them out.",
+        ),
+        (
+            set(search.exclude) & set(search.methods or ()),
+            "A method is named in both methods and exclude. Take it out of one.",
+        ),
+    ]

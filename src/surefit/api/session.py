@@ -1,0 +1,95 @@
+"""What surrounds one call: the clock, the workers, the progress display and Ctrl-C."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from surefit.api.request import Request
+from surefit.execution.dataset import Dataset
+from surefit.execution.executor import Executor
+from surefit.execution.journal import Journal, open_journal
+from surefit.execution.opening import open_executor, warm_up
+from surefit.execution.threads import limited_threads
+from surefit.methods.devices import resolve_device
+from surefit.report.progress import Progress, open_progress
+
+# Work this small ends sooner in this process than a worker could start.
+BRIEF_BUDGET = 3.0
+BRIEF_TRIALS = 6
+SMALL_ROWS = 2_000
+SMALL_CELLS = 60_000
+
+
+@dataclass(eq=False)
+class Session:
+    request: Request
+    started: float
+    progress: Progress
+    resources: ExitStack
+    journal: Journal | None = None
+    interrupted: bool = False
+    _executors: list[Executor] = field(default_factory=list)
+
+    def is_interrupted(self) -> bool:
+        return self.interrupted
+
+    def open_checkpoint(self, data_fingerprint: str, target: str) -> None:
+        if folder := self.request.compute.checkpoint:
+            identity = {"data": data_fingerprint, "target": target, **self.request.identity()}
+            self.journal = self.resources.enter_context(open_journal(folder, identity))
+
+    @contextmanager
+    def executor(self, dataset: Dataset, journalled: bool = True) -> Iterator[Executor]:
+        is_small = len(dataset.rows) <= SMALL_ROWS and dataset.rows.values.size <= SMALL_CELLS
+        with open_executor(
+            dataset,
+            self.request.compute,
+            journal=self.journal if journalled else None,
+            in_process=_is_brief(self.request) and is_small,
+        ) as executor:
+            self._executors.append(executor)
+            try:
+                yield executor
+            finally:
+                self._executors.remove(executor)
+
+    def catch_interrupts(self) -> None:
+        """From now on, a first Ctrl-C ends the search and keeps its work. A second quits."""
+        if threading.current_thread() is not threading.main_thread():
+            return
+        previous = signal.getsignal(signal.SIGINT)
+        if previous in (None, signal.SIG_IGN):
+            return
+
+        def finish_early(*_: object) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+            for executor in self._executors:
+                executor.call_off()
+
+        signal.signal(signal.SIGINT, finish_early)
+        self.resources.callback(signal.signal, signal.SIGINT, previous)
+
+
+@contextmanager
+def open_session(request: Request, started: float | None = None) -> Iterator[Session]:
+    started = time.monotonic() if started is None else started
+    resolve_device(request.compute.device)
+    if not _is_brief(request):
+        warm_up(request.compute)
+    with ExitStack() as resources:
+        progress = resources.enter_context(open_progress(request.compute.progress))
+        # The workers have the cores. One thread also keeps sums in one order, whatever `jobs` is.
+        resources.enter_context(limited_threads(1))
+        yield Session(request, started, progress, resources)
+
+
+def _is_brief(request: Request) -> bool:
+    search = request.search
+    if request.compute.jobs is not None:
+        return False
+    return search.trials <= BRIEF_TRIALS if search.trials else search.budget <= BRIEF_BUDGET

@@ -1,0 +1,179 @@
+"""A table read and checked against the options: all that may be known before the split."""
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.api import framing as framings
+from surefit.api.labelled import Labels, make_labels, outcomes_of
+from surefit.api.request import Request
+from surefit.arrays import Floats, Ints, Values
+from surefit.errors import SurefitError, SurefitWarning, warn
+from surefit.execution.limits import usable_memory
+from surefit.findings.finding import Finding
+from surefit.options.fields import names
+from surefit.options.values import OwnLoss, Span
+from surefit.record.run import Framing
+from surefit.stats.metrics import Metric
+from surefit.stats.outcomes import Outcomes
+from surefit.tables.columns import Target
+from surefit.tables.loading import Table, find_column, load_table
+from surefit.tables.targets import encode_target, infer_target
+from surefit.validation.holdout import default_test_size, set_aside
+
+FEWEST_ROWS = 10
+# The table is held about this many times over: as a frame, as arrays, and as each fold's features.
+COPIES_IN_MEMORY = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    request: Request
+    table: Table
+    target: Target
+    # The columns that may become features, and the options that name them, as the table spells it.
+    inputs: tuple[str, ...]
+    types: dict[str, str]
+    monotone: dict[str, int]
+    labels: Labels
+    framing: Framing
+    metric: Metric
+    findings: tuple[Finding, ...]
+
+    def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
+        return outcomes_of(labels, outputs, self.framing)
+
+    def split(self) -> tuple[Labels, Labels | None]:
+        """The training rows, and the test rows where they come from this table."""
+        validation, labels = self.request.validation, self.labels
+        if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
+            return labels, None
+        if validation.test is None:
+            size = default_test_size(len(labels), self._class_counts(labels.y), labels.structure)
+        else:
+            size = round(validation.test * len(labels))
+        train, test = set_aside(len(labels), size, labels.structure, validation.seed)
+        return labels.take(train), labels.take(test)
+
+    def _class_counts(self, y: Values) -> Ints:
+        return np.bincount(y) if self.target.classes else np.empty(0, dtype=int)
+
+
+def read_study(data: Any, target_name: Any, request: Request) -> Study:
+    problem = request.problem
+    table = load_table(
+        data,
+        request.reading,
+        types=problem.types or {},
+        verbatim=(str(target_name),),
+        memory=usable_memory() // COPIES_IN_MEMORY,
+    )
+    available = table.frame.columns
+    name = find_column(target_name, available, "the target")
+    _check_size(table.frame.height, table.name)
+    target = _target(table, name, request)
+    metric = framings.resolve_metric(problem, target)
+    framing = Framing(
+        metric=metric.name,
+        custom_metric=isinstance(problem.metric, OwnLoss),
+        level=request.validation.level,
+        positive=framings.positive_code(problem, target),
+        costs=framings.cost_matrix(problem.costs, target),
+        priors=framings.prior_shares(problem.priors, target),
+        **_special_columns(request, available, name),
+    )
+    y = encode_target(table.frame[name], target)
+    labels, remarks = make_labels(y, table.frame, target, framing, _gap(request, table, framing))
+    _check_target(labels, target, metric, table.name)
+    for remark in remarks:
+        warn(remark)
+    unused = {name, framing.group, framing.weight, *_ignored(problem.ignore, available)}
+    return Study(
+        request=request,
+        table=table,
+        target=target,
+        inputs=tuple(column for column in available if column not in unused),
+        types={find_column(n, available, "types"): v for n, v in (problem.types or {}).items()},
+        monotone={
+            find_column(n, available, "monotone"): v for n, v in (problem.monotone or {}).items()
+        },
+        labels=labels,
+        framing=framing,
+        metric=metric,
+        findings=(
+            *(Finding(note.kind, note.column, note.message) for note in table.notes),
+            *(Finding("rows_left_out", name, remark) for remark in remarks),
+        ),
+    )
+
+
+def _target(table: Table, name: str, request: Request) -> Target:
+    """A class that occurs only in a separate table of test rows is a class all the same."""
+    target = infer_target(table, name, framings.implied_task(request.problem))
+    test = request.validation.test
+    if not target.classes or isinstance(test, float | None):
+        return target
+    with warnings.catch_warnings(action="ignore", category=SurefitWarning):
+        frame = load_table(test, request.reading, verbatim=(name,)).frame
+    own, other = table.frame[name], frame[find_column(name, frame.columns, "the test rows' target")]
+    known = {str(label).strip().casefold() for label in target.classes}
+    other = other.cast(own.dtype, strict=False).drop_nulls().unique()
+    new = other.filter([str(label).strip().casefold() not in known for label in other])
+    if new.is_empty():
+        return target
+    both = dataclasses.replace(table, frame=pl.concat([own, new]).to_frame(name))
+    return dataclasses.replace(infer_target(both, name, "classification"), reason=target.reason)
+
+
+def _special_columns(request: Request, available: list[str], target: str) -> dict[str, Any]:
+    special = {}
+    for role in ("group", "order_by", "weight"):
+        if (given := getattr(request.problem, role)) is not None:
+            special[role] = find_column(given, available, role)
+            if special[role] == target:
+                raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
+    return special
+
+
+def _ignored(given: tuple[str, ...], available: list[str]) -> list[str]:
+    """A flag's text is a list of names, unless a column has just that name, commas and all."""
+    listed = names(given[0]) if len(given) == 1 and given[0] not in available else given
+    return [find_column(name, available, "ignore") for name in listed]
+
+
+def _gap(request: Request, table: Table, framing: Framing) -> float:
+    gap = request.validation.gap
+    if not isinstance(gap, Span):
+        return gap or 0.0
+    if framing.order_by and table.frame[framing.order_by].dtype.is_numeric():
+        raise SurefitError(
+            f'order_by "{framing.order_by}" holds plain numbers, so gap cannot have a unit. Give a '
+            "bare number on that column's scale."
+        )
+    return gap.days
+
+
+def _check_size(rows: int, source: str) -> None:
+    if rows < FEWEST_ROWS:
+        raise SurefitError(
+            f"There are too few rows in {source}: {rows} with a target, and at least {FEWEST_ROWS} "
+            "are needed to learn and to test. Give more rows."
+        )
+
+
+def _check_target(labels: Labels, target: Target, metric: Metric, source: str) -> None:
+    _check_size(len(labels), source)
+    if labels.y.min() == labels.y.max():
+        raise SurefitError(
+            f'The target "{target.name}" has only one value in the rows that count, so there is '
+            "nothing to learn. Check the target and the weights."
+        )
+    if metric.name == "poisson" and labels.y.min() < 0:
+        raise SurefitError(
+            f'The metric "poisson" is for counts, and "{target.name}" has negative values. '
+            'Use "rmse" or "mae".'
+        )

@@ -1,0 +1,156 @@
+"""Measuring a frozen predictor: on the test rows, or by bias-corrected cross-validation."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.api.evaluation import metrics_for, risks_of
+from surefit.api.labelled import Labelled, Labels, read_labelled
+from surefit.api.material import Material
+from surefit.api.study import Study
+from surefit.api.training import Frozen
+from surefit.arrays import Floats
+from surefit.errors import warn
+from surefit.features.embedding import embed
+from surefit.findings.finding import Finding
+from surefit.findings.repeats import repeats_earlier
+from surefit.methods.baseline import best_constant
+from surefit.stats.bbc import bbc_risks
+from surefit.stats.claims import cautions
+from surefit.stats.decisions import plug_in_decision
+from surefit.stats.metrics import Metric
+from surefit.stats.outcomes import Outcomes
+from surefit.stats.risk import Risk, figure
+from surefit.tables.encoding import to_rows
+
+MOST_BBC_CELLS = 20_000_000
+# Repeated rows get a figure of their own from this share of the test rows, if enough others remain.
+NOTABLE_REPEATS = 0.05
+FEWEST_NOVEL_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    # The rows measured on: the test rows, or under "bbc" those that cross-validation predicted.
+    on: Labelled
+    outcomes: Outcomes
+    risks: dict[str, Risk]
+    baseline_outputs: Floats
+    baseline_risks: dict[str, Risk]
+    novel_risk: Risk | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def sealed_rows(study: Study, material: Material, test: Labels | None) -> Labelled | None:
+    """The test rows, read before the search so that a fault in them costs no time."""
+    request = study.request
+    if request.validation.protocol == "bbc":
+        return None
+    if test is None:
+        source = request.validation.test
+        read = read_labelled(source, material.columns, study.target, study.framing, request.reading)
+    else:
+        read = Labelled(to_rows(study.table, material.columns, test.positions), test)
+    return Labelled(embed(read.rows, material.columns, material.embedders), read.labels)
+
+
+def measure(study: Study, material: Material, frozen: Frozen, test: Labelled | None) -> Measurement:
+    train, level = material.train, study.framing.level
+    if test is None:
+        on = Labelled(train.rows.take(frozen.scored), train.labels.take(frozen.scored))
+        outcomes = study.outcomes(on.labels, frozen.outputs.astype(float))
+    else:
+        on, outcomes = test, study.outcomes(test.labels, frozen.predictor.predict(test.rows))
+    outcomes = frozen.decision.applied(outcomes) if frozen.decision else outcomes
+    metrics = metrics_for(outcomes, study.metric)
+    risks = risks_of(outcomes, metrics, level) if test else _by_bbc(study, frozen, metrics)
+    remarks = cautions(outcomes, study.target.classes, "test" if test else "validation")
+    for remark in remarks:
+        warn(remark)
+    baseline_outputs, baseline = _baseline(study, train.labels, on.labels)
+    novel_risk, repeats = _novel(study, train, test, outcomes) if test else (None, ())
+    return Measurement(
+        on=on,
+        outcomes=outcomes,
+        risks=risks,
+        baseline_outputs=baseline_outputs,
+        baseline_risks=risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level),
+        novel_risk=novel_risk,
+        findings=(
+            *repeats,
+            *_shared_groups(study, train.labels, test),
+            *(Finding("few_test_rows", None, remark) for remark in remarks),
+        ),
+    )
+
+
+def _is_defined(metric: Metric, outcomes: Outcomes) -> bool:
+    return bool(np.isfinite(metric.value(outcomes)))
+
+
+def _baseline(study: Study, train: Labels, on: Labels) -> tuple[Floats, Outcomes]:
+    """The best constant for the training rows, and how it fares on others."""
+    outputs = study.framing.priors
+    if outputs is None:
+        outputs = best_constant(train.y, train.weight, len(study.target.classes), study.metric.name)
+    if study.target.classes:
+        outputs = np.maximum(outputs, 0.5 / len(train)) if outputs.min() == 0 else outputs
+        outputs = outputs / outputs.sum()
+    learnt, tested = (
+        study.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (train, on)
+    )
+    return outputs, plug_in_decision(learnt, study.metric).applied(tested)
+
+
+def _by_bbc(study: Study, frozen: Frozen, metrics: list[Metric]) -> dict[str, Risk]:
+    """Every path point that could have been picked is a column; long paths are thinned to fit."""
+    paths = [(a.path, a.scored.point) for a in frozen.board.usable() if a.path is not None]
+    stride = 1 + sum(len(path.points) for path, _ in paths) * frozen.outputs.size // MOST_BBC_CELLS
+    columns = [
+        path.rounds(point)[0].astype(float)
+        for path, best in paths
+        for point in sorted({best, *range(0, len(path.points), stride)})
+    ]
+    validation, threshold = study.request.validation, study.request.problem.threshold
+    outcomes = frozen.board.objective.outcomes
+    return bbc_risks(
+        columns, outcomes, study.metric, metrics, validation.level, validation.seed, threshold
+    )
+
+
+def _novel(
+    study: Study, train: Labelled, test: Labelled, outcomes: Outcomes
+) -> tuple[Risk | None, tuple[Finding, ...]]:
+    repeats = repeats_earlier(test.rows, train.rows)
+    if repeats.mean() < NOTABLE_REPEATS or (~repeats).sum() < FEWEST_NOVEL_ROWS:
+        return None, ()
+    risk = study.metric.risk(outcomes.take(~repeats), study.framing.level)
+    risk = dataclasses.replace(
+        risk, claim=f"{risk.claim[:-1]}; for rows that repeat no training row."
+    )
+    estimate, low, high = (
+        figure(value, study.metric.is_share, risk.high - risk.low)
+        for value in (risk.estimate, risk.low, risk.high)
+    )
+    message = (
+        f"{repeats.mean():.0%} of the test rows repeat a training row. On the other "
+        f"{(~repeats).sum():,}, {study.metric.name} is {estimate} ({low} to {high}): expect that "
+        "if new rows will not repeat old ones."
+    )
+    return risk, (Finding("repeated_test_rows", None, message),)
+
+
+def _shared_groups(study: Study, train: Labels, test: Labelled | None) -> tuple[Finding, ...]:
+    in_one_table = isinstance(study.request.validation.test, float | None)
+    if test is None or train.structure.group is None or not in_one_table:
+        return ()
+    assert test.labels.structure.group is not None
+    tested = np.unique(test.labels.structure.group)
+    shared = int(np.isin(tested, train.structure.group).sum())
+    message = (
+        f'{shared:,} of the {len(tested):,} groups of "{study.framing.group}" in the test period '
+        "also have training rows. Time decided the split, so the risk is for later rows of such "
+        "groups. For the risk on new groups, leave order_by out."
+    )
+    return (Finding("shared_groups", study.framing.group, message),) if shared else ()

@@ -1,0 +1,175 @@
+"""Searching, choosing and freezing. Nothing here is handed the test rows."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.api.material import Material
+from surefit.api.search_log import log_search
+from surefit.api.session import Session
+from surefit.api.study import Study
+from surefit.arrays import Floats, Ints
+from surefit.errors import SurefitError, warn
+from surefit.execution.executor import Executor
+from surefit.features.embedding import embed
+from surefit.predictors.base import RowPredictor
+from surefit.record.search_log import SearchLog
+from surefit.report.progress import Status
+from surefit.search.board import Board
+from surefit.search.choosing import Selection, choose
+from surefit.search.latency import trim_to_latency
+from surefit.search.objective import Objective
+from surefit.search.plan import Plan
+from surefit.search.refitting import refit
+from surefit.search.searching import search
+from surefit.search.space import make_arms
+from surefit.stats.decisions import Decision, choose_decision
+from surefit.tables.conforming import read_rows
+from surefit.tables.encoding import to_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """A predictor about which every choice has been made."""
+
+    predictor: RowPredictor
+    decision: Decision | None
+    log: SearchLog
+    # The training rows that cross-validation predicted, and the predictor's out-of-fold outputs.
+    scored: Ints
+    outputs: Floats
+    board: Board
+    selection: Selection
+    plan: Plan
+
+
+def make_plan(study: Study, material: Material, session: Session, test_rows: int) -> Plan:
+    request = study.request
+    task = material.dataset.shape.task
+    if (request.choose, task) in (("cp", "binary"), ("cp", "multiclass")):
+        raise SurefitError('choose="cp" is for a regression. For classes use "aic" or "bic".')
+    if request.choose == "srm" and task != "binary":
+        raise SurefitError('choose="srm" is for two classes. Use "aic" or "bic".')
+    return Plan(
+        choose=request.choose,
+        protocol=request.validation.protocol,
+        strategy=request.search.strategy,
+        seed=request.validation.seed,
+        started=session.started,
+        budget=math.inf if request.search.trials else request.search.budget,
+        trials=request.search.trials,
+        repeats=request.validation.repeats,
+        latency=request.search.latency,
+        ordered=study.framing.order_by is not None,
+        rows_to_test=test_rows,
+        growth_at_refit=1 + test_rows / len(material.dataset.y),
+    )
+
+
+def train(study: Study, material: Material, session: Session, test_rows: int = 0) -> Frozen:
+    """`test_rows` is their number, so that time can be kept back for them."""
+    dataset, request = material.dataset, study.request
+    plan = make_plan(study, material, session, test_rows)
+    arms = make_arms(request.search, dataset.shape, plan.choose, bool(study.monotone))
+    scored = dataset.folds.scored()
+    placeholders = np.zeros((len(scored), max(1, dataset.shape.classes)))
+    objective = Objective(
+        study.metric, study.outcomes(material.train.labels.take(scored), placeholders)
+    )
+    board = Board(objective, plan.blends)
+    watcher = _Watcher(board, plan, session)
+    journalled = session.journal.results() if session.journal and not plan.trials else []
+    session.catch_interrupts()
+    with session.executor(dataset) as executor:
+        earlier = [result.trial for result in journalled]
+        ended = search(
+            dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
+        )
+        watcher()
+        selection = choose(board, dataset, plan, study.framing.level)
+        if plan.refits and not dataset.folds.leave_one_out:
+            _refit(selection, executor, plan, session)
+    if plan.latency:
+        _trim(selection, material, plan.latency)
+    decision = None
+    if dataset.shape.classes:
+        out_of_fold = dataclasses.replace(
+            objective.outcomes, predicted=selection.outputs.astype(float)
+        )
+        decision = choose_decision(out_of_fold, study.metric, request.problem.threshold)
+    log = log_search(
+        board, selection, dataset.shape, plan, study.framing.level, ended, watcher.trace
+    )
+    _warn_if_untried(log, bool(arms))
+    predictor = selection.predictor()
+    return Frozen(predictor, decision, log, scored, selection.outputs, board, selection, plan)
+
+
+@dataclass(eq=False)
+class _Watcher:
+    """Shows the search's progress, and keeps a trace of it for the report."""
+
+    board: Board
+    plan: Plan
+    session: Session
+    trace: list[tuple[float, float]] = dataclasses.field(default_factory=list)
+    _refreshes: int = 0
+
+    def __call__(self) -> None:
+        board, plan = self.board, self.plan
+        assert board.leader is not None and board.outputs is not None
+        if self._refreshes != len(board.history):
+            self._refreshes = len(board.history)
+            self.trace.append((plan.elapsed(), board.objective.value(board.outputs)))
+        tried = sum(
+            attempt.seconds > 0 and attempt.status != "running" for attempt in board.attempts
+        )
+        self.session.progress.show(
+            Status(
+                seconds=plan.elapsed(),
+                budget=plan.budget,
+                tried=tried - 1,
+                trials=plan.trials,
+                metric=board.objective.metric.name,
+                best=self.trace[-1][1],
+                leader=board.leader.candidate.method,
+                interrupted=self.session.interrupted,
+            )
+        )
+
+
+def _refit(selection: Selection, executor: Executor, plan: Plan, session: Session) -> None:
+    """A member whose refit does not finish keeps the mean of its fold models."""
+    seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1) + 0.02 * plan.budget
+    seeds = range(plan.seed, plan.seed + 1)
+    fits = refit(selection.weights, executor, seeds, seconds + 0.3, session.is_interrupted)
+    for attempt, (fit,) in fits.items():
+        selection.models[attempt], attempt.fitted = [fit.predictors[-1]], fit
+    if len(fits) < len(selection.weights):
+        warn(
+            "The refit on all training rows did not finish, so the mean of the fold models is "
+            "delivered in its place. A larger budget leaves it more time."
+        )
+
+
+def _trim(selection: Selection, material: Material, latency: float) -> None:
+    columns, rows = material.columns, material.train.rows.take(slice(1))
+    row = to_frame(rows, columns).row(0, named=True) if columns else None
+
+    def predict_one(predictor: RowPredictor) -> None:
+        read = rows if row is None else read_rows(row, columns).rows
+        predictor.predict(embed(read, columns, material.embedders))
+
+    trim_to_latency(selection, latency, predict_one)
+
+
+def _warn_if_untried(log: SearchLog, has_methods: bool) -> None:
+    if has_methods and sum(entry.status in ("ok", "cut short") for entry in log.entries) == 1:
+        if all(entry.status != "stopped early" for entry in log.entries):
+            reasons = ", ".join(dict.fromkeys(entry.status for entry in log.entries[1:4]))
+            warn(
+                f"No method finished ({reasons or 'none was started'}), so the model is only the "
+                "baseline. The leaderboard has the details; a larger budget may help."
+            )

@@ -1,0 +1,38 @@
+"""The bound that the training rows alone give, where the predictor's class is known."""
+
+import numpy as np
+
+from surefit.api.training import Frozen
+from surefit.execution.dataset import Dataset
+from surefit.predictors.composite import Pipeline
+from surefit.record.run import TrainingBound
+from surefit.stats.bounds import vc_bound
+
+# Features made with the target's help would widen the class beyond its stated dimension.
+SUPERVISED_SETTINGS = ("codes", "pairs", "select", "arithmetic", "categories")
+
+
+def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBound | None:
+    """For one linear model or small tree, on two classes of independent, unweighted rows."""
+    attempt, *others = frozen.selection.weights
+    predictor, fit = frozen.predictor, attempt.fitted
+    plain_rows = dataset.folds.structure.independent and dataset.weight is None
+    if others or not plain_rows or dataset.shape.task != "binary" or frozen.decision is None:
+        return None
+    if not isinstance(predictor, Pipeline) or fit is None or fit.vc_dimensions is None:
+        return None
+    coded = any(
+        feature.kind == "number" and dataset.columns[source].kind in ("category", "text")
+        for feature in predictor.transform.features
+        for source in feature.sources
+    )
+    if coded or any(attempt.candidate.settings.get(name) for name in SUPERVISED_SETTINGS):
+        return None
+    dimension = fit.vc_dimensions[min(attempt.scored.point, len(fit.points) - 1)]
+    if not np.isfinite(dimension):
+        return None
+    error = float(np.mean(frozen.decision.decide(predictor.predict(dataset.rows)) != dataset.y))
+    # The class was picked with these rows, so each candidate and dimension takes a share of the risk.
+    delta = (1 - level) / (len(frozen.board.attempts) * dimension * (dimension + 1))
+    rows = len(dataset.y)
+    return TrainingBound(error, dimension, rows, vc_bound(error, dimension, rows, delta))

@@ -1,0 +1,42 @@
+"""What the commands share: flags made from the options, and printing a result."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def option_flags(*groups: type[Any], without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """A flag for each field of these option groups. Values stay text, for the API to check."""
+
+    def add_flags(command: Command) -> Command:
+        fields = [f for group in groups for f in dataclasses.fields(group) if f.name not in without]
+        for field in reversed(fields):
+            flag, metavar = field.name.replace("_", "-"), field.metadata["metavar"]
+            spelling = f"--{flag}" if metavar else f"--{flag}/--no-{flag}"
+            add_flag = click.option(
+                spelling, field.name, default=None, metavar=metavar, help=field.metadata["help"]
+            )
+            command = add_flag(command)
+        return command
+
+    return add_flags
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def show(result: Any, as_json: bool) -> None:
+    """Prints a result, or its `to_dict()`. A dict is always printed as JSON."""
+    if as_json or isinstance(result, dict):
+        content = result if isinstance(result, dict | list) else result.to_dict()
+        click.echo(json.dumps(content, indent=2))
+    else:
+        click.echo(str(result))

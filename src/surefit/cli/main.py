@@ -1,0 +1,76 @@
+"""The `surefit` command. It loads only the sub-command that is asked for."""
+
+import io
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from surefit import __version__
+from surefit.errors import SurefitError, SurefitWarning, did_you_mean
+
+INPUT_AT_FAULT = 2
+INTERRUPTED = 130
+COMMANDS = {
+    "demo": "Fit a model to real bundled data, and write its file and report.",
+    "fit": "Find, test and save the best predictor of a column.",
+    "predict": "Predict new rows with a saved model.",
+    "evaluate": "Measure a saved model on new labelled rows.",
+    "show": "Print a saved model's summary and leaderboard.",
+    "report": "Write a saved model's HTML report.",
+    "explain": "Show which columns matter, overall or for given rows.",
+    "monitor": "Check new rows for drift, and for a rise in the loss.",
+    "inspect": "Describe a table, and warn of what is suspect in it.",
+    "compare": "Compare methods on shared folds.",
+    "certify": "Give an interval for the risk of any tool's predictions.",
+    "methods": "List the methods and their settings.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f'There is no command "{cmd_name}". {did_you_mean(cmd_name, COMMANDS)}')
+        command: click.Command = import_module(f"surefit.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("default", SurefitWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except SurefitError as error:
+                click.echo(f"Error: {error}", err=True)
+                ctx.exit(INPUT_AT_FAULT)
+            except KeyboardInterrupt:
+                click.echo("\nInterrupted.", err=True)
+                ctx.exit(INTERRUPTED)
+            except BrokenPipeError:
+                # The reader, such as `head`, has seen enough.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                return None
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="surefit")
+def main() -> None:
+    """From a table to a tested predictor, with a true statement of its risk."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal cannot show must not lose a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,169 @@
+"""Gradient-boosted trees. One run scores every number of rounds."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.features.recipe import Recipe
+from surefit.methods.base import Method
+from surefit.methods.boosting import ROUNDS, Patience, planned_rounds, reached_rounds
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.methods.training import Path, Training
+from surefit.predictors.booster import Booster, Link, lightgbm_bytes
+
+CHECK_EVERY = 8
+# The most that rounds times the learning rate may come to.
+MOST_DISTANCE = 120
+FASTEST_RATE = 0.25
+
+
+class LightGBM(Method):
+    name = "lightgbm"
+    summary = "The strongest single method on most tables of a thousand rows or more."
+    settings: ClassVar[Mapping[str, Setting]] = {
+        "rounds": ROUNDS,
+        "learning_rate": Range(0.06, 0.015, 0.15, "Shrinkage.", log=True, least=1e-4, most=1),
+        "leaves": Range(31, 4, 200, "Leaves per tree.", log=True, whole=True, least=2, most=4096),
+        "min_leaf": Range(20, 2, 80, "Fewest rows in a leaf.", log=True, whole=True, least=1),
+        "column_share": Range(0.7, 0.25, 1, "Features per tree.", least=0.01, most=1),
+        "row_share": Range(0.8, 0.6, 1, "Rows per tree.", least=0.01, most=1),
+        "l2": Range(0.5, 0.01, 20, "Ridge penalty on the leaves.", log=True),
+        "random_splits": Choice((False, True), "Try one random cut per feature, not every cut."),
+        "bins": Range(255, 63, 1023, "Bins per feature.", whole=True, least=2, searched=False),
+    }
+    path_setting = "rounds"
+    obeys_monotone = True
+    anytime = True
+
+    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+        return Recipe(numbers="raw", categories="native", single_precision=True)
+
+    def train(self, settings: Settings, data: Training) -> Path:
+        booster, link = _start(settings, data)
+        planned = planned_rounds(settings, data, round(MOST_DISTANCE / settings["learning_rate"]))
+        stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
+        patience = Patience(least=round(1 / settings["learning_rate"]) + CHECK_EVERY)
+        predictions, cut_short = {}, False
+        for done in range(1, planned[-1] + 1):
+            if booster.update():
+                break
+            if done in planned:
+                predictions[done] = _validation_outputs(booster, data)
+            if stops_early and done % CHECK_EVERY == 0:
+                loss = data.validation_loss(_validation_outputs(booster, data))
+                if patience.exhausted(done, loss):
+                    break
+            if cut_short := done < planned[-1] and data.clock.expired():
+                break
+        rounds = reached_rounds(planned, booster.current_iteration())
+        predictions[rounds[-1]] = _validation_outputs(booster, data)
+        model = lightgbm_bytes(booster)
+        return Path(
+            rounds,
+            [Booster("lightgbm", model, count, link) for count in rounds],
+            np.array([predictions[count] for count in rounds]),
+            cut_short=cut_short,
+        )
+
+    def seconds(self, settings: Settings, shape: Shape) -> float:
+        features = shape.columns + 100 * shape.texts + 2 * settings.get("pairs", 0)
+        features = settings["column_share"] * (features + settings.get("arithmetic", 0))
+        leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
+        per_row = (1.2e-8 + 6e-10 * features) * math.log2(leaves + 1) / 2
+        per_tree = 3e-5 + shape.rows * per_row + leaves * (3e-6 + 5e-7 * features)
+        # More rows, and weaker trees, call for a longer run.
+        distance = 2.5 * shape.rows**0.25 * (2 if settings["random_splits"] else 1)
+        distance /= shape.outputs**0.3
+        rounds = max(settings["rounds"] or [distance / settings["learning_rate"]])
+        return float(0.005 + 4e-8 * shape.rows * features + rounds * shape.outputs * per_tree)
+
+    def memory(self, settings: Settings, shape: Shape) -> float:
+        return shape.rows * (14.0 * (shape.columns + 100 * shape.texts) + 150.0 * shape.outputs)
+
+    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+        rate = settings["learning_rate"] * self.seconds(settings, shape) / seconds
+        fastest = max(FASTEST_RATE if shape.outputs == 1 else 0.15, settings["learning_rate"])
+        return {"learning_rate": float(f"{min(rate, fastest):.2g}")}
+
+    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+        leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
+        return float(point * leaves * shape.outputs)
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        return [
+            {},
+            {"random_splits": True, "leaves": 48, "min_leaf": 5},
+            {"leaves": 6, "min_leaf": 8, "column_share": 0.4, "learning_rate": 0.08},
+            {"leaves": 100, "min_leaf": 4, "column_share": 0.5, "learning_rate": 0.04},
+        ]
+
+
+def _start(settings: Settings, data: Training) -> tuple[Any, Link]:
+    import lightgbm
+
+    objective, link = _objective(data)
+    parameters = {
+        **objective,
+        "learning_rate": settings["learning_rate"],
+        "num_leaves": settings["leaves"],
+        "min_data_in_leaf": max(1, min(settings["min_leaf"], len(data.y) // 10)),
+        "feature_fraction": settings["column_share"],
+        "bagging_fraction": settings["row_share"] if len(data.y) >= 50 else 1.0,
+        "bagging_freq": 1,
+        "lambda_l2": settings["l2"],
+        "extra_trees": settings["random_splits"],
+        "max_bin": settings["bins"],
+        "min_data_in_bin": 1,
+        "min_data_per_group": 20,
+        "max_cat_to_onehot": 8,
+        "feature_pre_filter": False,
+        "metric": "None",
+        "seed": data.seed,
+        "num_threads": data.threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    if data.monotone is not None:
+        parameters["monotone_constraints"] = data.monotone.tolist()
+    categories = [i for i, feature in enumerate(data.features) if feature.kind == "category"]
+    train = lightgbm.Dataset(
+        data.x, data.y, weight=data.weight, categorical_feature=categories, params=parameters
+    )
+    booster = lightgbm.Booster(parameters, train)
+    if len(data.y_valid):
+        booster.add_valid(train.create_valid(data.x_valid, data.y_valid), "valid")
+    return booster, link
+
+
+def _objective(data: Training) -> tuple[dict[str, Any], Link]:
+    if data.classes > 2:
+        return {"objective": "multiclass", "num_class": data.classes}, "probabilities"
+    if data.classes:
+        return {"objective": "binary"}, "probabilities"
+    if data.shape.metric == "poisson" and data.y.min() >= 0 and data.y.max() > 0:
+        return {"objective": "poisson"}, "exp"
+    # LightGBM refits the leaves under absolute error, which would break a monotone constraint.
+    absolute = data.shape.metric == "mae" and data.monotone is None
+    return {"objective": "l1" if absolute else "l2"}, "identity"
+
+
+def _validation_outputs(booster: Any, data: Training) -> Floats:
+    """What the booster has already summed for the validation rows, at no further cost."""
+    if not len(data.y_valid):
+        return np.empty((0, max(1, data.classes)))
+    seen: list[Floats] = []
+
+    def keep(predicted: Floats, _: object) -> tuple[str, float, bool]:
+        seen.append(np.array(predicted).reshape(len(data.y_valid), -1))
+        return "kept", 0.0, False
+
+    booster.eval_valid(keep)
+    return np.hstack([1 - seen[0], seen[0]]) if data.classes == 2 else seen[0]
+
+
+METHOD = LightGBM()

@@ -1,0 +1,182 @@
+"""The few lines that say what was chosen, how good it is, and what to check."""
+
+import html
+import textwrap
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from surefit.record.run import Run
+from surefit.record.search_log import Entry
+from surefit.stats.metrics import METRICS
+from surefit.stats.risk import Risk, figure
+
+WIDTH = 100
+MOST_CHECKS = 6
+ENDINGS = {
+    "converged": "; stopped early, as more tries had stopped helping",
+    "exhausted": "; nothing was left to try",
+    "interrupted": "; interrupted",
+}
+
+Line = tuple[str, str]
+
+
+def summary_text(run: Run) -> str:
+    return f"{headline(run)}\n\n{aligned(list(lines(run)))}"
+
+
+def summary_html(run: Run) -> str:
+    cell = 'style="text-align: left; vertical-align: top; white-space: pre-line"'
+    # The class keeps a notebook from reading dollar signs as mathematics.
+    rows = "".join(
+        f"<tr><th {cell}>{html.escape(label)}</th><td {cell}>{html.escape(text)}</td></tr>"
+        for label, text in lines(run)
+    )
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(headline(run))}'
+        f"</strong></p><table>{rows}</table></div>"
+    )
+
+
+def aligned(labelled: list[Line]) -> str:
+    indent = max(8, *(len(label) for label, _ in labelled)) + 2
+    return "\n".join(
+        f"{label if i == j == 0 else '':{indent}}{part}"
+        for label, text in labelled
+        for i, paragraph in enumerate(text.split("\n"))
+        for j, part in enumerate(
+            textwrap.wrap(paragraph, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+        )
+    )
+
+
+def headline(run: Run) -> str:
+    source, classes = run.provenance, run.target.classes
+    kind = f"{len(classes)} classes" if classes else "a number"
+    if len(classes) == 2:
+        kind += f'; "{classes[run.framing.positive]}" is positive'
+    size = f"{source.rows:,} rows, {source.columns:,} columns"
+    return f'{source.source}: {size}; predicting "{run.target.name}" ({kind})'
+
+
+def lines(run: Run) -> Iterator[Line]:
+    yield "Chosen", _chosen(run)
+    yield from _risk_lines(run)
+    yield from _decision_lines(run)
+    if bound := run.training_bound:
+        verdict = "is vacuous: it allows any error" if bound.bound >= 1 else f"is {bound.bound:.1%}"
+        yield (
+            "Bound",
+            f"the training rows alone (VC dimension {bound.vc_dimension:g}) give one that {verdict}",
+        )
+    yield "Claim", run.risk.claim
+    if run.search.simpler is not None:
+        simpler = _named(run.search.entries[run.search.simpler])
+        yield (
+            "Simpler",
+            f"in cross-validation, {simpler} was not shown to be worse than the best single method",
+        )
+    for finding in run.findings[:MOST_CHECKS]:
+        yield "Check", finding.message
+    if len(run.findings) > MOST_CHECKS:
+        yield "", f"and {len(run.findings) - MOST_CHECKS} more: see the findings, or the report"
+    yield "Holds", _held_rows(run)
+
+
+def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
+    """A line for each metric."""
+    return [(label_of(name), f"{_value(risk)}; {_interval(risk)}") for name, risk in risks.items()]
+
+
+def label_of(metric: str) -> str:
+    return METRICS[metric].label if metric in METRICS else metric
+
+
+def _chosen(run: Run) -> str:
+    log = run.search
+    shares, members = log.shares(), [entry for entry in log.entries if entry.weight > 0]
+    chosen = ", ".join(f"{method} {share:.0%}" for method, share in shares.items())
+    if len(members) == 1:
+        chosen = _named(members[0])
+    if log.choose not in ("ensemble", "best"):
+        chosen += f' (by "{log.choose}")'
+    tried = sum(not entry.status.startswith("skipped") for entry in log.entries) - 1
+    seconds = f"{run.provenance.seconds:.{int(run.provenance.seconds < 10)}f} s"
+    failed = sum(entry.status.startswith("failed") for entry in log.entries)
+    failures = f", of which {failed} failed (see the leaderboard)" if failed else ""
+    candidates = f"{tried} candidate{'s' * (tried != 1)}"
+    return f"{chosen}; {candidates} tried in {seconds}{failures}{ENDINGS.get(log.ended, '')}"
+
+
+def _named(entry: Entry) -> str:
+    settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
+    return f"{entry.method} ({settings})" if settings else entry.method
+
+
+def _risk_lines(run: Run) -> Iterator[Line]:
+    """The plainest figure first. Squared error never stands without absolute error beside it."""
+    chosen = run.framing.metric
+    if run.target.classes:
+        names = ["error", chosen] if chosen in ("log_loss", "brier") else [chosen, "error"]
+    else:
+        names = [chosen, "rmse", "mae"]
+    first, *others = (name for name in dict.fromkeys(names) if name in run.risks)
+    risk = run.risks[first]
+    where = f"on {risk.rows:,} rows that played no part in any choice"
+    if run.split.protocol == "bbc":
+        where = f"by bias-corrected cross-validation on {risk.rows:,} rows"
+    baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
+    yield label_of(first), f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
+    for name in others:
+        risk = run.risks[name]
+        ends = " to ".join(_value(risk, end) for end in (risk.low, risk.high))
+        about = "" if risk.exact else "about "
+        yield label_of(name), f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}"
+
+
+def _decision_lines(run: Run) -> Iterator[Line]:
+    threshold = run.decision.threshold if run.decision else None
+    if threshold is None or threshold == 0.5:
+        return
+    rates = [run.risks[name] for name in ("sensitivity", "specificity") if name in run.risks]
+    shown = "".join(
+        f"\n{r.metric} {_value(r)} ({_value(r, r.low)} to {_value(r, r.high)})" for r in rates
+    )
+    positive = run.target.classes[run.framing.positive]
+    yield "Cut", f'"{positive}" is predicted from a probability of {threshold:.3g}{shown}'
+
+
+def _value(risk: Risk, value: float | None = None) -> str:
+    is_share = risk.metric in METRICS and METRICS[risk.metric].is_share
+    return figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
+
+
+def _interval(risk: Risk) -> str:
+    kind = "exact" if risk.exact else "approximate"
+    return f"{100 * risk.level:g}% interval {_value(risk, risk.low)} to {_value(risk, risk.high)} ({kind})"
+
+
+def _baseline(run: Run, metric: str, name: str) -> str:
+    if metric not in run.baseline_risks:
+        return ""
+    return f" ({name}: {_value(run.risks[metric], run.baseline_risks[metric].estimate)})"
+
+
+def _guess(run: Run, metric: str) -> str:
+    outputs, costs = run.baseline_outputs, run.framing.costs
+    if not run.target.classes:
+        return figure(float(outputs[0]))
+    if metric not in ("error", "cost") or run.framing.metric in ("f1", "balanced_error"):
+        return "alike"
+    code = np.argmax(outputs) if costs is None else np.argmin(outputs @ costs)
+    return f'"{run.target.classes[int(code)]}"'
+
+
+def _held_rows(run: Run) -> str:
+    held = []
+    if run.sample is not None:
+        held.append(f"{len(run.sample.y):,} training rows, for explanations")
+    if run.holds_rows:
+        held.append("the training rows that its neighbour or kernel methods predict from")
+    return ", and ".join(held) + " (keep_rows=False holds none)" if held else "no training rows"

@@ -1,0 +1,53 @@
+"""One pass of a candidate over some folds: the trials to run, and the results as they arrive."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surefit.arrays import Ints
+from surefit.execution.trial import FoldResult, Trial, TrialResult
+from surefit.search.attempt import Attempt, WholePath
+from surefit.validation.folds import Folds
+
+
+@dataclass(eq=False)
+class Lap:
+    attempt: Attempt
+    trials: list[Trial]
+    repeats: int
+    # The longest that one of its trials may take.
+    seconds_each: float
+    unsent: deque[Trial] = field(init=False)
+    arrived: dict[str, TrialResult] = field(default_factory=dict)
+    taken: int = 0
+    folds: list[FoldResult] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.unsent = deque(self.trials)
+
+    @property
+    def complete(self) -> bool:
+        return self.taken == len(self.trials)
+
+    def results_in_order(self) -> Iterator[TrialResult]:
+        """Those not yet taken, in the order of the trials, whichever worker finished first."""
+        while not self.complete and self.trials[self.taken].key in self.arrived:
+            result = self.arrived.pop(self.trials[self.taken].key)
+            self.taken += 1
+            yield result
+
+
+def batches(numbers: tuple[int, ...], together: bool) -> list[tuple[int, ...]]:
+    """The folds of each trial. Special folds always go alone."""
+    ordinary = tuple(number for number in numbers if number >= 0)
+    if not together or not ordinary:
+        return [(number,) for number in numbers]
+    return [ordinary, *((number,) for number in numbers if number < 0)]
+
+
+def join(results: list[FoldResult], folds: Folds, among: Ints, repeats: int = 1) -> WholePath:
+    """`among` are the sorted rows that these folds predict."""
+    places = [np.searchsorted(among, folds.valid(result.fold)) for result in results]
+    return WholePath(results, list(places), repeats)

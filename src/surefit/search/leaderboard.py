@@ -1,0 +1,71 @@
+"""The board as plain data: a row for each candidate."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from surefit.methods.shape import Shape
+from surefit.search.attempt import Attempt
+from surefit.search.board import Board
+from surefit.search.costs import on_share
+from surefit.search.objective import Objective
+from surefit.search.scoring import mean_row_losses
+from surefit.stats.selection import could_be_best
+
+MOST_COMPARED = 80
+MUCH_SIMPLER = 10
+
+
+def ranked(board: Board) -> list[Attempt]:
+    """The usable candidates, best first, then those stopped early, then the rest."""
+    usable = board.usable()
+    others = [attempt for attempt in board.attempts if not attempt.usable]
+    return usable + sorted(others, key=lambda attempt: attempt.partial_cv is None)
+
+
+def not_shown_worse(board: Board, level: float, seed: int) -> set[Attempt]:
+    usable, objective = board.usable(), board.objective
+    firsts = {attempt.candidate.method: attempt for attempt in reversed(usable)}
+    compared = [a for i, a in enumerate(usable) if i < MOST_COMPARED or a in firsts.values()]
+    losses = np.column_stack([mean_row_losses(attempt.scored, objective) for attempt in compared])
+    outcomes = objective.outcomes
+    kept = could_be_best(losses, objective.weight, outcomes.group, outcomes.ordered, level, seed)
+    # Under a metric with no per-row loss the test runs on another, whose leader may differ.
+    return {usable[0], *(attempt for attempt, keep in zip(compared, kept, strict=True) if keep)}
+
+
+def complexity(attempt: Attempt, shape: Shape) -> float:
+    shape = on_share(shape, attempt.share)
+    return float(attempt.method.complexity(attempt.settings, attempt.scored.setting, shape))
+
+
+def much_simpler(board: Board, plausible: set[Attempt], shape: Shape) -> Attempt | None:
+    leader, *others = (attempt for attempt in board.usable() if attempt in plausible)
+    simplest = min(others, key=lambda attempt: complexity(attempt, shape), default=None)
+    if simplest is None or simplest.method is leader.method:
+        return None
+    return (
+        simplest if MUCH_SIMPLER * complexity(simplest, shape) < complexity(leader, shape) else None
+    )
+
+
+def shown_settings(attempt: Attempt) -> dict[str, Any]:
+    settings = dict(attempt.candidate.settings)
+    if (name := attempt.method.path_setting) and attempt.score is not None:
+        value = attempt.score.setting
+        settings[name] = int(value) if value.is_integer() else float(f"{value:.4g}")
+    if attempt.share < 1:
+        settings["share_of_rows"] = attempt.share
+    return settings
+
+
+def cv_with_interval(attempt: Attempt, objective: Objective, level: float) -> tuple[float, ...]:
+    """The metric out of fold, and the ends of the interval that takes rows to be independent."""
+    judged = [objective.judged(outputs) for outputs in attempt.scored.rounds]
+    value = float(np.mean([objective.metric.value(outcomes) for outcomes in judged]))
+    if not np.isfinite(value):
+        return (value,) * 3
+    margin = NormalDist().inv_cdf((1 + level) / 2) * objective.metric.spread(judged[0]).error
+    least, most = objective.metric.limits(judged[0])
+    return value, max(least, value - margin), min(most, value + margin)

@@ -1,0 +1,42 @@
+"""The time to keep back for what follows the search: choosing, refitting and testing."""
+
+from collections.abc import Iterable
+
+from surefit.search.attempt import Attempt
+from surefit.search.board import Board
+from surefit.search.plan import Plan
+
+# Parsing and trimming one fold model.
+SECONDS_PER_MODEL = 0.004
+# A refit sees more rows than a fold, and its time is not known exactly.
+REFIT_GROWTH = 1.5
+# Fits of each member of a blend on all rows. Their mean makes up for the lost fold average.
+FINAL_SEEDS = 2
+
+
+def testing_seconds(attempt: Attempt, plan: Plan) -> float:
+    models = 1 if plan.refits else len(attempt.scored.predictors)
+    return models * (SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * plan.rows_to_test)
+
+
+def refits_per_fold(plan: Plan) -> float:
+    """The time of a member's refits, one after another, in units of one fold's."""
+    final = plan.growth_at_refit * (plan.protocol == "refit")
+    return REFIT_GROWTH * (plan.refits + final)
+
+
+def refit_seconds(members: Iterable[Attempt], plan: Plan, slots: int) -> float:
+    fits = [attempt.fit_seconds for attempt in members]
+    seeds = FINAL_SEEDS if plan.blends and plan.protocol == "refit" else 1
+    return refits_per_fold(plan) * max(max(fits, default=0), seeds * sum(fits) / slots)
+
+
+def reserve(board: Board, plan: Plan, slots: int) -> float:
+    outputs = 1 if board.outputs is None else board.outputs.shape[1]
+    cells = min(len(board.objective), 30_000) * (3 + outputs)
+    choosing = cells * min(len(board.attempts), 50) * 1e-7
+    if plan.keeps_paths:
+        choosing = 0.5 + 5 * choosing
+    testing = sum(testing_seconds(attempt, plan) for attempt in board.weights)
+    intervals = 0.15 + 1.5e-5 * plan.rows_to_test
+    return choosing + testing + intervals + refit_seconds(board.weights, plan, slots)

@@ -1,0 +1,229 @@
+"""Keeps the workers busy with what the strategy proposes, until time, trials or ideas run out."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from surefit.errors import warn
+from surefit.execution.dataset import Dataset
+from surefit.execution.executor import Executor
+from surefit.execution.runner import run_trial
+from surefit.execution.trial import Candidate, Trial, TrialResult
+from surefit.methods.registry import BASELINE
+from surefit.methods.training import Clock
+from surefit.search.attempt import Attempt, Proposal, Repeat
+from surefit.search.board import Board
+from surefit.search.costs import CostModel, declared_seconds, on_share
+from surefit.search.lap import Lap, batches
+from surefit.search.plan import Plan
+from surefit.search.referee import Referee
+from surefit.search.reserve import refits_per_fold, reserve
+from surefit.validation.folds import RESUBSTITUTION
+
+# A strategy yields None to wait for what is running, and returns why it has no more to offer.
+Wish = Proposal | Repeat | None
+
+# Under `trials`, this many candidates are proposed at a time, from the scores of all before them.
+BATCH = 4
+# This many useless proposals in a row show that nothing new can be tried.
+MOST_MISSES = 60
+# How long a trial may take to hand in its result after its clock has expired.
+GRACE = 0.3
+POLL = 0.1
+
+
+@dataclass(eq=False)
+class Scheduler:
+    dataset: Dataset
+    executor: Executor
+    board: Board
+    plan: Plan
+    costs: CostModel
+    wishes: Iterator[Wish]
+    on_change: Callable[[], None]
+    is_interrupted: Callable[[], bool]
+    laps: list[Lap] = field(default_factory=list)
+    ended: str | None = None
+
+    def __post_init__(self) -> None:
+        self._referee = Referee(self.board, self.dataset.folds, self.plan)
+        self._lap_of: dict[str, Lap] = {}
+        self._warned: set[str] = set()
+        self._tried = 0
+        self._is_short_of_time = False
+
+    def run(self, earlier: Iterable[Trial] = ()) -> str:
+        """Gives the reason for ending. `earlier` are the trials in a checkpoint."""
+        self._run_baseline()
+        self._resume(earlier)
+        while not self.is_interrupted() and self._left() > -GRACE:
+            self._fill()
+            if not self.laps:
+                break
+            results = self.executor.wait(POLL)
+            # The workers get their next trials before the scoring starts.
+            self._send()
+            self._take(results)
+            self.on_change()
+        cut_off = bool(self.laps)
+        for lap in self.laps:
+            self._referee.abandon(lap)
+        self.executor.call_off()
+        self.board.refresh()
+        if self.is_interrupted():
+            return "interrupted"
+        return "budget" if cut_off or self.ended is None else self.ended
+
+    def _left(self) -> float:
+        return self.plan.left() - reserve(self.board, self.plan, self._slots)
+
+    @property
+    def _slots(self) -> int:
+        return max(1, self.executor.slots)
+
+    def _run_baseline(self) -> None:
+        """In this process and off the clock, so that there is always a predictor."""
+        proposal = Proposal(Candidate(BASELINE), raced=False)
+        lap = self._start(self._enter(proposal, proposal.candidate, 1.0), math.inf)
+        lap.unsent.clear()
+        self._take([run_trial(self.dataset, trial, Clock()) for trial in lap.trials])
+        self.board.refresh()
+
+    def _resume(self, earlier: Iterable[Trial]) -> None:
+        """With a clock, proposals differ from run to run, so the recorded ones are taken up."""
+        for trial in earlier:
+            if trial.origin and trial.origin not in self.board.by_proposal:
+                proposal = Proposal(trial.candidate, trial.share)
+                attempt = self._enter(proposal, trial.candidate, trial.share, trial.origin)
+                self._start(attempt, math.inf, trial.origin)
+
+    def _fill(self) -> None:
+        if self.plan.trials is not None:
+            if not self.laps:
+                self.board.refresh()
+                while len(self.laps) < BATCH and self._launch_next():
+                    pass
+            self._send()
+            return
+        self._send()
+        while self.executor.running < self._slots and self._launch_next():
+            self._send()
+
+    def _launch_next(self) -> bool:
+        for _ in range(MOST_MISSES):
+            if self.ended is None and self._tried == self.plan.trials:
+                self.ended = "trials"
+            if self.ended or self._left() <= 0:
+                return False
+            try:
+                wish = next(self.wishes)
+            except StopIteration as stop:
+                self.ended = "budget" if self._is_short_of_time else stop.value or "exhausted"
+                return False
+            if wish is None and self.laps:
+                return False
+            if wish is not None and self._grant(wish):
+                return True
+        if not self.laps:
+            self.ended = "budget" if self._is_short_of_time else "exhausted"
+        return False
+
+    def _grant(self, wish: Proposal | Repeat) -> bool:
+        folds = len(self.dataset.folds.numbers()) * (self.plan.repeats or 1) + self.plan.by_penalty
+        if self.dataset.folds.leave_one_out:
+            folds = 1
+        attempt = wish.attempt if isinstance(wish, Repeat) else None
+        proposal = wish.attempt.proposal if isinstance(wish, Repeat) else wish
+        if attempt is None and self.board.attempt_at(proposal):
+            return False
+        draft = attempt or Attempt(proposal, proposal.candidate, proposal.share)
+        lanes = 1 if draft.method.folds_together else self._slots
+        waves = math.ceil(folds / lanes) + refits_per_fold(self.plan)
+        fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
+        seconds = min(0.9 * self._left() / waves, fair_share)
+        if attempt is not None:
+            if attempt.fit_seconds > seconds:
+                return False
+            self._start(attempt, math.inf)
+            return True
+        fitting = self.costs.fit_in(proposal, seconds)
+        self._is_short_of_time = isinstance(fitting, str) and fitting.endswith(" s")
+        if isinstance(fitting, str):
+            self._skip(draft, fitting)
+            return False
+        self._tried += 1
+        self._start(self._enter(proposal, *fitting), 2 * fair_share, proposal.key)
+        return True
+
+    def _skip(self, attempt: Attempt, reason: str) -> None:
+        """The leaderboard says why, once for each method that it would otherwise not show."""
+        attempt.status = f"skipped: {reason}"
+        self.board.by_proposal[attempt.proposal.key] = attempt
+        if all(other.method is not attempt.method for other in self.board.attempts):
+            self.board.attempts.append(attempt)
+
+    def _enter(
+        self, proposal: Proposal, candidate: Candidate, share: float, key: str | None = None
+    ) -> Attempt:
+        attempt = Attempt(proposal, candidate, share)
+        self.board.attempts.append(attempt)
+        self.board.by_proposal[key or proposal.key] = attempt
+        return attempt
+
+    def _start(self, attempt: Attempt, seconds_each: float, origin: str = "") -> Lap:
+        repeats = range(attempt.repeats, attempt.repeats + (self.plan.repeats or 1))
+        numbers = tuple(n for repeat in repeats for n in self.dataset.folds.numbers(repeat))
+        numbers += (RESUBSTITUTION,) * self.plan.by_penalty
+        last_point = attempt.score.point if attempt.score else None
+        trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
+        groups = batches(numbers, attempt.method.folds_together)
+        trials = [dataclasses.replace(trial, folds=group) for group in groups]
+        lap = Lap(attempt, trials, len(repeats), seconds_each * len(groups[0]))
+        attempt.repeats += len(repeats)
+        shape = on_share(self.dataset.shape, attempt.share)
+        correction = 1.0 if self.plan.trials else self.costs.correction(attempt.candidate.method)
+        attempt.effort += len(numbers) * correction * declared_seconds(attempt.candidate, shape)
+        if any(trial.key in self._lap_of for trial in trials):
+            # Two proposals were made cheaper in the same way.
+            self.board.attempts.remove(attempt)
+            attempt.status = "skipped: tried already"
+            return lap
+        self._lap_of |= dict.fromkeys((trial.key for trial in trials), lap)
+        self.laps.append(lap)
+        return lap
+
+    def _send(self) -> None:
+        for lap in self.laps:
+            while lap.unsent and self.executor.running < self._slots:
+                left = self._left()
+                waves = math.ceil(len(lap.unsent) / self._slots) + refits_per_fold(self.plan)
+                seconds = (
+                    min(left / waves, lap.seconds_each) if lap.attempt.method.anytime else left
+                )
+                kill_after = min(left, 3 * lap.seconds_each + 2) + GRACE
+                self.executor.submit(lap.unsent.popleft(), seconds=seconds, kill_after=kill_after)
+
+    def _take(self, results: list[TrialResult]) -> None:
+        for result in results:
+            lap = self._lap_of[result.trial.key]
+            lap.attempt.seconds += result.seconds
+            self._learn_from(result)
+            if lap not in self.laps:
+                continue
+            lap.arrived[result.trial.key] = result
+            if self._referee.settle(lap):
+                self.laps.remove(lap)
+                lap.folds, lap.arrived = [], {}
+                if self.plan.trials is None and lap.attempt.usable:
+                    self.board.refresh()
+
+    def _learn_from(self, result: TrialResult) -> None:
+        trial = result.trial
+        if trial.last_point is None and trial.candidate.method != BASELINE:
+            for fold in result.folds:
+                if not fold.cut_short and fold.fold >= 0:
+                    self.costs.observe(trial.candidate, trial.share, fold.seconds)
+        for message in set(result.warnings) - self._warned:
+            self._warned.add(message)
+            warn(message)

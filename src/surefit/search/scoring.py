@@ -1,0 +1,68 @@
+"""Choosing the point of a path from all its folds together."""
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.predictors.base import Predictor
+from surefit.search.attempt import Attempt, Score, WholePath
+from surefit.search.calibration import fit_calibration, fit_rescaling
+from surefit.search.objective import Objective
+
+
+def best_point(path: WholePath, objective: Objective) -> int:
+    """The point with the least loss. Of equals, the simplest."""
+    ranks = [
+        tuple(np.mean([objective.rank(outputs) for outputs in path.rounds(point)], axis=0))
+        for point in range(len(path.points))
+    ]
+    return ranks.index(min(ranks))
+
+
+def score_point(path: WholePath, point: int, objective: Objective, link: Predictor | None) -> Score:
+    rounds = [linked(link, outputs) for outputs in path.rounds(point)]
+    losses, guides = zip(*map(objective.rank, rounds), strict=True)
+    predictors = path.predictors(point)
+    return Score(point, path.points[point], rounds, predictors, list(losses), guides[0], link)
+
+
+def corrected_score(attempt: Attempt, path: WholePath, point: int, objective: Objective) -> Score:
+    """The score once what the out-of-fold outputs show to be off has been corrected."""
+    return score_point(path, point, objective, _link(attempt, path.rounds(point)[0], objective))
+
+
+def score_path(attempt: Attempt, path: WholePath, objective: Objective) -> Score:
+    point = best_point(path, objective)
+    score = corrected_score(attempt, path, point, objective)
+    if not (objective.classification and attempt.method.anytime):
+        return score
+    # Longer training often ranks better while it grows overconfident, which calibration mends.
+    for later in range(point + 1, len(path.points)):
+        rival = corrected_score(attempt, path, later, objective)
+        if (rival.loss, rival.guide) >= (score.loss, score.guide):
+            break
+        score = rival
+    return score
+
+
+def add_repeat(score: Score, path: WholePath, objective: Objective) -> None:
+    more = score_point(path, min(score.point, len(path.points) - 1), objective, score.link)
+    score.rounds += more.rounds
+    score.predictors += more.predictors
+    score.losses += more.losses
+
+
+def linked(link: Predictor | None, outputs: Floats) -> Floats:
+    return link.predict(outputs).astype(outputs.dtype) if link else outputs
+
+
+def mean_row_losses(score: Score, objective: Objective) -> Floats:
+    return np.asarray(np.mean([objective.row_losses(outputs) for outputs in score.rounds], axis=0))
+
+
+def _link(attempt: Attempt, outputs: Floats, objective: Objective) -> Predictor | None:
+    if not objective.classification:
+        transformed = attempt.settings.get("target_transform", "none") != "none"
+        return fit_rescaling(objective, outputs) if transformed else None
+    if attempt.method.readable:
+        return None
+    return fit_calibration(objective, outputs, offsets=False)

@@ -1,0 +1,140 @@
+"""Which methods may be tried, and which settings each may take."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.errors import SurefitError, did_you_mean
+from surefit.execution.trial import Candidate
+from surefit.methods.base import Method
+from surefit.methods.preprocessing import PREPROCESSING, worth_searching
+from surefit.methods.registry import BASELINE, all_methods, get_method
+from surefit.methods.settings import Choice, Range, Setting, Settings
+from surefit.methods.shape import Shape
+from surefit.options.groups import PENALTIES, Search
+from surefit.search.attempt import Proposal
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """A method, less the freedom that the user has taken from it."""
+
+    method: Method
+    shape: Shape
+    # The values that the user gave for some settings.
+    listed: Mapping[str, tuple[Any, ...]]
+    # Whether the user asked for the method by name.
+    named: bool
+
+    @property
+    def free(self) -> dict[str, Setting]:
+        """What a search may vary. A listed setting varies among its listed values."""
+        method = self.method
+        shared = {} if self.named and method.readable else self._preprocessing()
+        free = {n: s for n, s in {**shared, **method.settings}.items() if s.searched}
+        free |= {name: Choice(values, "") for name, values in self.listed.items()}
+        free.pop(method.path_setting or "", None)
+        return {n: s for n, s in free.items() if not isinstance(s, Choice) or len(s.values) > 1}
+
+    def _preprocessing(self) -> dict[str, Setting]:
+        recipe = self.method.recipe(self.method.with_defaults({}), self.shape)
+        return worth_searching(recipe, self.shape)
+
+    def propose(self, settings: Settings, **how: Any) -> Proposal:
+        """These settings, brought in line with the user's, and with no default spelt out."""
+        defaults = self.method.with_defaults({}) | {n: s.default for n, s in self.free.items()}
+        chosen = {n: v for n, v in settings.items() if n not in defaults or v != defaults[n]}
+        for name, values in self.listed.items():
+            if name == self.method.path_setting:
+                chosen[name] = values
+            else:
+                chosen[name] = settings[name] if settings.get(name, ()) in values else values[0]
+        return Proposal(Candidate(self.method.name, chosen), fixed=frozenset(self.listed), **how)
+
+    def openings(self) -> Iterator[Settings]:
+        """Every combination of the user's values, on each of the method's good starts in turn."""
+        lists = {n: v for n, v in self.listed.items() if n != self.method.path_setting}
+        for start in self.method.starts(self.shape):
+            for values in itertools.product(*lists.values()):
+                yield {**start, **dict(zip(lists, values, strict=True))}
+
+
+def value_at(setting: Range, position: float) -> float:
+    """The value at a position from 0 to 1 of the searched range, to two or three digits."""
+    low, high = (math.log(v) if setting.log else v for v in (setting.low, setting.high))
+    value = low + min(max(position, 0.0), 1.0) * (high - low)
+    value = math.exp(value) if setting.log else value
+    return round(value) if setting.whole else float(f"{value:.3g}")
+
+
+def position_of(setting: Range, value: float | None) -> float:
+    if value is None:
+        return 0.5
+    ends = (setting.low, min(max(value, setting.low), setting.high), setting.high)
+    low, middle, high = (math.log(v) if setting.log else v for v in ends)
+    return (middle - low) / (high - low) if high > low else 0.5
+
+
+def draw(setting: Setting, rng: np.random.Generator) -> Any:
+    if isinstance(setting, Choice):
+        return setting.values[rng.integers(len(setting.values))]
+    return value_at(setting, rng.random())
+
+
+def check_names(search: Search) -> None:
+    """Refuses unknown methods and settings before any data is read."""
+    for name in search.exclude:
+        get_method(name)
+    for name, listed in (search.methods or {}).items():
+        _accepted(get_method(name), listed)
+
+
+def make_arms(search: Search, shape: Shape, choose: str, monotone: bool) -> list[Arm]:
+    """The methods to try besides the baseline. One asked for by name must apply."""
+    arms = []
+    for method in map(get_method, search.methods) if search.methods else all_methods():
+        if method.name == BASELINE or method.name in search.exclude:
+            continue
+        obstacle = method.obstacle(shape) or _conflict(method, search, shape, choose, monotone)
+        if search.methods and obstacle:
+            raise SurefitError(f'The method "{method.name}" {obstacle.rstrip(".")}.')
+        if search.methods:
+            arms.append(Arm(method, shape, _accepted(method, search.methods[method.name]), True))
+        elif not obstacle and method.suits(shape):
+            arms.append(Arm(method, shape, {}, False))
+    if not arms and BASELINE not in (search.methods or ()) and shape.columns:
+        raise SurefitError("No method is left to try. Exclude fewer, or name some with methods.")
+    return arms if shape.columns else []
+
+
+def _conflict(
+    method: Method, search: Search, shape: Shape, choose: str, monotone: bool
+) -> str | None:
+    if method.holds_rows and not search.keep_rows:
+        return "predicts from training rows, which keep_rows=False forbids. Drop one or the other"
+    if monotone and not method.obeys_monotone:
+        return "cannot be held monotone. Use lightgbm, xgboost or linear, or drop monotone"
+    if choose == "srm" and not method.bounds_vc_dimension:
+        return 'has no known VC dimension, which choose="srm" needs. Use linear, subset or tree'
+    if choose in PENALTIES and choose != "srm" and not method.counts_parameters:
+        return f'has no count of parameters, which choose="{choose}" needs. Use a linear method'
+    return None
+
+
+def _accepted(method: Method, listed: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+    known = {**PREPROCESSING, **method.settings}
+    accepted = {}
+    for name, values in listed.items():
+        if name not in known:
+            hint = did_you_mean(name, [*method.settings, *PREPROCESSING])
+            raise SurefitError(f'The method "{method.name}" has no setting "{name}". {hint}')
+        try:
+            accepted[name] = tuple(dict.fromkeys(known[name].accept(value) for value in values))
+        except (ValueError, TypeError) as error:
+            given = ", ".join(map(repr, values))
+            raise SurefitError(f'"{name}" of "{method.name}" cannot be {given}. {error}') from None
+    return accepted
