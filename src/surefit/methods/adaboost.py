@@ -17,7 +17,7 @@ from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Clock, Path, Training
 from surefit.methods.trees.export import grown, joined
-from surefit.methods.trees.growing import standard_target
+from surefit.methods.trees.growing import sorted_width, standard_target
 from surefit.predictors.forest import Forest, MedianOfTrees
 from surefit.predictors.links import TINY, Constant
 from surefit.predictors.splits import single_precision
@@ -46,7 +46,7 @@ class AdaBoost(Method):
         return (_classify if data.classes else _regress)(settings, data, planned)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
-        per_row = 1e-7 + 3.5e-8 * _depth(settings, shape) * shape.width
+        per_row = 1e-7 + 3.5e-8 * _depth(settings, shape) * sorted_width(shape)
         fits = 1.75 if shape.classes else 1
         return float(
             fits * max(settings["rounds"] or [USUAL_ROUNDS]) * (1e-3 + shape.rows * per_row)

@@ -22,6 +22,7 @@ from surefit.methods.trees.boosters import (
     path_of,
     quicker_rate,
 )
+from surefit.methods.trees.growing import sorted_width
 from surefit.predictors.oblivious import ObliviousTrees
 from surefit.predictors.splits import single_precision
 
@@ -64,10 +65,10 @@ class CatBoost(Method):
         return path_of(predictors, data, schedule.cut_short)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
-        features = shape.width + shape.categories * shape.outputs
-        per_row = settings["depth"] * (5e-9 + 5e-10 * features)
-        per_round = shape.rows * per_row + 1.5e-6 * features * 2 ** settings["depth"]
-        rounds = expected_rounds(settings, shape, 6)
+        features = sorted_width(shape)
+        per_row = settings["depth"] * (1.5e-8 + 5e-10 * features)
+        per_round = 1e-4 + shape.rows * per_row + 7e-7 * features * 2 ** settings["depth"]
+        rounds = expected_rounds(settings, shape, 4)
         return float(0.03 + 1e-7 * shape.rows * features + rounds * shape.outputs * per_round)
 
     def memory(self, settings: Settings, shape: Shape) -> float:

@@ -21,6 +21,7 @@ from surefit.methods.trees.growing import (
     DEPTH,
     fit_tree,
     library_settings,
+    sorted_width,
     standard_target,
 )
 from surefit.methods.trees.leaf_models import MOST_FEATURES, with_leaf_models
@@ -78,7 +79,7 @@ class DecisionTree(Method):
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         levels = min(settings["depth"] or math.inf, math.log2(shape.rows + 1))
-        growing = 0.005 + 3e-8 * shape.rows * levels * shape.width
+        growing = 0.005 + 3e-8 * shape.rows * levels * sorted_width(shape)
         if settings["leaves"] == "constant":
             return float(growing)
         visits = shape.rows * 8 * (10 + min(shape.width, MOST_FEATURES)) * shape.outputs

@@ -43,6 +43,11 @@ class Booster(Predictor):
     def _native(self) -> NativeModel:
         return native_model(self.model)
 
+    @property
+    def outputs(self) -> int:
+        """Scores that it computes for each row."""
+        return self._native.outline.outputs
+
     def predict(self, x: Matrix) -> Floats:
         return apply_link(self.link, self.scores(x))
 
@@ -62,7 +67,7 @@ class Booster(Predictor):
         require(self.link in get_args(Link), f"unknown link {self.link!r}")
         require(isinstance(self.model, bytes), "a booster's model is not text")
         require(isinstance(self.rounds, int) and self.rounds > 0, "a booster has no rounds")
-        require(self.link == "probabilities" or self._native.outline.outputs == 1, "wrong link")
+        require(self.link == "probabilities" or self.outputs == 1, "wrong link")
         require(self._native.outline.rounds > 0, "a booster has no trees")
 
     def __reduce__(self) -> tuple[Any, ...]:

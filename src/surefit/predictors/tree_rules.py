@@ -37,7 +37,10 @@ def rules(
     tree: Tree, features: Sequence[Feature], columns: Sequence[Column], classes: Sequence[Label]
 ) -> str:
     """The tree as nested conditions, a line to each, with a prediction at every leaf."""
-    found = nodes(tree, features, columns, classes)
+    return outline(nodes(tree, features, columns, classes))
+
+
+def outline(found: Sequence[Node]) -> str:
     lines = []
     for node in found[1:] or found:
         count = f"{node.rows:,} row{'s' * (node.rows != 1)}"

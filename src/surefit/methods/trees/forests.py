@@ -20,6 +20,7 @@ from surefit.methods.trees.growing import (
     DEPTH,
     fit_tree,
     library_settings,
+    sorted_width,
     standard_target,
 )
 from surefit.predictors.forest import Forest
@@ -134,7 +135,7 @@ class AveragedTrees(Method):
     def _tree_seconds(self, settings: Settings, shape: Shape) -> float:
         rows = max(2.0, shape.rows * settings["row_share"] * (1 if self.random_cuts else 0.63))
         levels = min(settings["depth"] or math.inf, math.log2(1 + _leaves(settings, shape)) + 2)
-        tried = max(1.0, self._features(settings, shape) * shape.width)
+        tried = max(1.0, 1.4 * self._features(settings, shape) * sorted_width(shape))
         per_visit = 7e-9 if self.random_cuts else 2.5e-8
         return 6e-4 + 3e-8 * shape.rows + rows * levels * (2e-8 + tried * per_visit)
 
@@ -157,7 +158,9 @@ def _trees(settings: Settings, shape: Shape) -> int:
 
 def _min_leaf(settings: Settings, shape: Shape) -> int:
     rows = shape.rows * settings["row_share"]
-    return int(settings["min_leaf"] or math.ceil(rows / MOST_LEAVES))
+    # Rows that share all their levels often differ in class, and pure leaves are then overconfident.
+    least = 3 if shape.task == "binary" and 2 * shape.categories >= shape.columns else 1
+    return int(settings["min_leaf"] or max(least, math.ceil(rows / MOST_LEAVES)))
 
 
 def _leaves(settings: Settings, shape: Shape) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Values
 from surefit.methods.settings import Choice, Range, Settings
+from surefit.methods.shape import Shape
 from surefit.methods.training import Training
 
 CRITERION = Choice(
@@ -17,6 +18,11 @@ CRITERION = Choice(
 DEPTH = Range(
     None, 3, 30, "Most splits from root to leaf.", log=True, whole=True, least=1, searched=False
 )
+
+
+def sorted_width(shape: Shape) -> float:
+    """Features to search for a split, counting an indicator as a fraction of a number."""
+    return max(1.0, shape.columns + 100 * shape.texts + 0.15 * (shape.width - shape.columns))
 
 
 def library_settings(settings: Settings, data: Training) -> dict[str, Any]:

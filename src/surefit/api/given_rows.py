@@ -1,0 +1,133 @@
+"""Reading the rows that a user gives to be explained, grouped or monitored."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.api.labelled import IF_ABSENT, Labels, make_labels
+from surefit.arrays import Ints
+from surefit.errors import SurefitError, warn
+from surefit.explain.monitoring import Truth
+from surefit.explain.wording import cell_texts
+from surefit.options.fields import build_groups
+from surefit.options.reading import Reading
+from surefit.record.run import Framing, Run
+from surefit.tables.conforming import Batch, read_rows
+from surefit.tables.rows import UNSEEN, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Rows, with the spelling of the levels that the model's codes cannot hold."""
+
+    run: Run
+    batch: Batch
+
+    @classmethod
+    def read(cls, run: Run, source: Any, reading: Mapping[str, Any]) -> "Given":
+        batch = read_rows(source, run.columns, _reading(reading), extra=_categories(run))
+        return cls(run, batch)
+
+    @classmethod
+    def one(cls, run: Run, source: Any, purpose: str) -> "Given":
+        given = cls.read(run, source, {})
+        if len(given.rows) != 1:
+            raise SurefitError(
+                f"{purpose} takes one row, and was given {len(given.rows):,}. Give a dict, or a "
+                "table of one row."
+            )
+        return given
+
+    def take(self, positions: Ints) -> "Given":
+        extra = self.batch.extra
+        return Given(
+            self.run, Batch(self.rows.take(positions), extra[positions] if extra.width else extra)
+        )
+
+    @property
+    def rows(self) -> Rows:
+        return self.batch.rows
+
+    def unseen(self, position: int) -> dict[int, str]:
+        """By row, the levels of one column that training did not have."""
+        column = self.run.columns[position]
+        rows = np.flatnonzero(self.rows.values[:, position] == UNSEEN)
+        if column.kind != "category" or not len(rows):
+            return {}
+        written = self.batch.extra[column.name].gather(rows).cast(pl.String)
+        return dict(zip(rows.tolist(), written, strict=True))
+
+    def texts(self) -> list[list[str | None]]:
+        """Every cell as text, column by column."""
+        found = []
+        for position in range(len(self.run.columns)):
+            texts = cell_texts(self.run.columns, self.rows, position)
+            for row, level in self.unseen(position).items():
+                texts[row] = level
+            found.append(texts)
+        return found
+
+
+def read_background(run: Run, source: Any, reading: Mapping[str, Any] = {}) -> Rows | None:
+    if source is None:
+        return None
+    rows = read_rows(source, run.columns, _reading(reading)).rows
+    if not len(rows):
+        raise SurefitError("The background has no rows. Give some usual rows, or leave it out.")
+    return rows
+
+
+def read_with_labels(
+    run: Run, source: Any, reading: Mapping[str, Any], *extra: str
+) -> tuple[Batch, Labels]:
+    named = (getattr(run.framing, role) for role in IF_ABSENT)
+    special = [name for name in dict.fromkeys(named) if name is not None and name not in extra]
+    batch = read_rows(
+        source, run.columns, _reading(reading), extra=extra, optional=special, target=run.target
+    )
+    labels, remarks = _labels(run, batch, run.framing)
+    for remark in remarks:
+        warn(remark)
+    return batch, labels
+
+
+def read_to_monitor(
+    run: Run, source: Any, reading: Mapping[str, Any]
+) -> tuple[Given, Truth | None]:
+    """The rows, and the labels of those that have one."""
+    batch = read_rows(
+        source,
+        run.columns,
+        _reading(reading),
+        extra=_categories(run),
+        optional=[name for name in (run.target.name, run.framing.weight) if name is not None],
+        target=run.target,
+    )
+    if batch.y is None or not np.isfinite(batch.y).any():
+        return Given(run, batch), None
+    labels, _ = _labels(run, batch, dataclasses.replace(run.framing, group=None, order_by=None))
+    return Given(run, batch), Truth(labels.positions, labels.y, labels.weight)
+
+
+def _labels(run: Run, batch: Batch, framing: Framing) -> tuple[Labels, list[str]]:
+    for role, consequence in IF_ABSENT.items():
+        name = getattr(framing, role)
+        if name is not None and name not in batch.extra.columns:
+            warn(f'These rows have no {role} column "{name}", so {consequence}.')
+            absent: dict[str, Any] = {role: None}
+            framing = dataclasses.replace(framing, **absent)
+    assert batch.y is not None
+    return make_labels(batch.y, batch.extra, run.target, framing)
+
+
+def _categories(run: Run) -> list[str]:
+    return [column.name for column in run.columns if column.kind == "category"]
+
+
+def _reading(given: Mapping[str, Any]) -> Reading:
+    reading: Reading = build_groups([Reading], dict(given))[0]
+    return reading

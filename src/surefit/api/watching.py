@@ -1,0 +1,44 @@
+"""From a user's new rows to their evaluation by group, and to monitoring."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from surefit.api.given_rows import read_to_monitor, read_with_labels
+from surefit.errors import SurefitError
+from surefit.explain.fairness import GroupEvaluation, compare_groups
+from surefit.explain.monitor_result import Monitoring
+from surefit.explain.monitoring import monitor
+from surefit.record.run import Run
+from surefit.stats.metrics import Metric
+
+
+def evaluate_by(
+    run: Run, source: Any, column: str, reading: Mapping[str, Any], own_metric: Metric | None
+) -> GroupEvaluation:
+    if not isinstance(column, str):
+        raise SurefitError(
+            f"Groups are made by the name of one column, not by {column!r}. To cross several, add "
+            "a column that joins their values."
+        )
+    batch, labels = read_with_labels(run, source, reading, column)
+    outputs = run.outputs(batch.rows.take(labels.positions))
+    structure = labels.structure
+    outcomes = run.outcomes(
+        labels.y, outputs, labels.weight, structure.group, ordered=structure.time is not None
+    )
+    values = batch.extra[column].gather(labels.positions)
+    return compare_groups(run, outcomes, values, column, own_metric)
+
+
+def monitor_rows(
+    run: Run, source: Any, state: str | os.PathLike[str] | None, reading: Mapping[str, Any]
+) -> Monitoring:
+    if state is not None and not isinstance(state, str | os.PathLike):
+        raise SurefitError(f"state must be the path of a file, not {type(state).__name__}.")
+    given, truth = read_to_monitor(run, source, reading)
+    unseen = {c.name: list(given.unseen(i).values()) for i, c in enumerate(run.columns)}
+    return monitor(
+        run, given.rows, truth, None if state is None else Path(state).expanduser(), unseen
+    )

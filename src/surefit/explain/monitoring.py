@@ -1,0 +1,131 @@
+"""Whether new rows have drifted, and whether the loss on them has risen."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surefit.arrays import Floats, Ints
+from surefit.errors import SurefitError
+from surefit.explain.drift import shifts
+from surefit.explain.loss_watch import LossWatch, looks_sorted
+from surefit.explain.monitor_result import LossCheck, Monitoring, Unseen
+from surefit.explain.monitor_state import (
+    State,
+    model_identity,
+    read_state,
+    running_digests,
+    write_state,
+)
+from surefit.record.run import Run
+from surefit.tables.rows import Rows
+
+MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labels of the rows at `positions`."""
+
+    positions: Ints
+    y: Floats
+    weight: Floats | None = None
+
+
+def monitor(
+    run: Run,
+    rows: Rows,
+    truth: Truth | None = None,
+    state: Path | None = None,
+    unseen: Mapping[str, Sequence[str]] = {},
+) -> Monitoring:
+    """`unseen` holds, by column, each cell whose level training did not have."""
+    if not len(rows):
+        raise SurefitError("There are no rows to monitor. Give a table with at least one.")
+    outputs = run.outputs(rows)
+    by_column, of_predictions = shifts(run.reference, run.columns, rows, outputs)
+    # Later rows always have later times, which is no news.
+    columns = {
+        column.name: shift
+        for column, shift in zip(run.columns, by_column, strict=True)
+        if column.name != run.framing.order_by
+    }
+    levels = {
+        name: Unseen(
+            len(cells), tuple(level for level, _ in Counter(cells).most_common(MOST_EXAMPLES))
+        )
+        for name, cells in unseen.items()
+        if cells
+    }
+    loss, notes = _check_loss(run, rows, outputs, truth, state)
+    return Monitoring(len(rows), columns, of_predictions, levels, loss, tuple(notes))
+
+
+def _check_loss(
+    run: Run, rows: Rows, outputs: Floats, truth: Truth | None, path: Path | None
+) -> tuple[LossCheck | None, list[str]]:
+    if truth is None:
+        notes = [f'The loss was not tested, as the rows have no values of "{run.target.name}".']
+        if path is not None and path.exists() and _state(run, LossWatch.of(run), path).test.alarm:
+            notes.append("The alarm that an earlier batch raised still stands.")
+        return None, notes
+    watch = LossWatch.of(run)
+    state = _state(run, watch, path)
+    digests = running_digests(rows.take(truth.positions), truth.y.astype(float))
+    if path is not None:
+        state.refuse_repeats(digests, path)
+
+    notes = _cautions(run, watch, len(rows), len(truth.y))
+    outcomes = run.outcomes(truth.y, outputs[truth.positions], truth.weight)
+    losses = watch.losses(outcomes)
+    if looks_sorted(truth.y):
+        losses = np.random.default_rng(0).permutation(losses)
+        notes.append("Like labels sit together in these rows, so they were tested in random order.")
+    weight = np.ones(len(losses)) if truth.weight is None else truth.weight
+    sums = np.array([weight.sum(), weight @ watch.metric.losses(outcomes)])
+    state = dataclasses.replace(
+        state,
+        test=state.test.update(losses),
+        batches=(*state.batches, (len(losses), int(digests[-1]))),
+        totals=(state.totals[0] + float(sums[0]), state.totals[1] + float(sums[1])),
+    )
+    if path is not None:
+        write_state(state, path)
+    check = LossCheck(
+        metric=watch.metric.name,
+        limit=watch.stated,
+        estimate=watch.on_usual_scale(sums[1] / sums[0]),
+        rows=len(losses),
+        estimate_so_far=watch.on_usual_scale(state.totals[1] / state.totals[0]),
+        rows_so_far=state.test.rows,
+        evidence=state.test.evidence,
+        alarm_row=state.test.alarm_row,
+    )
+    return check, notes
+
+
+def _state(run: Run, watch: LossWatch, path: Path | None) -> State:
+    fresh = State(model_identity(run), watch.start())
+    return fresh if path is None else read_state(path, fresh)
+
+
+def _cautions(run: Run, watch: LossWatch, rows: int, labelled: int) -> list[str]:
+    notes = []
+    if labelled < rows:
+        notes.append(
+            f"Only {labelled:,} of the {rows:,} rows have a label. If bad outcomes become known "
+            "sooner than good ones, the alarm can be false: wait for all of a period's labels."
+        )
+    if run.framing.custom_metric or watch.metric.name != run.framing.metric:
+        notes.append(
+            f"{watch.metric.label} stands in for the model's metric, {run.framing.metric}."
+        )
+    if run.framing.group is not None:
+        notes.append(
+            f'Rows that share a "{run.framing.group}" are not independent, so both tests raise more '
+            "false alarms than they state unless a batch has many groups with few rows each."
+        )
+    return notes

@@ -1,0 +1,52 @@
+"""The rules of a model that is one tree."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit.arrays import Floats
+from surefit.features.recipe import Feature
+from surefit.predictors.composite import Chain, Pipeline
+from surefit.predictors.links import Reweigh
+from surefit.predictors.tree import Tree
+from surefit.predictors.tree_rules import Node, nodes, outline
+from surefit.record.run import Run
+
+
+def tree_nodes(run: Run) -> list[Node] | None:
+    """The nodes with what the model itself predicts there; None unless the model is one tree."""
+    inner, after = run.predictor, []
+    while isinstance(inner, Chain):
+        inner, after = inner.first, [inner.then, *after]
+    if not (isinstance(inner, Pipeline) and isinstance(inner.core, Tree)):
+        return None
+    features: Sequence[Feature] = inner.transform.features
+    classes = run.target.classes
+    for step in after:
+        if isinstance(step, Reweigh) and len(step.present) < len(classes):
+            classes = tuple(classes[code] for code in step.present)
+    found = nodes(inner.core, features, run.columns, classes)
+    if inner.core.linear is not None:
+        suffix = ", before the model's final rescaling" if after else ""
+        return [dataclasses.replace(node, prediction=node.prediction + suffix) for node in found]
+    # Calibration, priors and the threshold all act after the tree, and belong in its rules.
+    outputs: Floats = np.array([node.outputs for node in found])
+    for step in after:
+        outputs = step.predict(outputs)
+    return [
+        dataclasses.replace(node, prediction=words, outputs=tuple(row.tolist()))
+        for node, words, row in zip(found, prediction_texts(run, outputs), outputs, strict=True)
+    ]
+
+
+def tree_rules(run: Run) -> str | None:
+    found = tree_nodes(run)
+    return outline(found) if found else None
+
+
+def prediction_texts(run: Run, outputs: Floats) -> list[str]:
+    if run.decision is None:
+        return [f"{value:.6g}" for value in outputs[:, 0]]
+    decided = zip(run.decision.decide(outputs), outputs, strict=True)
+    return [f'"{run.target.classes[code]}" ({row[code]:.0%})' for code, row in decided]
