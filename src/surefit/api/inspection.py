@@ -81,13 +81,11 @@ class Inspection:
         )
 
     def _headline(self) -> str:
-        size = (
-            f"{wording.counted(self._shape[0], 'row')}, {wording.counted(self._shape[1], 'column')}"
-        )
+        size = ", ".join(map(wording.counted, self._shape, ("row", "column")))
         if self._target is None:
             return size
-        classes = len(self._target.classes)
-        return f'{size}; target "{self._target.name}" ({f"{classes} classes" if classes else "a number"})'
+        kind = f"{len(self._target.classes)} classes" if self._target.classes else "a number"
+        return f'{size}; target "{self._target.name}" ({kind})'
 
 
 def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
@@ -159,7 +157,7 @@ def _input_names(names: Sequence[str], target: Target | None, roles: Inspecting)
 
 def _missing_targets(target: Target, count: int) -> list[Finding]:
     message = (
-        f'"{target.name}" is missing in {wording.counted(count, "row")}, left out here as in a fit. '
-        "If such rows differ from the others, the stated risk does not cover them."
+        f'"{target.name}" is missing in {wording.counted(count, "row")}, which a fit leaves out. '
+        "If such rows differ from the others, its risk does not cover them."
     )
-    return [Finding("missing_target", target.name, message)] if count else []
+    return [Finding("rows_left_out", target.name, message)] if count else []

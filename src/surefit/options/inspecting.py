@@ -20,4 +20,4 @@ class Inspecting:
     order_by: str | None = _as_in_fit("order_by")
     weight: str | None = _as_in_fit("weight")
     ignore: tuple[str, ...] = _as_in_fit("ignore")
-    types: dict[str, str] | None = _as_in_fit("types")
+    types: dict[str, str] | None = _as_in_fit("types")  # noqa: RUF009

@@ -20,6 +20,7 @@ from surefit.plot.estimates import importance, intervals, partial_dependence, tr
 from surefit.plot.ranking import precision_recall, roc
 from surefit.plot.regions import decision_regions
 from surefit.plot.regression import predicted_against_actual, residuals
+from surefit.plot.trees import tree
 
 __all__ = [
     "associations",
@@ -40,4 +41,5 @@ __all__ = [
     "residuals",
     "roc",
     "tradeoff",
+    "tree",
 ]

@@ -18,6 +18,7 @@ def path_curve(
     setting: str = "setting",
     metric: str = "loss",
     chosen: float | None = None,
+    band: tuple[ArrayLike, ArrayLike] | None = None,
     log: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -34,6 +35,8 @@ def path_curve(
         The names of the axes.
     chosen : float, optional
         A value to mark.
+    band : pair of arrays, optional
+        The low and high ends of an interval to shade around the last curve.
     log : bool
         Whether the setting's axis is logarithmic.
     ax : matplotlib axis, optional
@@ -55,6 +58,10 @@ def path_curve(
             y, spread = y.mean(axis=1), y.std(axis=1)
             ax.fill_between(x, y - spread, y + spread, color=colour, alpha=0.15, linewidth=0)
         lines += ax.plot(x, y, color=colour, marker="o" if len(x) <= 30 else "", markersize=3.5)
+    if band is not None:
+        low, high = (inputs.numbers(end, "band") for end in band)
+        inputs.same_length(values=x, low=low, high=high)
+        ax.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
     if chosen is not None:
         ax.axvline(chosen, color=style.MUTED, linestyle="--", linewidth=1)
     if log:
@@ -65,9 +72,14 @@ def path_curve(
 
 
 def learning_curve(
-    sizes: ArrayLike, losses: Losses, *, metric: str = "loss", ax: Axes | None = None
+    sizes: ArrayLike,
+    losses: Losses,
+    *,
+    metric: str = "loss",
+    band: tuple[ArrayLike, ArrayLike] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the loss against the number of training rows. `losses` is as for `path_curve`.
+    """Draw the loss against the number of training rows, with parameters as for `path_curve`.
 
     Examples
     --------
@@ -77,7 +89,9 @@ def learning_curve(
     """
     rows = inputs.numbers(sizes, "sizes")
     is_wide = bool(len(rows) and rows.max() > 30 * rows.min() > 0)
-    ax = path_curve(rows, losses, setting="Training rows", metric=metric, log=is_wide, ax=ax)
+    ax = path_curve(
+        rows, losses, setting="Training rows", metric=metric, band=band, log=is_wide, ax=ax
+    )
     style.plain_ticks(ax, "x")
     return ax
 

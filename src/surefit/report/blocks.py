@@ -18,6 +18,7 @@ class Text:
 @dataclass(frozen=True)
 class Code:
     text: str
+    folded: str = ""
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,13 @@ def label(metric: str) -> str:
 
 
 def in_sentence(metric: str) -> str:
-    """The label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
-    words = label(metric)
-    is_name = metric not in METRICS or words.startswith(("Brier", "Poisson"))
-    return words if is_name or not words[1:2].islower() else words[0].lower() + words[1:]
+    return lowered(label(metric)) if metric in METRICS else metric
+
+
+def lowered(words: str) -> str:
+    """A label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
+    is_name = words.startswith(("Brier", "Poisson")) or not words[1:2].islower()
+    return words if is_name else words[0].lower() + words[1:]
 
 
 def value(metric: str, number: float | None, width: float = math.inf) -> str:

@@ -24,7 +24,10 @@ GRAVE = {
     "group": "Related rows",
     "time": "Time order",
     "repeats": "Repeated rows",
+    "repeated_test_rows": "On unseen rows",
     "rare_class": "Rare class",
+    "shared_groups": "Shared groups",
+    "few_test_rows": "Thin test",
 }
 
 

@@ -60,12 +60,10 @@ def reproduction(run: Run) -> Iterator[Block]:
             "The search was limited by time, so a rerun has the same test rows but may try other "
             "candidates. With the trials option a run repeats exactly."
         )
+    size = f"{counted(origin.rows, 'row')}, {counted(origin.columns, 'column')}"
     yield Facts(
         [
-            (
-                "Table",
-                f"{origin.source}: {counted(origin.rows, 'row')}, {counted(origin.columns, 'column')}",
-            ),
+            ("Table", f"{origin.source}: {size}"),
             ("Fingerprint", origin.fingerprint),
             ("Fitted", f"{origin.created}, in {words.duration(origin.seconds)}"),
             (
@@ -104,9 +102,8 @@ def _holdings(run: Run) -> Iterator[tuple[str, str]]:
     if run.holds_rows:
         held.append("The predictor works by comparing with training rows, and holds them.")
     if run.sample is not None:
-        held.append(
-            f"A random {counted(len(run.sample.rows), 'row')} and their targets are kept for explanations."
-        )
+        count = counted(len(run.sample.rows), "row")
+        held.append(f"A random {count} and their targets are kept for explanations.")
     yield (
         "Training rows",
         " ".join(held) + " Treat the file as you treat the data." if held else "None.",

@@ -43,9 +43,9 @@ def _risk_table(run: Run) -> Iterator[Block]:
     headers = ("Metric", "Estimate", f"{level} interval", "At worst", "Baseline")
     yield Table(headers, [_risk_row(run, risk) for risk in risks], (1, 2, 3, 4), marked=[0])
     notes = (
-        "An exact interval holds at every sample size; an approximate one needs enough rows, and no "
-        f'rare, huge errors. "At worst" is a one-sided {level} bound, where an exact one exists. '
-        "Each interval holds on its own, not all of them at once."
+        "An exact interval holds at every sample size; an approximate one needs enough rows, and "
+        f'no rare, huge errors. "At worst" is a one-sided {level} bound, where an exact one '
+        "exists. Each interval holds on its own, not all of them at once."
     )
     if len(run.target.classes) == 2:
         notes += f' The positive class is "{run.target.classes[run.framing.positive]}".'
@@ -143,20 +143,16 @@ def _segments(run: Run) -> Iterator[Block]:
         return
     metric, first = run.metric().surrogate, run.segments[0]
     is_tested = not math.isnan(first.test_overall)
-    name, overall = (
-        words.in_sentence(metric),
-        _loss(metric, first.test_overall if is_tested else first.train_overall),
+    overall = _loss(metric, first.test_overall if is_tested else first.train_overall)
+    sequel = (
+        "They were then measured on the test rows, over all of which"
+        if is_tested
+        else "There are no test rows to confirm them. Over all rows,"
     )
-    if is_tested:
-        text = (
-            "These segments were found by cross-validation on the training rows, which makes them look "
-            f"worse than they are, and then measured on the test rows. Over all test rows, {name} is {overall}."
-        )
-    else:
-        text = (
-            "These segments were found by cross-validation, which makes them look worse than they are, "
-            f"and no test rows exist to confirm them. Over all rows, {name} is {overall}."
-        )
+    text = (
+        "These segments were found by cross-validation on the training rows, where the search "
+        f"makes them look worse than they are. {sequel} {words.in_sentence(metric)} is {overall}."
+    )
     is_weighted = run.framing.weight is not None or run.framing.priors is not None
     yield Text(text + " Here every row counts alike, whatever its weight." * is_weighted)
     headers = ("Segment", "Share of rows", "In training", "In the test", "Worse than the rest?")

@@ -29,8 +29,9 @@ def comparison(run: Run) -> Iterator[Block]:
     tried = sum(e.method != "baseline" and not e.status.startswith("skipped") for e in entries)
     yield Text(
         f"The search tried {wording.counted(tried, 'candidate')} beside the baseline, and ended "
-        f"{_ENDINGS.get(run.search.ended, 'early')}. The figures here come from cross-validation on "
-        "the training rows. They rank the candidates, and flatter the winner: they are not its risk."
+        f"{_ENDINGS.get(run.search.ended, 'early')}. The figures here come from cross-validation "
+        "on the training rows. They rank the candidates and flatter the winner, so they are not "
+        "its risk."
     )
     scored = [entry for entry in entries if entry.cv is not None and math.isfinite(entry.cv)]
     if len(scored) > 1:

@@ -25,21 +25,21 @@ def verdict(run: Run) -> Iterator[Block]:
     if cautions:
         yield Checks(cautions)
     if not grave and not cautions:
-        yield Text(
-            "The checks found no leak, repeated rows, rare class, or sign of subjects or time order."
-        )
+        yield Text("The checks for leaks, repeats, rare classes, subjects and time raised nothing.")
     yield Text(
         "No check can tell whether every column is known at the moment of prediction, or whether "
         "future rows will be like these. That is for a person who knows the data to confirm."
     )
 
 
-def baseline_rule(run: Run) -> str:
-    """What the baseline does, to follow "always"."""
-    outputs = run.baseline_outputs.reshape(1, -1)
-    if run.decision is None:
-        return f"predicting {wording.number(float(outputs[0, 0]))}"
-    return "guessing one class"
+def _baseline_rule(run: Run) -> str:
+    outputs, costs = run.baseline_outputs, run.framing.costs
+    if not run.target.classes:
+        return f"always predicting {wording.number(float(outputs[0]))}"
+    if run.framing.metric in ("f1", "balanced_error"):
+        return "always guessing one class"
+    code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
+    return f'always guessing "{run.target.classes[code]}"'
 
 
 def _plain_metric(run: Run) -> str:
@@ -51,10 +51,11 @@ def _plain_metric(run: Run) -> str:
 
 def _how_good(run: Run, risk: Risk) -> str:
     rows = wording.counted(risk.rows, "row")
+    unseen = f"On {rows} that played no part in any choice"
     setting = {
-        "holdout": f"On {rows} that played no part in any choice, the model",
-        "refit": f"On {rows} that played no part in any choice, a twin of the model trained without them",
-        "bbc": f"By cross-validation on {rows}, corrected for the choice among candidates, the procedure",
+        "holdout": f"{unseen}, the model",
+        "refit": f"{unseen}, a twin of the model, trained without them,",
+        "bbc": f"In bias-corrected cross-validation on {rows}, a model chosen and fitted this way",
     }[run.split.protocol]
     figure = words.estimate(risk)
     result = {
@@ -76,7 +77,7 @@ def _against_baseline(run: Run, risk: Risk) -> str:
         max(sign * risk.low, sign * risk.high),
         min(sign * baseline.low, sign * baseline.high),
     )
-    rule = f"always {baseline_rule(run)} ({words.estimate(baseline)})"
+    rule = f"{_baseline_rule(run)} ({words.estimate(baseline)})"
     if worst < baseline_best:
         return f"That is clearly better than {rule}."
     if sign * risk.estimate < sign * baseline.estimate:
@@ -116,30 +117,16 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         simpler = run.search.entries[run.search.simpler].method
         yield (
             "A simpler choice",
-            f"In cross-validation, {simpler} was not shown to be worse than the best single method.",
+            f"{simpler} was not shown to be worse than the best single method, in cross-validation",
         )
-    yield f"What the {words.in_sentence(run.risk.metric)} interval covers", run.risk.claim
+    yield "The claim", f"{words.label(run.risk.metric)}: {run.risk.claim}"
 
 
 def _cautions(run: Run) -> Iterator[tuple[str, str]]:
-    if novel := run.novel_risk:
-        yield (
-            "On unseen rows",
-            f"On the {novel.rows:,} test rows that repeat no training row, {words.in_sentence(novel.metric)} "
-            f"is {words.estimate(novel)} ({words.interval(novel)}).",
-        )
     if run.split.protocol == "refit":
-        yield (
-            "Untested",
-            "The delivered model was trained again on all the rows. Only its twin was tested.",
-        )
+        yield "Untested", "The model was trained again on all the rows. Only its twin was tested."
     if run.split.protocol != "bbc" and run.risk.rows < FEW_TEST_ROWS:
-        yield (
-            "Few test rows",
-            f"With {wording.counted(run.risk.rows, 'test row')}, go by the ends of the intervals more than by the estimates.",
-        )
+        rows = wording.counted(run.risk.rows, "test row")
+        yield "Few test rows", f"With {rows}, go by the intervals more than by the estimates."
     if run.search.ended == "interrupted":
-        yield (
-            "Interrupted",
-            "The search was stopped by hand. The figures hold, but a full search may do better.",
-        )
+        yield "Interrupted", "The figures hold, but a full search may find a better model."

@@ -1,0 +1,32 @@
+"""surefit report"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surefit.cli.flags import given, option_flags
+from surefit.errors import SurefitError
+from surefit.options.reading import Reading
+
+
+@click.command("report")
+@click.argument("model_file", metavar="MODEL")
+@click.option("-o", "--output", metavar="HTML", help="Default: the model's name, ending in .html.")
+@click.option("--data", metavar="DATA", help="Labelled rows to compute the explanations on.")
+@click.option("--by", metavar="COL", help="With --data: the risk for each value of this column.")
+@option_flags(Reading)
+def command(
+    model_file: str, output: str | None, data: str | None, by: str | None, **flags: Any
+) -> None:
+    """Write a model's report: one HTML file that works offline."""
+    from surefit.api.reporting import report_model
+    from surefit.record.file import read_model
+
+    run = read_model(model_file)
+    output = output or str(Path(model_file).with_suffix(".html"))
+    for source in filter(None, (model_file, data)):
+        if Path(output).expanduser().resolve() == Path(source).expanduser().resolve():
+            raise SurefitError(f'The report would overwrite "{source}". Give another name with -o.')
+    report_model(run, output, data, by, given(flags))
+    click.echo(f"Wrote {output}", err=True)
