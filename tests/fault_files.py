@@ -14,7 +14,7 @@ def members_of(path):
 
 
 def rezipped(manifest, members, *, new_checksums=True):
-    members = {"manifest.json": json.dumps(manifest).encode(), **members}
+    members = {"manifest.json": json.dumps(manifest, separators=(",", ":")).encode(), **members}
     if new_checksums:
         del members["SHA256SUMS"]
         lines = [f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in members.items()]

@@ -32,7 +32,9 @@ def test_a_finished_trial_is_not_repeated(session, tmp_path):
     np.testing.assert_array_equal(second.folds[0].predictions, first.folds[0].predictions)
     assert session(other=True)[1] == 2
     with open_journal(tmp_path / "journal", IDENTITY) as journal:
-        assert len(journal.results()) == 2
+        keys = [recorded.key for recorded in journal.trials()]
+        assert keys == [result.trial.key for result in journal.results()]
+        assert len(keys) == 2
 
 
 def test_a_torn_record_is_skipped_and_mended(session, tmp_path):
@@ -40,7 +42,7 @@ def test_a_torn_record_is_skipped_and_mended(session, tmp_path):
     (record,) = tmp_path.glob("journal/trials/*")
     record.write_bytes(record.read_bytes()[:-30])
     with open_journal(tmp_path / "journal", IDENTITY) as journal:
-        assert journal.results() == []
+        assert journal.results() == journal.trials() == []
     assert [session()[1], session()[1]] == [2, 2]
 
 

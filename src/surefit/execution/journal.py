@@ -67,8 +67,11 @@ class Journal:
 
     def results(self) -> list[TrialResult]:
         """Every whole record, oldest first."""
-        paths = sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
-        return [result for path in paths if (result := _read_result(path))]
+        return [result for path in self._records() if (result := _read_result(path))]
+
+    def trials(self) -> list[Trial]:
+        """The recorded trials, oldest first, at a fraction of the cost of their results."""
+        return [trial for path in self._records() if (trial := _read_trial(path))]
 
     def recall(self, trial: Trial, seconds: float) -> TrialResult | None:
         """The recorded result, unless it was cut short and `seconds` would take it much further."""
@@ -82,9 +85,10 @@ class Journal:
     def record(self, result: TrialResult, *, interrupted: bool = False) -> None:
         if result.timed_out or (interrupted and _is_cut_short(result)):
             return
+        header = {"format": f"{_FORMAT} record", "trial": encode(result.trial)[0]}
         try:
             with atomic_write(self._path(result.trial)) as file:
-                write_archive(file, {"format": f"{_FORMAT} record"}, result, compress=False)
+                write_archive(file, header, result, compress=False)
         except SurefitError as error:
             self._trouble = _reason(error)
 
@@ -111,6 +115,9 @@ class Journal:
                 "run goes on and what was recorded is safe, but a resumed run would repeat some "
                 "trials, and might not count this run's look at the test rows."
             )
+
+    def _records(self) -> list[Path]:
+        return sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
 
     def _path(self, trial: Trial) -> Path:
         digest = hashlib.sha256(trial.key.encode()).hexdigest()[:24]
@@ -175,6 +182,15 @@ def _as_json(value: Any) -> Any:
     tree, blobs = encode(value)
     digests = [hashlib.sha256(bytes(memoryview(blob))).hexdigest() for blob in blobs]  # type: ignore[arg-type]
     return [tree, digests] if blobs else tree
+
+
+def _read_trial(path: Path) -> Trial | None:
+    try:
+        with path.open("rb") as file:
+            trial = decode(Archive(file).manifest().get("trial"), [])
+    except (OSError, DamagedError):
+        return None
+    return trial if isinstance(trial, Trial) else None
 
 
 def _read_result(path: Path) -> TrialResult | None:

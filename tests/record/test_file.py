@@ -1,0 +1,143 @@
+import hashlib
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from fault_disk import files_limited_to
+from fault_files import members_of, parts, rezipped
+from fault_injection import table
+
+import surefit
+from surefit.record import file as model_file
+
+TABLE = table()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return surefit.fit(TABLE, "y", methods=["lightgbm"], trials=1, folds=2, jobs=1)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "model.surefit")
+    return tmp_path / "model.surefit"
+
+
+def refusal(path, content):
+    path.write_bytes(content)
+    with pytest.raises(surefit.SurefitError) as caught:
+        surefit.load(path)
+    assert path.name in str(caught.value)
+    return str(caught.value)
+
+
+def test_a_loaded_model_is_the_saved_one(model, path):
+    loaded = surefit.load(path)
+    np.testing.assert_array_equal(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
+    assert loaded.to_dict() == model.to_dict()
+
+
+def test_the_checksums_are_those_of_sha256sum(path):
+    with zipfile.ZipFile(path) as archive:
+        listed = dict(
+            line.split()[::-1] for line in archive.read("SHA256SUMS").decode().splitlines()
+        )
+        others = [name for name in archive.namelist() if name != "SHA256SUMS"]
+        assert listed == {name: hashlib.sha256(archive.read(name)).hexdigest() for name in others}
+
+
+def test_a_full_disk_leaves_the_previous_model(model, path):
+    before = path.read_bytes()
+    with pytest.raises(surefit.SurefitError, match="Free some space"), files_limited_to(2000):
+        model.save(path)
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: before}
+
+
+@pytest.mark.parametrize("kept", [0, 2, 100, -1000, -1])
+def test_a_file_cut_short(path, kept):
+    assert "cut short" in refusal(path, path.read_bytes()[:kept])
+
+
+def test_an_edited_risk(path):
+    manifest, members = members_of(path)
+    parts(manifest, "risk")[0]["estimate"] = 0.0
+    content = rezipped(manifest, members, new_checksums=False)
+    assert "manifest.json fails its checksum" in refusal(path, content)
+
+
+@pytest.mark.parametrize("start", ["arrays", "bytes"])
+def test_an_altered_member(path, start):
+    manifest, members = members_of(path)
+    name = next(name for name in members if name.startswith(start))
+    members[name] = members[name][::-1]
+    content = rezipped(manifest, members, new_checksums=False)
+    assert f"{name} fails its checksum" in refusal(path, content)
+
+
+def test_a_newer_format_is_named_before_anything_else_is_judged(path):
+    manifest = {"format": "surefit model", "format_version": 99, "surefit_version": "7.0"}
+    message = refusal(path, rezipped(manifest, {}, new_checksums=False))
+    assert "newer format (version 99, from surefit 7.0)" in message
+
+
+def test_a_part_from_a_later_version(path):
+    manifest, members = members_of(path)
+    parts(manifest, "booster")[0]["$type"] = "oracle"
+    message = refusal(path, rezipped(manifest, members))
+    assert '"oracle"' in message
+    assert "Upgrade" in message
+
+
+def test_an_older_format_is_migrated(model, path, monkeypatch):
+    manifest, members = members_of(path)
+    manifest["content"]["goal"] = manifest["content"].pop("target")
+    path.write_bytes(rezipped(manifest, members))
+
+    def rename(tree):
+        return {"target" if key == "goal" else key: value for key, value in tree.items()}
+
+    monkeypatch.setitem(model_file.MIGRATIONS, model_file.FORMAT_VERSION, rename)
+    monkeypatch.setattr(model_file, "FORMAT_VERSION", model_file.FORMAT_VERSION + 1)
+    assert surefit.load(path).target == "y"
+
+
+def test_what_is_no_model(path):
+    with zipfile.ZipFile(path, "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "")
+    other_zips = path.read_bytes(), rezipped({"name": "add-on"}, {}, new_checksums=False)
+    for content in (*other_zips, b"a,b\n1,2\n", pickle.dumps(print)):
+        assert "is not a surefit model file" in refusal(path, content)
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent", "no model file"), ("", "directory")])
+def test_what_is_no_file(tmp_path, name, message):
+    with pytest.raises(surefit.SurefitError, match=message):
+        surefit.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "change", [{"offset": -16}, {"shape": [2**30, 2**30]}, {"dtype": "object"}, {"shape": [-1]}]
+)
+def test_an_array_described_wrongly(path, change):
+    manifest, members = members_of(path)
+    next(entry for entry in manifest["blobs"] if "dtype" in entry).update(change)
+    assert "an array" in refusal(path, rezipped(manifest, members))
+
+
+def test_a_member_that_claims_to_be_huge(path):
+    content = bytearray(path.read_bytes())
+    size_field = content.rindex(b"PK\x01\x02") + 24
+    content[size_field : size_field + 4] = b"\xf0\xff\xff\xff"
+    assert "impossible sizes" in refusal(path, content)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"left_child=", b"left_child=99"), (b"split_feature=", b"split_feature=99"), (b"Tree=", b"")],
+)
+def test_a_damaged_booster_beneath_true_checksums(path, old, new):
+    manifest, members = members_of(path)
+    members = {name: data.replace(old, new) for name, data in members.items()}
+    assert "is damaged" in refusal(path, rezipped(manifest, members))
