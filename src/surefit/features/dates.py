@@ -106,7 +106,7 @@ class Waves(Source):
 def fit_dates(
     values: Floats, columns: Ints, *, waves: bool, monotone: Collection[int]
 ) -> list[Source]:
-    """The parts that vary. With `waves`, for smooth methods, waves stand in for those that cycle."""
+    """The parts that vary. With `waves`, for smooth methods, waves replace those that cycle."""
     kept, cycles = [], []
     for column in columns.tolist():
         parts = calendar(values[:, column])

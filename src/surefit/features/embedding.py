@@ -1,22 +1,39 @@
 """What is computed once per row, before any fold: embeddings and the pixels of image files."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from surefit.arrays import Values
+from surefit.errors import SurefitError
+from surefit.features.blocks import block_key
+from surefit.features.embedder import Embedder
+from surefit.features.images import plan_images
+from surefit.features.sentences import plan_sentences
 from surefit.options.media import Media
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
-
-class Embedder(ABC):
-    @abstractmethod
-    def blocks(self, rows: Rows) -> dict[str, Values]: ...
+__all__ = ["Embedder", "embed", "plan_embedders"]
 
 
 def plan_embedders(columns: Sequence[Column], media: Media) -> tuple[Embedder, ...]:
-    return ()
+    """None for an ordinary table. A pretrained model that `media` names is fetched here."""
+    names = {kind: [c.name for c in columns if c.kind == kind] for kind in ("text", "image")}
+    for kind, model in (("text", media.text_model), ("image", media.image_model)):
+        if model and not names[kind]:
+            raise SurefitError(
+                f"{kind}_model is given, but no column was read as {kind}. Say which one is, "
+                f'with types={{"COLUMN": "{kind}"}}, or leave {kind}_model out.'
+            )
+    sentences = plan_sentences(names["text"], media.text_model) if media.text_model else []
+    return (*sentences, *plan_images(names["image"], media.image_model, media.image_shape))
 
 
 def embed(rows: Rows, columns: Sequence[Column], embedders: Sequence[Embedder]) -> Rows:
-    return rows
+    """The rows with their `blocks` filled. A row's blocks depend on no other row."""
+    if not embedders:
+        return rows
+    blocks = {
+        block_key(content, embedder.column): block
+        for embedder in embedders
+        for content, block in embedder.blocks(rows.texts[embedder.column]).items()
+    }
+    return Rows(rows.values, rows.texts, {**rows.blocks, **blocks})

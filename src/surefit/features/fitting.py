@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
 from surefit.features import arithmetic, bases, categories, codes, reduction, text
-from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, find_block
+from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, TRUNK, find_block
 from surefit.features.coding import fit_coding
 from surefit.features.dates import fit_dates
 from surefit.features.numbers import fit_numbers
@@ -59,7 +59,8 @@ def fit_features(
 
 def _fit_image(recipe: Recipe, columns: Sequence[Column], rows: Rows) -> Transform:
     """The first image column's pixels or, without one, the grid that number columns form."""
-    blocks = (find_block(rows, j, column.name, PIXELS) for j, column in enumerate(columns))
+    content = TRUNK if recipe.trunk else PIXELS
+    blocks = (find_block(rows, j, column.name, content) for j, column in enumerate(columns))
     source = next(filter(None, blocks), None) or fit_pixel_grid(columns, rows.values, recipe.pixels)
     names = tuple(column.name for column in columns)
     return Transform(names, (source,), single_precision=recipe.single_precision)
@@ -178,6 +179,8 @@ class _Fold:
 
     def _add_text(self, column: int, name: str) -> None:
         style, rows = self.recipe.text, self.rows
+        if (rows.texts[name] == rows.texts[name][:1]).all():
+            return
         if style != "counts":
             form = text.TextForm(column, name)
             self._add(self.quantities, (form, form.apply(rows)))

@@ -30,6 +30,8 @@ class Recipe:
     single_precision: bool = False
     # Height, width and channels: the matrix is then the pixels of that image and nothing else.
     pixels: tuple[int, ...] = ()
+    # With `pixels`: what a pretrained model's last block takes in, in place of the pixels.
+    trunk: bool = False
 
 
 @plain("feature", eq=True)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, block_key
+from surefit.features.backbone import backbone_files
+from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, TRUNK, block_key
 from surefit.features.categories import MOST_INDICATORS
 from surefit.features.codes import looks_like_code, repeating_whole_numbers
 from surefit.features.parts import whole_numbers
 from surefit.features.pixels import locate_pixels, recognise_square
+from surefit.features.pretrained import checksum, recorded_name
 from surefit.features.supervision import sample_of
 from surefit.options.media import Media
 from surefit.tables.columns import Column
@@ -48,6 +50,7 @@ def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) ->
         "has_missing": bool(has_gaps.any()),
         "has_embeddings": any(_block(rows, EMBEDDING, c) for c in columns if c.kind == "text"),
         "pixels": _pixels(columns, rows, values, media or Media()),
+        **_backbone(columns, rows, media or Media()),
     }
 
 
@@ -65,6 +68,15 @@ def _pixels(columns: Sequence[Column], rows: Rows, values: Floats, media: Media)
         locate_pixels(columns, media.image_shape)
         return media.image_shape
     return recognise_square(columns, values)
+
+
+def _backbone(columns: Sequence[Column], rows: Rows, media: Media) -> dict[str, Any]:
+    """The pretrained image model, where its last block can be fine-tuned."""
+    trunks = [_block(rows, TRUNK, column) for column in columns if column.kind == "image"]
+    if not (media.image_model and trunks and trunks[0]):
+        return {}
+    model = recorded_name("image_model", media.image_model)
+    return {"backbone": (model, checksum(backbone_files(model))), "trunk": prod(trunks[0])}
 
 
 def _indicators(levels: int) -> int:

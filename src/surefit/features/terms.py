@@ -7,6 +7,7 @@ difference of two prefix sums; one sort then groups equal terms. Hashes are neve
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def batches(lines: Sequence[str]) -> list[Sequence[str]]:
         return [lines]
     numbers = np.cumsum([len(line) + 3 for line in lines]) // BATCH
     edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(lines)]
-    return [lines[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [lines[start:end] for start, end in pairwise(edges)]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Tally:
 
 def tally(lines: Sequence[str], unit: str) -> Tally:
     """Words and pairs of words; or sequences of characters, in which every digit reads as 0."""
-    text = " " + " \n ".join(lines) + " \n"
+    text = "".join([f" {line} \n" if line else "\n" for line in lines])
     text = _NOT_WORD.sub(" ", text) if unit == "words" else _DIGIT.sub("0", text)
     points = _code_points(text)
     line_of = np.concatenate([[0], np.cumsum(points == _BREAK)])

@@ -1,0 +1,1 @@
+"""Training networks in PyTorch. Only `plan` may be imported where PyTorch is absent."""

@@ -1,0 +1,42 @@
+"""How long a network trains, and where along the way it is kept."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from surefit.methods.settings import Settings
+
+# A run shorter than this share of the planned one is not worth starting.
+LEAST_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Passes over the training rows after which a predictor is kept. The last ends the schedule.
+    epochs: Sequence[float]
+    batch: int
+    # Step sizes: of the hidden layers' matrices, and of all else.
+    rate: float
+    vector_rate: float
+    decay: float
+
+
+def planned_epochs(settings: Settings, usual: float, shares: Sequence[float]) -> list[float]:
+    """Those that the user listed, or shares of the usual number times the setting `length`."""
+    if settings["epochs"]:
+        return sorted(set(map(float, settings["epochs"])))
+    return [float(f"{usual * settings['length'] * share:.2g}") for share in shares]
+
+
+def shortened(settings: Settings, cost: Callable[[Settings], float], seconds: float) -> Settings:
+    """The `length` at which a run costs about `seconds`. Listed epochs are the user's to keep."""
+    if settings["epochs"] or cost(settings) <= seconds:
+        return {}
+    fixed = cost({**settings, "length": 0.0})
+    share = (seconds - fixed) / (cost(settings) - fixed)
+    return {"length": float(f"{settings['length'] * max(share, LEAST_SHARE):.2g}")}
+
+
+def channel_counts(pixels: Sequence[int], first: int) -> list[int]:
+    """Of an image, and after each convolution. All but the last halve the sides, down to 3 to 5."""
+    pools = max(0, (min(pixels[:2]) // 3).bit_length() - 1)
+    return [pixels[2], *(first * min(2**layer, 4) for layer in range(pools + 1))]

@@ -1,0 +1,53 @@
+"""A pretrained image model's last block, fine-tuned. Predicting needs PyTorch and timm."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefit.arrays import Floats, Matrix
+from surefit.codec import plain, require
+from surefit.features.backbone import load_backbone
+from surefit.predictors.base import Predictor
+from surefit.predictors.deep import Outputs
+
+BLOCK = 32
+
+
+@plain("fine_tuned")
+class FineTuned(Predictor):
+    """Takes the trunk's output. `changes` add to the pretrained weights; `head` ends in a bias."""
+
+    model: str
+    checksum: str
+    changes: dict[str, Floats]
+    head: Floats
+    outputs: Outputs
+
+    def predict(self, x: Matrix) -> Floats:
+        import torch
+
+        tail, shape = self._tail
+        scores = np.empty((len(x), self.head.shape[1]))
+        for start in range(0, len(x), BLOCK):
+            trunk = torch.tensor(x[start : start + BLOCK], dtype=torch.float64).nan_to_num()
+            embedding = tail.pool(tail.layers(trunk.view(-1, *shape))).numpy()
+            scores[start : start + BLOCK] = embedding @ self.head[:-1] + self.head[-1]
+        return self.outputs.finish(scores[np.newaxis])
+
+    @cached_property
+    def _tail(self) -> tuple[Any, tuple[int, ...]]:
+        import torch
+
+        backbone = load_backbone(self.model, self.checksum)
+        assert backbone.tail is not None
+        tail = backbone.tail.copy_to(torch.float64)
+        for name, weight in tail.layers.named_parameters():
+            weight += torch.tensor(self.changes[name])
+        return tail, backbone.trunk_shape
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tail"}
+
+    def check(self) -> None:
+        require(self.head.ndim == 2, "a head must be a matrix")
