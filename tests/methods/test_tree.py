@@ -137,8 +137,9 @@ def test_a_damaged_tree_is_refused():
     tree = train("tree", tree_fold(levels=6)).predictors[-1]
     for damage in (
         {"values": tree.values[:-1]},
+        {"features": tree.features[1:]},
         {"stages": tree.stages[::-1]},
-        {"recoded": tuple(dataclasses.replace(scores, feature=9) for scores in tree.recoded)},
+        {"recoded": tuple(dataclasses.replace(scores, feature=-1) for scores in tree.recoded)},
     ):
         with pytest.raises(DamagedError):
             decode(*encode(dataclasses.replace(tree, **damage)))

@@ -140,8 +140,8 @@ def _positions(rows: str, total: int) -> Ints:
     ends = [(int(found[1]), int(found[2] or found[1])) for found in stretches if found]
     if len(ends) < len(stretches) or not all(first <= last < total for first, last in ends):
         raise SurefitError(
-            f'--rows "{rows}" does not name rows of a table of {total:,}. Give numbers from 0, such '
-            'as 0,5,10-19, or "all".'
+            f'--rows "{rows}" does not name rows of a table of {total:,}. Give numbers from 0, '
+            'such as 0,5,10-19, or "all".'
         )
     return np.unique(np.concatenate([np.arange(first, last + 1) for first, last in ends]))
 

@@ -86,9 +86,8 @@ def _labelled_rows(run: Run, given: Sample | None) -> tuple[Sample, str]:
         if len(given.y) < 2:
             raise SurefitError("Importance needs at least two labelled rows to shuffle. Give more.")
         return given, "given row"
-    held_out: Sample | None = getattr(run, "held_out", None)
-    if held_out is not None and len(held_out.y) >= FEWEST_HELD_OUT:
-        return held_out, "test row"
+    if run.held_out is not None and len(run.held_out.y) >= FEWEST_HELD_OUT:
+        return run.held_out, "test row"
     if run.sample is None:
         raise SurefitError(
             "This model was fitted with keep_rows=False, so it holds no rows to measure importance "

@@ -72,7 +72,7 @@ def local_linear(
 def _neighbourhood(
     probe: Probe, row: Rows, usual: Rows, position: int
 ) -> tuple[Floats, Floats, bool]:
-    """Each usual value's distance from the row's and its chance of being drawn; whether in units."""
+    """Each usual value's distance from the row's and its chance of a draw; whether in units."""
     column, own = probe.columns[position], row.values[0, position]
     values = usual.values[:, position]
     if column.name in row.texts:

@@ -125,7 +125,7 @@ def _cautions(run: Run, watch: LossWatch, rows: int, labelled: int) -> list[str]
         )
     if run.framing.group is not None:
         notes.append(
-            f'Rows that share a "{run.framing.group}" are not independent, so both tests raise more '
-            "false alarms than they state unless a batch has many groups with few rows each."
+            f'Rows that share a "{run.framing.group}" are not independent, so both tests raise '
+            "more false alarms than they state unless a batch has many groups with few rows each."
         )
     return notes

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefit.arrays import Floats
+from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
@@ -28,10 +28,11 @@ from surefit.methods.trees.leaf_models import MOST_FEATURES, with_leaf_models
 from surefit.methods.trees.levels import level_scores
 from surefit.methods.trees.pruning import pruning_stages, staged_outputs
 from surefit.predictors.splits import Splits, single_precision
-from surefit.predictors.tree import Tree, with_scores
+from surefit.predictors.tree import Tree, split_inputs
 
 PENALTIES = 40
 MOST_LINEAR_LEAVES = 48
+MOST_WORDS = 400
 
 
 class DecisionTree(Method):
@@ -54,7 +55,8 @@ class DecisionTree(Method):
     bounds_vc_dimension = True
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
-        return Recipe(numbers="raw", categories="native")
+        # Rules about words can be read; rules about topics cannot.
+        return Recipe(numbers="raw", categories="native", text="counts")
 
     def train(self, settings: Settings, data: Training) -> Path:
         is_linear = settings["leaves"] == "linear"
@@ -123,14 +125,22 @@ def _min_leaf(settings: Settings, shape: Shape) -> int:
     return max(min(5, shape.rows // 50), 1, shape.rows // 20_000)
 
 
+def _plain_features(data: Training) -> Ints:
+    """Those that are cut as they stand: all but categories and the rarer words."""
+    kinds = np.array([feature.kind for feature in data.features])
+    words = np.flatnonzero(kinds == "count")
+    rows_with = np.asarray((data.x[:, words] != 0).sum(axis=0)).ravel()
+    commonest = words[np.argsort(-rows_with, kind="stable")[:MOST_WORDS]]
+    return np.union1d(np.flatnonzero((kinds != "count") & (kinds != "category")), commonest)
+
+
 def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
     """The whole tree, and each node's total impurity."""
-    recoded = level_scores(data)
-    is_code = [feature.kind == "category" for feature in data.features]
-    columns = np.flatnonzero(~np.array(is_code + [False] * len(recoded)))
-    # Where no feature is of any use, one of them serves to grow a tree with no split.
-    columns = columns if len(columns) else np.zeros(1, dtype=int)
-    x = single_precision(with_scores(data.x, recoded))[:, columns]
+    features, recoded = _plain_features(data), level_scores(data)
+    if not len(features) and not recoded:
+        # Nothing is of any use, but the library needs a column to grow a tree with no split.
+        features = np.zeros(1, dtype=np.intp)
+    x = single_precision(split_inputs(data.x, features, recoded))
     y, center, scale = standard_target(data)
     options = library_settings(settings, data) | {
         "min_samples_leaf": _min_leaf(settings, data.shape),
@@ -138,15 +148,15 @@ def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
         "random_state": data.seed % 2**32,
     }
     if data.monotone is not None:
-        options["monotonic_cst"] = np.append(data.monotone, [0] * len(recoded))[columns]
+        options["monotonic_cst"] = [*data.monotone[features], *[0] * len(recoded)]
     fitted = fit_tree(x, y, data.weight, options).tree_
 
     order, children = node_order(fitted)
     inner = order[: len(children)]
     splits = Splits.build(
-        len(is_code) + len(recoded),
+        x.shape[1],
         np.zeros(1, dtype=int),
-        columns[fitted.feature[inner]],
+        fitted.feature[inner],
         fitted.threshold[inner],
         fitted.missing_go_to_left[inner].astype(bool),
         children,
@@ -155,7 +165,7 @@ def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
         _shares(fitted, settings, data) if data.classes else center + scale * fitted.value[:, 0]
     )
     rows, stages = fitted.n_node_samples[order].astype(np.int32), np.zeros(len(inner), np.int32)
-    tree = Tree(splits, values[order], rows, stages, 0, bool(data.classes), recoded)
+    tree = Tree(splits, values[order], rows, stages, 0, bool(data.classes), features, recoded)
     return tree, np.maximum(fitted.impurity * fitted.weighted_n_node_samples, 0)[order]
 
 

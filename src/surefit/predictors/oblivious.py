@@ -22,7 +22,7 @@ class ObliviousTrees(Predictor):
     """link(base + scale * the sum of the first `rounds` trees' leaves).
 
     `features` and `thresholds` are (trees, depth), and `values` is (trees, 2^depth, scores). Bit d
-    of a row's leaf is set if feature d, in single precision, is above its threshold and not missing.
+    of a row's leaf is set if feature d, in single precision, is present and above threshold d.
     """
 
     width: int
@@ -46,7 +46,7 @@ class ObliviousTrees(Predictor):
         return self.scale * totals + (0 if start else self.base)
 
     def _leaves(self, x: Matrix, start: int) -> Iterator[tuple[slice, Ints]]:
-        """Blocks of rows, with the leaves (some trees, rows) reached, numbered through all trees."""
+        """Blocks of rows, with the (some trees, rows) leaves reached, numbered across trees."""
         size = self.values.shape[1]
         bits = (1 << np.arange(self.features.shape[1])).astype(np.min_scalar_type(size - 1))
         for first_row in range(0, len(x), _ROWS):
@@ -69,7 +69,7 @@ class ObliviousTrees(Predictor):
         counts = 1 + 1000 * np.bincount(reached, minlength=self.rounds * size).reshape(-1, size)
         values = self.scale * (self.values[: self.rounds] @ direction)
         values[0] += self.base @ direction
-        # A full tree, by layers. The root asks for the highest bit, so that leaves keep their order.
+        # A full tree, by layers. The root asks for the highest bit, so leaves keep their order.
         asked = np.repeat(np.arange(depth)[::-1], 1 << np.arange(depth))
         nodes = np.arange(1, 2 * size - 1).reshape(-1, 2)
         children = np.where(nodes < size - 1, nodes, ~(nodes - size + 1))

@@ -139,7 +139,7 @@ class Splits:
         require(is_array(self.steps, "i", (entries, 2)), "trees need two children per split")
         require(is_array(self.roots, "i", (None,)) and len(self.roots), "trees lack roots")
         require(isinstance(self.width, int), "trees lack a number of features")
-        require(int(self.inputs.max()) < 2 * self.width, "a tree's feature is out of range")
+        require((self.features < self.width).all(), "a tree's feature is out of range")
         require(self.roots.min() >= 0, "a tree's root is out of range")
         forwards = ((self.steps[:-1] > 0) & (self.steps[:-1] < 2**31)).all()
         require(forwards and not self.steps[-1].any(), "a tree has a loop")

@@ -12,6 +12,11 @@ from surefit.predictors.links import probabilities
 from surefit.predictors.splits import Splits, is_array
 
 
+def dense_columns(x: Matrix, positions: Ints) -> Floats:
+    chosen: Floats = x[:, positions] if isinstance(x, np.ndarray) else x[:, positions].toarray()
+    return chosen
+
+
 @plain("level_scores")
 class LevelScores:
     """A number for each level of one category feature. A cut on it parts the levels in two sets."""
@@ -20,7 +25,7 @@ class LevelScores:
     scores: Floats
 
     def apply(self, x: Matrix) -> Floats:
-        codes = x[:, self.feature]
+        codes = dense_columns(x, np.array([self.feature]))[:, 0]
         known = (codes >= 0) & (codes < len(self.scores))
         return np.where(known, self.scores[np.where(known, codes, 0).astype(np.intp)], np.nan)
 
@@ -29,8 +34,8 @@ class LevelScores:
         require(isinstance(self.feature, int) and self.feature >= 0, "a feature is out of range")
 
 
-def with_scores(x: Matrix, recoded: tuple[LevelScores, ...]) -> Matrix:
-    return np.column_stack([x, *(scores.apply(x) for scores in recoded)]) if recoded else x
+def split_inputs(x: Matrix, features: Ints, recoded: tuple[LevelScores, ...]) -> Floats:
+    return np.column_stack([dense_columns(x, features), *(scores.apply(x) for scores in recoded)])
 
 
 @plain("leaf_models")
@@ -48,7 +53,7 @@ class LeafModels:
     slopes: Floats
 
     def inputs(self, x: Matrix) -> Floats:
-        centred = np.clip(x[:, self.features], self.low, self.high) - self.center
+        centred = np.clip(dense_columns(x, self.features), self.low, self.high) - self.center
         return np.where(np.isnan(centred), 0.0, centred)
 
     def check(self) -> None:
@@ -63,8 +68,8 @@ class LeafModels:
 class Tree(Predictor):
     """A tree in which split s is in use if `stages[s]` is at most `stage`.
 
-    The splits see the matrix followed by a column for each of `recoded`. `values` and `rows` give,
-    for each node, its prediction and its number of training rows. With `linear`, `values` are
+    The splits see the matrix's `features`, followed by a column for each of `recoded`. `values`
+    and `rows` give each node's prediction and number of training rows. With `linear`, `values` are
     intercepts instead, and those of a classification are log-odds.
     """
 
@@ -74,6 +79,7 @@ class Tree(Predictor):
     stages: Ints
     stage: int
     classifies: bool
+    features: Ints
     recoded: tuple[LevelScores, ...] = ()
     linear: LeafModels | None = None
 
@@ -91,8 +97,8 @@ class Tree(Predictor):
 
     def deepest_nodes(self, x: Matrix) -> Ints:
         """The leaf that each row reaches if nothing is pruned."""
-        nodes = np.empty(len(x), dtype=np.intp)
-        for rows, _, leaves in self.splits.leaves(with_scores(x, self.recoded), 1):
+        nodes = np.empty(x.shape[0], dtype=np.intp)
+        for rows, _, leaves in self.splits.leaves(split_inputs(x, self.features, self.recoded), 1):
             nodes[rows] = leaves[0] + self.splits.count
         return nodes
 
@@ -114,15 +120,12 @@ class Tree(Predictor):
         renumbered = np.zeros(len(self.values), dtype=np.intp)
         renumbered[nodes] = np.arange(len(nodes))
 
-        plain_width = old.width - len(self.recoded)
-        features = old.features[kept]
-        scored = features >= plain_width
-        used, positions = np.unique(features[scored], return_inverse=True)
-        features[scored] = plain_width + positions
+        used, inputs = np.unique(old.features[kept], return_inverse=True)
+        first_recoded = len(self.features)
         splits = Splits.build(
-            plain_width + len(used),
+            len(used),
             old.roots,
-            features,
+            inputs,
             old.thresholds[kept],
             old.missing_left[kept],
             renumbered[children],
@@ -134,7 +137,8 @@ class Tree(Predictor):
             self.stages[kept],
             self.stage,
             self.classifies,
-            tuple(self.recoded[column - plain_width] for column in used),
+            self.features[used[used < first_recoded]],
+            tuple(self.recoded[i - first_recoded] for i in used[used >= first_recoded]),
             self.linear and dataclasses.replace(self.linear, slopes=self.linear.slopes[nodes]),
         )
 
@@ -150,9 +154,10 @@ class Tree(Predictor):
         require(is_array(self.stages, "i", (count,)), "a tree needs a stage per split")
         later = np.append(self.stages, np.full(count + 1, np.inf))[children]
         require((later >= self.stages[:, np.newaxis]).all(), "a split outlives its parent")
-        features = [scores.feature for scores in self.recoded]
+        require(is_array(self.features, "i", (None,)), "a tree lacks features")
+        features = [*self.features, *(scores.feature for scores in self.recoded)]
+        require(len(features) == self.splits.width, "a tree's feature is out of range")
         if self.linear is not None:
             features.extend(self.linear.features)
             require(self.linear.slopes.shape[::2] == self.values.shape, "a leaf lacks a model")
-        plain_width = self.splits.width - len(self.recoded)
-        require(all(0 <= f < plain_width for f in features), "a tree's feature is out of range")
+        require(min(features, default=0) >= 0, "a tree's feature is out of range")

@@ -91,8 +91,10 @@ class _Wording:
         position, missing_right = divmod(int(splits.inputs[split]), 2)
         cut = splits.thresholds[split]
         scores = np.empty(0)
-        if position >= len(self.features):
-            recoded = self.tree.recoded[position - len(self.features)]
+        if position < len(self.tree.features):
+            position = int(self.tree.features[position])
+        else:
+            recoded = self.tree.recoded[position - len(self.tree.features)]
             position, scores = recoded.feature, recoded.scores
         before = possible.get(position, frozenset([None, *range(len(scores))]))
         for is_right in (False, True):
@@ -116,6 +118,9 @@ class _Wording:
         return f"{feature.name} is {' or '.join(options)}"
 
     def _comparison(self, feature: Feature, cut: np.float32, is_right: bool, gap: bool) -> str:
+        if feature.kind == "count":
+            # A word's count is never missing.
+            return f"{feature.name} {'>' if is_right else '<='} {int(cut)}"
         if cut > 1e38:
             return f"{feature.name} is {'missing' if is_right else 'present'}"
         # Any number that rounds to the cut, or to just above it, prints the same rule.

@@ -97,7 +97,7 @@ def path_of(
 
 
 def expected_rounds(settings: Settings, shape: Shape, pace: float) -> float:
-    """More rows call for a longer run. `pace` is its length for one row, at a learning rate of 1."""
+    """More rows call for a longer run. `pace` is its length for one row at learning rate 1."""
     distance = min(MOST_DISTANCE, pace * shape.rows**0.25 * (1 if shape.classes else 2.5))
     return float(max(settings["rounds"] or [distance / settings["learning_rate"]]))
 

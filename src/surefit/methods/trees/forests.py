@@ -158,7 +158,7 @@ def _trees(settings: Settings, shape: Shape) -> int:
 
 def _min_leaf(settings: Settings, shape: Shape) -> int:
     rows = shape.rows * settings["row_share"]
-    # Rows that share all their levels often differ in class, and pure leaves are then overconfident.
+    # Rows with the same levels often differ in class, and pure leaves are then overconfident.
     least = 3 if shape.task == "binary" and 2 * shape.categories >= shape.columns else 1
     return int(settings["min_leaf"] or max(least, math.ceil(rows / MOST_LEAVES)))
 

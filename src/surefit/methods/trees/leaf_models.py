@@ -8,7 +8,7 @@ from surefit.arrays import Floats, Ints, Values
 from surefit.methods.training import Training
 from surefit.methods.trees.pruning import layers
 from surefit.predictors.links import TINY, probabilities
-from surefit.predictors.tree import LeafModels, Tree
+from surefit.predictors.tree import LeafModels, Tree, dense_columns
 
 MOST_FEATURES = 30
 # How many rows' worth of evidence a parent's model counts for, against a node's own rows.
@@ -43,12 +43,12 @@ def with_leaf_models(tree: Tree, data: Training) -> tuple[Tree, Floats, float]:
 
 def _inputs(tree: Tree, data: Training) -> tuple[LeafModels, Floats]:
     """The numbers that vary; where they are too many, those that the tree splits on most."""
-    x = data.x
-    varies = np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0)
-    usable = np.flatnonzero(varies & [feature.kind != "category" for feature in data.features])
+    x = dense_columns(data.x, tree.features)
+    usable = np.flatnonzero(np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0))
+    usable = usable[[data.features[i].kind != "category" for i in tree.features[usable]]]
     use = np.bincount(tree.splits.features, tree.rows[: tree.splits.count], tree.splits.width)
-    features = np.sort(usable[np.argsort(-use[usable], kind="stable")[:MOST_FEATURES]])
-    chosen = x[:, features].astype(float)
+    best = np.sort(usable[np.argsort(-use[usable], kind="stable")[:MOST_FEATURES]])
+    features, chosen = tree.features[best], x[:, best].astype(float)
     limits = np.nanmin(chosen, axis=0), np.nanmax(chosen, axis=0)
     models = LeafModels(features, np.nanmean(chosen, axis=0), *limits, np.zeros((0, 0, 0)))
     return models, np.maximum(np.nanstd(chosen, axis=0), 1e-150)

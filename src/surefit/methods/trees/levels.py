@@ -4,7 +4,7 @@ import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
 from surefit.methods.training import Training
-from surefit.predictors.tree import LevelScores
+from surefit.predictors.tree import LevelScores, dense_columns
 
 # Up to this many levels, each can also be split off alone.
 FEW_LEVELS = 8
@@ -22,8 +22,9 @@ def level_scores(data: Training) -> tuple[LevelScores, ...]:
         if feature.kind != "category" or not feature.levels:
             continue
         count = len(feature.levels)
-        known = ~np.isnan(data.x[:, position])
-        ranks = _ranks(data.x[known, position].astype(np.intp), count, known, data)
+        codes = dense_columns(data.x, np.array([position]))[:, 0]
+        known = ~np.isnan(codes)
+        ranks = _ranks(codes[known].astype(np.intp), count, known, data)
         found.append(LevelScores(position, ranks))
         if count <= FEW_LEVELS:
             inner = np.flatnonzero((ranks > 0) & (ranks < count - 1))
