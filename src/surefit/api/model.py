@@ -97,14 +97,10 @@ class Model(Insight):
         With two classes they are on the link's scale (log-odds, for a logistic model), and rise
         with the probability of the last of `classes`.
         """
-        from surefit.predictors.linear import coefficient_rows
-        from surefit.predictors.readable import as_linear
+        from surefit.predictors.readable import coefficients_of
 
-        run, found = self._run, as_linear(self._run.predictor)
-        if found is None:
-            return None
-        rows = coefficient_rows(found[1], found[0].features, run.target.classes, run.columns)
-        return pl.DataFrame(rows, infer_schema_length=None)
+        rows = coefficients_of(self._run.predictor, self._run.target.classes, self._run.columns)
+        return None if rows is None else pl.DataFrame(rows, infer_schema_length=None)
 
     @property
     def test_rows(self) -> Ints:

@@ -10,6 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 from surefit import __version__
+from surefit.api.labelled import Labelled
 from surefit.api.material import Material
 from surefit.api.study import Study
 from surefit.api.testing import Measurement
@@ -62,6 +63,7 @@ def record(
 ) -> Run:
     request, outcomes = study.request, measurement.outcomes
     is_tested = request.validation.protocol != "bbc"
+    is_holdout = request.validation.protocol == "holdout"
     kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
     some = outcomes.take(kept)
     reading = dataclasses.asdict(request.reading)
@@ -85,7 +87,8 @@ def record(
         tested=Tested(some.truth, some.predicted, some.weight) if is_tested else None,
         novel_risk=measurement.novel_risk,
         segments=_segments(study, material, frozen, measurement),
-        sample=_sample(material) if request.search.keep_rows else None,
+        sample=_sample(material.train) if request.search.keep_rows else None,
+        held_out=_sample(measurement.on) if request.search.keep_rows and is_holdout else None,
         training_bound=training_bound(material.dataset, frozen, study.framing.level),
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
@@ -164,9 +167,9 @@ def _segments(
     )
 
 
-def _sample(material: Material) -> Sample:
-    rows, labels = material.train.rows, material.train.labels
-    most = min(MOST_SAMPLED_ROWS, max(100, MOST_SAMPLED_CELLS // max(1, len(material.columns))))
+def _sample(labelled: Labelled) -> Sample:
+    rows, labels = labelled.rows, labelled.labels
+    most = min(MOST_SAMPLED_ROWS, max(100, MOST_SAMPLED_CELLS // max(1, rows.values.shape[1])))
     kept = _drawn(len(rows), most)
     weight = None if labels.weight is None else labels.weight[kept]
     return Sample(Rows(rows.values, rows.texts).take(kept), labels.y[kept], weight)

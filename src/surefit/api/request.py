@@ -32,7 +32,7 @@ class Request:
 
     @property
     def choose(self) -> str:
-        """A lone method that has coefficients or rules gives one model, so that they can be read."""
+        """A lone method with coefficients or rules gives one model, so that they can be read."""
         if self.search.choose:
             return self.search.choose
         named = [name for name in self.search.methods or () if name != BASELINE]

@@ -14,6 +14,7 @@ from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError, warn
 from surefit.execution.executor import Executor
 from surefit.features.embedding import embed
+from surefit.methods.registry import BASELINE
 from surefit.predictors.base import RowPredictor
 from surefit.record.search_log import SearchLog
 from surefit.report.progress import Status
@@ -166,10 +167,10 @@ def _trim(selection: Selection, material: Material, latency: float) -> None:
 
 
 def _warn_if_untried(log: SearchLog, has_methods: bool) -> None:
-    if has_methods and sum(entry.status in ("ok", "cut short") for entry in log.entries) == 1:
-        if all(entry.status != "stopped early" for entry in log.entries):
-            reasons = ", ".join(dict.fromkeys(entry.status for entry in log.entries[1:4]))
-            warn(
-                f"No method finished ({reasons or 'none was started'}), so the model is only the "
-                "baseline. The leaderboard has the details; a larger budget may help."
-            )
+    others = [entry for entry in log.entries if entry.method != BASELINE]
+    if has_methods and not any(e.status in ("ok", "cut short", "stopped early") for e in others):
+        reasons = ", ".join(dict.fromkeys(entry.status for entry in others[:3]))
+        warn(
+            f"No method could be used ({reasons or 'none was started'}), so the model is only the "
+            "baseline. The leaderboard has the details; a larger budget may help."
+        )

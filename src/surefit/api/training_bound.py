@@ -32,7 +32,7 @@ def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBo
     if not np.isfinite(dimension):
         return None
     error = float(np.mean(frozen.decision.decide(predictor.predict(dataset.rows)) != dataset.y))
-    # The class was picked with these rows, so each candidate and dimension takes a share of the risk.
+    # These rows picked the class, so each candidate and dimension takes a share of the risk.
     delta = (1 - level) / (len(frozen.board.attempts) * dimension * (dimension + 1))
     rows = len(dataset.y)
     return TrainingBound(error, dimension, rows, vc_bound(error, dimension, rows, delta))

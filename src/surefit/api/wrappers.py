@@ -67,6 +67,9 @@ class _Auto(BaseEstimator):
                 raise SurefitError("Both sample_weight and weight are given. Leave one out.")
             options["weight"] = _unused_name("weight", frame)
             added[options["weight"]] = _check_sample_weight(sample_weight, y)
+        counted = y if sample_weight is None else y[added[options["weight"]] > 0]
+        if self._task == "classification" and len(set(counted)) == 1:
+            raise SurefitError("y holds only one class, so there is nothing to learn. Add others.")
         table = frame.with_columns(pl.Series(name, values) for name, values in added.items())
         self._column_names = frame.columns
         self.model_ = fit(table, next(iter(added)), task=self._task, **options)
@@ -88,7 +91,9 @@ class _Auto(BaseEstimator):
         if not hasattr(X, "columns"):
             # Mixed rows given as lists would otherwise all become text.
             X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            X = check_array(
+                X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset, estimator=self
+            )
         validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 

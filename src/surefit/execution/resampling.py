@@ -1,4 +1,4 @@
-"""Changing the class balance of one training fold. The runner undoes its effect on probabilities."""
+"""Changing the class balance of one training fold. Its effect on probabilities is undone later."""
 
 from collections.abc import Sequence
 

@@ -9,6 +9,8 @@ from surefit.methods.settings import Range, Settings
 from surefit.methods.training import Training
 
 GROWTH = 1.25
+# A smaller fall in the loss is not worth the further rounds that it would buy.
+WORTHWHILE_GAIN = 1e-3
 ROUNDS = Range(None, 1, 10_000, "Boosting rounds.", log=True, whole=True, least=1, searched=False)
 
 
@@ -36,6 +38,6 @@ class Patience:
     best_round: int = 0
 
     def exhausted(self, rounds: int, loss: float) -> bool:
-        if loss < self.best_loss:
+        if loss < (1 - WORTHWHILE_GAIN) * self.best_loss:
             self.best_loss, self.best_round = loss, rounds
         return rounds - self.best_round > self.least + 0.3 * self.best_round

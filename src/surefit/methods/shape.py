@@ -32,6 +32,10 @@ class Shape:
     has_embeddings: bool = False
     # Height, width and channels, where the number columns are the pixels of an image.
     pixels: tuple[int, ...] = ()
+    # The name and checksum of a pretrained image model whose last block can be fine-tuned.
+    backbone: tuple[str, ...] = ()
+    # How many values that block takes in, for each image.
+    trunk: int = 0
     target_nonnegative: bool = False
     target_skew: float = 0.0
 

@@ -68,7 +68,7 @@ class Tested:
 
 @plain("sample")
 class Sample:
-    """A capped random sample of the training rows, for explanations."""
+    """A capped random sample of rows, for explanations."""
 
     rows: Rows
     y: Values
@@ -128,6 +128,8 @@ class Run:
     novel_risk: Risk | None = None
     segments: tuple[Segment, ...] = ()
     sample: Sample | None = None
+    # The same of the test rows, where the predictor never trained on them.
+    held_out: Sample | None = None
     training_bound: TrainingBound | None = None
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)

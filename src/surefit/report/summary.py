@@ -68,7 +68,7 @@ def lines(run: Run) -> Iterator[Line]:
         verdict = "is vacuous: it allows any error" if bound.bound >= 1 else f"is {bound.bound:.1%}"
         yield (
             "Bound",
-            f"the training rows alone (VC dimension {bound.vc_dimension:g}) give one that {verdict}",
+            f"from the training rows alone, the VC bound on the error {verdict}",
         )
     yield "Claim", run.risk.claim
     if run.search.simpler is not None:
@@ -154,7 +154,8 @@ def _value(risk: Risk, value: float | None = None) -> str:
 
 def _interval(risk: Risk) -> str:
     kind = "exact" if risk.exact else "approximate"
-    return f"{100 * risk.level:g}% interval {_value(risk, risk.low)} to {_value(risk, risk.high)} ({kind})"
+    ends = f"{_value(risk, risk.low)} to {_value(risk, risk.high)}"
+    return f"{100 * risk.level:g}% interval {ends} ({kind})"
 
 
 def _baseline(run: Run, metric: str, name: str) -> str:
@@ -176,7 +177,8 @@ def _guess(run: Run, metric: str) -> str:
 def _held_rows(run: Run) -> str:
     held = []
     if run.sample is not None:
-        held.append(f"{len(run.sample.y):,} training rows, for explanations")
+        tested = f" and {len(run.held_out.y):,} test rows" if run.held_out else ""
+        held.append(f"{len(run.sample.y):,} training rows{tested} for explanations")
     if run.holds_rows:
         held.append("the training rows that its neighbour or kernel methods predict from")
     return ", and ".join(held) + " (keep_rows=False holds none)" if held else "no training rows"

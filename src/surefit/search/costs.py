@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections import defaultdict
 from statistics import median
+from typing import Literal, NamedTuple
 
 from surefit.execution.trial import Candidate
 from surefit.methods.registry import get_method
@@ -24,6 +25,11 @@ def declared_seconds(candidate: Candidate, shape: Shape) -> float:
     method = get_method(candidate.method)
     features = 0.003 + shape.rows * (1.5e-8 * shape.width + 4e-5 * shape.texts)
     return method.seconds(method.with_defaults(candidate.settings), shape) + features
+
+
+class Refusal(NamedTuple):
+    short_of: Literal["time", "memory"]
+    reason: str
 
 
 class CostModel:
@@ -48,14 +54,15 @@ class CostModel:
         declared = declared_seconds(candidate, on_share(self._shape, share))
         return declared * self.correction(candidate.method)
 
-    def fit_in(self, proposal: Proposal, seconds: float) -> tuple[Candidate, float] | str:
+    def fit_in(self, proposal: Proposal, seconds: float) -> tuple[Candidate, float] | Refusal:
         """A candidate and share of rows that take at most `seconds` a fold; or why none does."""
         candidate, share = proposal.candidate, proposal.share
         method = get_method(candidate.method)
         while self._bytes(candidate, share) > self._memory:
             if not self._can_halve(share):
                 needed = self._bytes(candidate, proposal.share) / 1e9
-                return f"it needs about {needed:.1f} GB, and {self._memory / 1e9:.1f} GB are free"
+                free = self._memory / 1e9
+                return Refusal("memory", f"it needs about {needed:.2g} GB, and has {free:.2g} GB")
             share /= 2
         limit = seconds * (ANYTIME_STRETCH if method.anytime else 1.0)
         while True:
@@ -63,7 +70,8 @@ class CostModel:
             if self.seconds(cheap, share) <= limit:
                 return cheap, share
             if not proposal.insisted:
-                return f"a fold would take about {self.seconds(cheap, share):.2g} s"
+                needed = self.seconds(cheap, share)
+                return Refusal("time", f"a fold would take about {needed:,.1f} s")
             if not self._can_halve(share):
                 return cheap, share
             share /= 2

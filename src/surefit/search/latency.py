@@ -15,7 +15,7 @@ HEADROOM = 0.8
 def trim_to_latency(
     selection: Selection, latency: float, predict_one: Callable[[RowPredictor], object]
 ) -> None:
-    """Drops fold models, then the slowest members for their weight, until one row is quick enough."""
+    """Drops fold models, then the members slowest for their weight, until it is quick enough."""
     while (seconds := _one_row_seconds(selection.predictor(), predict_one)) > HEADROOM * latency:
         models, weights = selection.models, selection.weights
         if any(len(each) > 1 for each in models.values()):

@@ -14,7 +14,7 @@ from surefit.methods.registry import BASELINE
 from surefit.methods.training import Clock
 from surefit.search.attempt import Attempt, Proposal, Repeat
 from surefit.search.board import Board
-from surefit.search.costs import CostModel, declared_seconds, on_share
+from surefit.search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit.search.lap import Lap, batches
 from surefit.search.plan import Plan
 from surefit.search.referee import Referee
@@ -148,9 +148,9 @@ class Scheduler:
             self._start(attempt, math.inf)
             return True
         fitting = self.costs.fit_in(proposal, seconds)
-        self._is_short_of_time = isinstance(fitting, str) and fitting.endswith(" s")
-        if isinstance(fitting, str):
-            self._skip(draft, fitting)
+        self._is_short_of_time = isinstance(fitting, Refusal) and fitting.short_of == "time"
+        if isinstance(fitting, Refusal):
+            self._skip(draft, fitting.reason)
             return False
         self._tried += 1
         self._start(self._enter(proposal, *fitting), 2 * fair_share, proposal.key)

@@ -55,12 +55,15 @@ class Arm:
                 chosen[name] = settings[name] if settings.get(name, ()) in values else values[0]
         return Proposal(Candidate(self.method.name, chosen), fixed=frozenset(self.listed), **how)
 
-    def openings(self) -> Iterator[Settings]:
-        """Every combination of the user's values, on each of the method's good starts in turn."""
+    def combinations(self) -> list[Settings]:
+        """Of the user's values. Those of the path's setting go together, in one fit."""
         lists = {n: v for n, v in self.listed.items() if n != self.method.path_setting}
-        for start in self.method.starts(self.shape):
-            for values in itertools.product(*lists.values()):
-                yield {**start, **dict(zip(lists, values, strict=True))}
+        return [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
+
+    def openings(self) -> Iterator[Settings]:
+        """Every combination, on each of the method's good starts in turn."""
+        for start, listed in itertools.product(self.method.starts(self.shape), self.combinations()):
+            yield {**start, **listed}
 
 
 def value_at(setting: Range, position: float) -> float:

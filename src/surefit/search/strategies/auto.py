@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from surefit.search.attempt import Proposal
 from surefit.search.plan import PLENTIFUL_ROWS
+from surefit.search.space import Arm
 from surefit.search.strategies.bandit import tune
 from surefit.search.strategies.blind import random
 from surefit.search.strategies.context import Context, Wishes, take_turns
@@ -30,11 +31,15 @@ def auto(context: Context) -> Wishes:
 
 
 def _named(context: Context) -> Iterator[Proposal]:
-    def new_openings(index: int) -> Iterator[Proposal]:
-        arm = context.arms[index]
-        return filter(context.is_new, (context.opening(arm, each) for each in arm.openings()))
+    """Whatever the user listed gets a full try. The methods' other starts may be raced."""
 
-    return take_turns(map(new_openings, range(len(context.arms))))
+    def openings(arm: Arm) -> Iterator[Proposal]:
+        for count, settings in enumerate(arm.openings()):
+            opening = context.opening(arm, settings)
+            is_asked_for = count < len(arm.combinations())
+            yield dataclasses.replace(opening, raced=not is_asked_for, insisted=is_asked_for)
+
+    return take_turns(filter(context.is_new, openings(arm)) for arm in context.arms)
 
 
 def _on_a_sample_first(context: Context, entrants: list[Proposal]) -> Wishes:

@@ -1,4 +1,4 @@
-"""Spending spare time: methods are the arms, and each gets time in step with what it contributes."""
+"""Spending spare time: methods are the arms, and each gets time in step with its worth."""
 
 import itertools
 

@@ -13,7 +13,7 @@ from surefit.search.strategies.context import Context
 
 @cache
 def entries() -> list[dict[str, Any]]:
-    """Each has a method, settings, its most share of the budget, and ranges that a table must meet."""
+    """Each has a method, settings, a most share of the budget, and ranges for the `Shape`."""
     listed: list[dict[str, Any]] = json.loads(
         files(__package__).joinpath("portfolio.json").read_text(encoding="utf-8")
     )

@@ -1,0 +1,107 @@
+"""Test error at a time budget, as a ratio to the best peer's, on a folder with a datasets.json.
+
+    python benchmarks/accuracy.py ../shared/data --budget 30
+    python benchmarks/accuracy.py ../shared/data --options '{"protocol": "refit"}'
+
+Each set is split two to one, and the tool sees only the two thirds. The peers' figures come from
+peers.json beside this file, which peers.py writes.
+"""
+
+import argparse
+import json
+import time
+import warnings
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from splits import benchmark_sets, error_of, read_split
+
+import surefit
+
+PEERS = Path(__file__).with_name("peers.json")
+REFERENCE_BUDGET = 30
+
+
+def best_peers(split: int) -> dict[str, float]:
+    """For each set, the least error that any peer reached on this split in 30 s."""
+    best: dict[str, float] = {}
+    for run in json.loads(PEERS.read_text()):
+        if (run["budget"], run["split"]) == (REFERENCE_BUDGET, split):
+            for name, error in run["errors"].items():
+                best[name] = min(error, best.get(name, error))
+    return best
+
+
+def measure(folder: Path, entry: dict, split: int, budget: float, options: dict) -> dict:
+    train, test = read_split(folder, entry, split)
+    is_regression = entry["task"] == "regression"
+    task = "regression" if is_regression else "classification"
+    started = time.perf_counter()
+    model = surefit.fit(train, entry["target"], task=task, budget=budget, progress=False, **options)
+    seconds = time.perf_counter() - started
+    predict = model.predict if is_regression else model.predict_proba
+    error = error_of(test[entry["target"]], predict(test), model.classes)
+    members = model.leaderboard.filter(model.leaderboard["weight"] > 0)
+    return {
+        "error": error,
+        "seconds": seconds,
+        "training_seconds": model.leaderboard["seconds"].sum(),
+        "row_seconds": one_row_seconds(model, train.iloc[0].dropna().to_dict(), train),
+        "candidates": model.leaderboard.height - 1,
+        "members": members.select("method", "settings", "weight", "cv").rows(),
+        "leaderboard": model.leaderboard.select(
+            "method", "settings", "cv", "seconds", "status"
+        ).rows(),
+    }
+
+
+def one_row_seconds(model: surefit.Model, row: dict, train) -> float:
+    row = dict.fromkeys(train.columns) | row
+    timings = []
+    for _ in range(21):
+        started = time.perf_counter()
+        model.predict(row)
+        timings.append(time.perf_counter() - started)
+    return median(timings)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--budget", type=float, default=REFERENCE_BUDGET)
+    parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
+    parser.add_argument("--split", type=int, default=0, help="the split's random state")
+    parser.add_argument("--options", type=json.loads, default={}, help="for fit, as JSON")
+    parser.add_argument("--out", type=Path, help="also write the results as JSON")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", surefit.SurefitWarning)
+    # Imports are outside the clock, as they are for the peers.
+    _ = surefit.fit
+
+    peers, results = best_peers(arguments.split), {}
+    print("| Data set | Error | ÷ best peer | Seconds | Candidates | One row (ms) |")
+    print("|---|---|---|---|---|---|")
+    for entry in benchmark_sets(arguments.folder, arguments.sets):
+        name = entry["name"]
+        result = measure(
+            arguments.folder, entry, arguments.split, arguments.budget, arguments.options
+        )
+        results[name] = result
+        ratio = f"{result['error'] / peers[name]:.3f}" if name in peers else ""
+        print(
+            f"| {name} | {result['error']:.5g} | {ratio} | {result['seconds']:.1f} "
+            f"| {result['candidates']} | {1000 * result['row_seconds']:.1f} |",
+            flush=True,
+        )
+        if arguments.out:
+            arguments.out.write_text(json.dumps(results, indent=1))
+
+    ratios = [result["error"] / peers[name] for name, result in results.items() if name in peers]
+    if ratios:
+        print(f"\nGeometric mean {geometric_mean(ratios):.3f}; worst {max(ratios):.3f}.")
+    longest = max(result["seconds"] for result in results.values())
+    print(f"Longest fit {longest:.1f} s, of {1.05 * arguments.budget + 1:.1f} s allowed.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The split and the error that every tool in the accuracy benchmark is held to."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
+
+
+def benchmark_sets(folder: Path, names: str | None = None) -> list[dict]:
+    entries = json.loads((folder / "datasets.json").read_text())
+    if names is None:
+        return [entry for entry in entries if entry["role"] == "benchmark"]
+    by_name = {entry["name"]: entry for entry in entries}
+    return [by_name[name] for name in names.split(",")]
+
+
+def read_split(folder: Path, entry: dict, split: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Two thirds to learn from and a third to measure on. Class labels are text."""
+    table = pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""])
+    strata = None
+    if entry["task"] != "regression":
+        strata = table[entry["target"]] = table[entry["target"]].astype(str)
+    return train_test_split(table, test_size=1 / 3, random_state=split, stratify=strata)
+
+
+def error_of(truth: pd.Series, predicted: np.ndarray, classes: list | None) -> float:
+    """Log loss of probabilities whose columns are the sorted `classes`; or RMSE."""
+    if classes is None:
+        return float(np.sqrt(np.mean((truth.to_numpy() - predicted) ** 2)))
+    return float(log_loss(truth, predicted, labels=classes))

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from surefit.search.blending import blend_weights
+from surefit.search.calibration import fit_calibration
+from surefit.search.objective import Objective
+from surefit.search.stacking import fit_pool
+from surefit.stats.metrics import get_metric
+from surefit.stats.outcomes import Outcomes
+
+
+def objective(metric, truth):
+    outputs = 1 if metric in ("rmse", "mae", "poisson") else 2
+    return Objective(get_metric(metric), Outcomes(truth, np.zeros((len(truth), outputs))))
+
+
+def both(positive):
+    return np.column_stack([1 - positive, positive])
+
+
+def test_independent_errors_are_weighed_by_their_precision():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=8000)
+    outputs = [(truth + rng.normal(0, sd, len(truth)))[:, None] for sd in (1, 3**0.5, 30)]
+    assert blend_weights(outputs, objective("rmse", truth)) == pytest.approx(
+        [0.75, 0.25, 0], abs=0.03
+    )
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "brier", "poisson", "mae"])
+def test_the_guide_is_the_metric_where_that_is_smooth(metric):
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0.1, 0.9, 50)
+    truth = (rng.random(50) < chance).astype(int)
+    judge = objective(metric, truth)
+    outputs = both(chance) if judge.classification else chance[:, None]
+    ratio = {"brier": 2, "poisson": 0.5}.get(metric, 1)
+    assert judge.guide(judge.essence(outputs)) == pytest.approx(ratio * judge.value(outputs))
+
+
+def test_calibration_undoes_overconfidence_and_leaves_true_probabilities_alone():
+    rng = np.random.default_rng(0)
+    chance = expit(rng.normal(0, 1.5, 5000))
+    truth = (rng.random(len(chance)) < chance).astype(int)
+    judge = objective("log_loss", truth)
+    assert fit_calibration(judge, both(chance), offsets=True) is None
+    scores = 2.5 * logit(chance) + 1
+    found = fit_calibration(judge, both(expit(scores)), offsets=True)
+    platt = LogisticRegression(C=1e6).fit(scores[:, None], truth)
+    expected = platt.predict_proba(scores[:, None])
+    assert found.predict(both(expit(scores))) == pytest.approx(expected, abs=0.003)
+
+
+def test_a_stack_of_values_is_least_squares_with_positive_weights():
+    rng = np.random.default_rng(0)
+    members = rng.normal(size=(5000, 3))
+    truth = 100 + members @ [1.5, 0.5, -0.4] + rng.normal(0, 0.3, 5000)
+    pool = fit_pool(np.split(members + 98, 3, axis=1), objective("rmse", truth), np.ones(3) / 3)
+    expected = LinearRegression(positive=True).fit(members + 98, truth)
+    assert pool.predict(members + 98)[:, 0] == pytest.approx(
+        expected.predict(members + 98), abs=0.05
+    )

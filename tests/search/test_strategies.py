@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from made_tables import made_table
+
+import surefit
+from surefit.execution.trial import Candidate
+from surefit.methods.preprocessing import PREPROCESSING
+from surefit.methods.registry import get_method
+from surefit.methods.shape import Shape
+from surefit.options.groups import STRATEGIES
+from surefit.search.attempt import Proposal
+from surefit.search.costs import CostModel
+from surefit.search.strategies.portfolio import entries
+
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
+
+
+def tried(model):
+    board = model.leaderboard.filter(pl.col("method") != "baseline")
+    return [
+        (method, json.loads(settings)) for method, settings in board["method", "settings"].rows()
+    ]
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_each_strategy_tries_as_many_candidates_as_asked_and_repeats_itself(strategy):
+    table = made_table("regression", rows=400)
+    options = {"methods": ["knn", "tree"], "trials": 14, "folds": 2, "jobs": 1}
+    first, second = (surefit.fit(table, "y", strategy=strategy, **options) for _ in range(2))
+    assert len(tried(first)) == 14
+    assert {method for method, _ in tried(first)} == {"knn", "tree"}
+    assert tried(first) == tried(second)
+    assert np.array_equal(first.predict(table), second.predict(table))
+    assert first.risks["r2"].estimate > 0.6
+
+
+def test_named_methods_take_turns():
+    model = surefit.fit(made_table(), "y", methods=["knn", "tree"], trials=8, folds=2, jobs=1)
+    assert sorted(method for method, _ in tried(model)) == ["knn"] * 4 + ["tree"] * 4
+
+
+def test_a_grid_is_the_users_lists_and_a_path_is_one_candidate():
+    listed = {
+        "k": [3, 9],
+        "weights": ["uniform", "distance"],
+        "distance": ["manhattan", "euclidean"],
+    }
+    model = surefit.fit(made_table(), "y", methods={"knn": listed}, strategy="grid", trials=6)
+    settings = [each for _, each in tried(model)]
+    assert len(settings) == len({(s["weights"], s["distance"]) for s in settings}) == 4
+    assert {each["k"] for each in settings} <= {3, 9}
+    assert model.to_dict()["ended"] == "exhausted"
+
+
+def test_halving_gives_more_rows_to_fewer_candidates():
+    table = made_table("regression", rows=1500)
+    model = surefit.fit(table, "y", methods=["knn"], strategy="halving", trials=13, folds=2, jobs=1)
+    shares = sorted(round(each.get("share_of_rows", 1), 2) for _, each in tried(model))
+    assert shares == [0.11] * 9 + [0.33] * 3 + [1]
+
+
+def test_racing_stops_a_loser_but_not_under_bbc():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 6))
+    table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + rng.normal(0, 0.1, 600))
+    options = {"methods": ["linear", "tree"], "trials": 7, "choose": "best", "jobs": 1}
+    statuses = surefit.fit(table, "y", **options).leaderboard.filter(method="tree")["status"]
+    assert "stopped early" in statuses
+    assert set(surefit.fit(table, "y", protocol="bbc", **options).leaderboard["status"]) == {"ok"}
+
+
+def test_exclude_leaves_a_method_out():
+    model = surefit.fit(made_table(), "y", exclude=["linear"], trials=1, folds=2)
+    assert [method for method, _ in tried(model)] == ["lightgbm"]
+
+
+@pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry["method"])
+def test_the_portfolio_names_real_settings(entry):
+    known = {**PREPROCESSING, **get_method(entry["method"]).settings}
+    settings = entry.get("settings", {})
+    assert {name: known[name].accept(value) for name, value in settings.items()} == settings
+    assert all(hasattr(Shape("binary", 1, 1, 1), name) for name in entry.get("when", {}))
+
+
+class TestCostModel:
+    shape = Shape("binary", rows=100_000, columns=20, width=20, classes=2, numbers=20)
+    booster = Candidate("lightgbm")
+
+    def test_it_learns_from_finished_folds(self):
+        costs = CostModel(self.shape, memory=1e12)
+        costs.observe(self.booster, 1.0, seconds=40.0)
+        assert costs.seconds(self.booster, 1.0) == pytest.approx(40.0)
+
+    def test_it_raises_the_learning_rate_unless_the_user_fixed_it(self):
+        costs = CostModel(self.shape, memory=1e12)
+        third = costs.seconds(self.booster, 1.0) / 3
+        candidate, share = costs.fit_in(Proposal(self.booster), third)
+        assert (candidate.settings["learning_rate"], share) == (pytest.approx(0.18), 1.0)
+        fixed = Proposal(self.booster, fixed=frozenset({"learning_rate"}))
+        assert costs.fit_in(fixed, third).short_of == "time"
+
+    def test_what_would_not_fit_in_memory_is_scaled_down_or_skipped(self):
+        assert CostModel(self.shape, memory=2e7).fit_in(Proposal(self.booster), 1e9)[1] == 0.25
+        assert "GB" in CostModel(self.shape, memory=10).fit_in(Proposal(self.booster), 1e9).reason
