@@ -5,27 +5,29 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from surefit.tables.words import PADDING, text_of
+from surefit.tables.words import PADDING, SHIELDED, text_of
 
 _SAMPLE_ROWS = 400
+_LONG_COLUMN = 20_000
 
 
 def tidy(text: pl.Series) -> pl.Series:
     """As `words.tidy_text` for each cell, with null for the empty ones."""
-    if len(text) > 10 * _SAMPLE_ROWS and text.head(_SAMPLE_ROWS).n_unique() < _SAMPLE_ROWS / 4:
-        # With few distinct values, it is quicker to find that none needs it.
-        distinct = text.unique()
-        if _tidy(distinct).equals(distinct):
-            return text
-    return _tidy(text)
-
-
-def _tidy(text: pl.Series) -> pl.Series:
-    if text.str.contains(r"[^\x00-\x0c\x0e-\x7f]").any():
+    # Text below U+0300 is composed already, so most columns need nothing.
+    if text.str.contains(r"[\r\xa0\u0300-\U0010ffff]").any():
         text = text.str.normalize("NFC").str.replace_many(["\xa0"], [" "])
         text = text.str.replace_all("\r\n?", "\n")
     text = text.str.strip_chars(PADDING)
+    if text.str.starts_with('="').any():
+        text = text.str.replace(SHIELDED, "$1")
     return blank(text, text == "")
+
+
+def distinct_if_few(text: pl.Series) -> pl.Series:
+    """The distinct values of a long column that repeats them, to be checked in its place."""
+    head = text.head(_LONG_COLUMN)
+    is_repetitive = len(text) > _LONG_COLUMN and head.n_unique() < 0.8 * _LONG_COLUMN
+    return text.unique(maintain_order=True) if is_repetitive else text
 
 
 def blank(series: pl.Series, where: pl.Series) -> pl.Series:

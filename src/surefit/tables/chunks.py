@@ -1,6 +1,7 @@
 """The one form in which every format hands over its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -18,6 +19,16 @@ class Chunks:
     delimiter: str | None = None
     named: bool = True
     categories: frozenset[str] = frozenset()
+
+
+def read_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
+    """The same frames, each read in a second thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as thread:
+        frame = next(frames, None)
+        while frame is not None:
+            following = thread.submit(next, frames, None)
+            yield frame
+            frame = following.result()
 
 
 def text_frame(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> pl.DataFrame:

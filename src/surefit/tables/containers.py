@@ -17,6 +17,7 @@ from typing import IO, Any, TypeVar
 
 from surefit.errors import SurefitError, did_you_mean, quoted
 from surefit.tables import limits
+from surefit.tables.words import listed
 
 T = TypeVar("T")
 
@@ -46,19 +47,7 @@ _NOT_TABLES = {
     b"\x80\x05\x95": "a Python pickle",
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_TABLE_SUFFIXES = [
-    ".csv",
-    ".tsv",
-    ".data",
-    ".arff",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".arrow",
-    ".jsonl",
-    ".gz",
-]
+_TABLE_SUFFIXES = listed(".csv .tsv .data .arff .xlsx .xls .ods .parquet .arrow .jsonl .gz")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _MOST_LAYERS = 3
 FORMATS_HINT = "Give a CSV, Excel, Parquet, Arrow, JSON Lines or ARFF file."

@@ -4,6 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
+import polars as pl
+
 from surefit.errors import SurefitError
 from surefit.tables import limits
 from surefit.tables.containers import FORMATS_HINT, Stream
@@ -22,33 +24,33 @@ _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 # What Western text in cp1252 does not show: runs of accents, rare signs, signs inside words.
 _NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[ƒ‚„†‡ˆ‹›˜¤¦¨¬¯¸¹\ufffd]|(?<=[a-z])[³¿±¶£¥¼¾](?=[a-z])")
+# The code pages that spreadsheets save in. Given every choice, the detector picks rare ones.
+_USUAL = [f"cp{page}" for page in (*range(1250, 1257), 932, 949, 950)] + ["gb18030"]
 
 
 def text_blocks(stream: Stream, encoding: str | None, tally: Tally) -> Iterator[bytes]:
     decoder = _Decoder(encoding or _evident_encoding(stream), tally)
-    rest, first = b"", True
-    while True:
-        data = stream.read(BLOCK_BYTES)
-        block = rest + decoder.to_utf8(data)
-        if first:
-            block, first = block.removeprefix(codecs.BOM_UTF8), False
-        if not data:
-            if block := _plain_lines(block).rstrip(b"\x1a"):
-                yield block if block.endswith(b"\n") else block + b"\n"
-            return
+    rest, is_first, data = b"", True, stream.read(BLOCK_BYTES)
+    while data:
+        following = stream.read(BLOCK_BYTES)
+        text = decoder.to_utf8(data, final=not following)
         # A carriage return at the very end may be the first half of a line end.
-        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-        rest = block[end:]
+        end = (text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1) if following else len(text)
+        if end or not following:
+            block, rest = b"".join([rest, memoryview(text)[:end]]), text[end:]
+            block = _plain_lines(block.removeprefix(codecs.BOM_UTF8) if is_first else block)
+            if not following and not block.endswith(b"\n"):
+                block = block.rstrip(b"\x1a").removesuffix(b"\n") + b"\n"
+            is_first = False
+            yield decoder.checked(block)
+        else:
+            rest += text
         if len(rest) > limits.LONGEST_LINE:
             raise SurefitError(
                 f"{stream.name} has a line of more than {limits.LONGEST_LINE // 2**20} MB, which "
                 "is the limit. Put each row on a line of its own."
             )
-        if len(data) < BLOCK_BYTES:
-            # Probably the end of the file: a small one then comes as a single block.
-            rest = block
-        elif end:
-            yield _plain_lines(block[:end])
+        data = following
 
 
 def _plain_lines(block: bytes) -> bytes:
@@ -76,13 +78,13 @@ class _Decoder:
 
     def __init__(self, encoding: str | None, tally: Tally) -> None:
         self._tally = tally
-        self._encoding = encoding
-        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+        self._encoding = encoding and codecs.lookup(encoding).name
+        self._decoder: codecs.IncrementalDecoder | None = None
         self._undecided = b""
 
-    def to_utf8(self, data: bytes) -> bytes:
-        final = not data
-        if self._decoder is None:
+    def to_utf8(self, data: bytes, final: bool) -> bytes:
+        """UTF-8 passes untouched, to be `checked` once it is cut into whole lines."""
+        if self._encoding is None:
             data, self._undecided = self._undecided + data, b""
             if data.isascii():
                 return data
@@ -91,23 +93,42 @@ class _Decoder:
                 self._undecided = data[-4:]
                 return data[:-4]
             self._encoding = _guess_encoding(data, final, self._tally)
-            self._decoder = codecs.getincrementaldecoder(self._encoding)()
+        if self._encoding == "utf-8":
+            return data
+        self._decoder = self._decoder or codecs.getincrementaldecoder(self._encoding)()
         try:
             return self._decoder.decode(data, final).encode()
         except UnicodeError as error:
-            start = getattr(error, "start", 0)
-            near = getattr(error, "object", data)[max(0, start - 20) : start + 10]
-            raise SurefitError(
-                f"{self._tally.name} is not all {self._encoding} text: see {near!r}. Correct "
-                "that, or set `encoding`."
-            ) from None
+            raise self._fault(error) from None
+
+    def checked(self, block: bytes) -> bytes:
+        if self._encoding == "utf-8":
+            try:
+                # Several times quicker than Python's decoder, which is asked only for the place.
+                pl.Series([block], dtype=pl.Binary).cast(pl.String)
+            except pl.exceptions.PolarsError:
+                try:
+                    block.decode()
+                except UnicodeError as error:
+                    raise self._fault(error) from None
+        return block
+
+    def _fault(self, error: UnicodeError) -> SurefitError:
+        start = getattr(error, "start", 0)
+        near = getattr(error, "object", b"")[max(0, start - 20) : start + 10]
+        return SurefitError(
+            f"{self._tally.name} is not all {self._encoding} text: see {near!r}. Correct that, or "
+            "set `encoding`."
+        )
 
 
 def _guess_encoding(data: bytes, final: bool, tally: Tally) -> str:
     found = _HIGH_BYTE.search(data)
     start = max(0, found.start() - 40) if found else 0
-    sample = data[start : start + 2**20]
-    as_utf8 = codecs.getincrementaldecoder("utf-8")("replace").decode(sample, final)
+    sample = data[start : start + 2**18]
+    as_utf8 = codecs.getincrementaldecoder("utf-8")("replace").decode(
+        sample, final and len(sample) < 2**18
+    )
     faults = as_utf8.count("\ufffd") - sample.count("\ufffd".encode())
     # Mostly valid UTF-8 is damaged UTF-8, which another encoding would garble in silence.
     if faults <= (len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))) / 4:
@@ -127,21 +148,7 @@ def _guess_encoding(data: bytes, final: bool, tally: Tally) -> str:
 def _detect(sample: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    # The encodings that spreadsheets save in. Given every choice, it picks rare ones.
-    usual = [
-        "cp1250",
-        "cp1251",
-        "cp1252",
-        "cp1253",
-        "cp1254",
-        "cp1255",
-        "cp1256",
-        "cp932",
-        "cp949",
-        "gb18030",
-        "cp950",
-    ]
     # ASCII cells say nothing, and would drown the words that do.
     words = b" ".join(word for word in re.split(rb"[,;\t\n]", sample) if not word.isascii())
-    best = from_bytes(words, cp_isolation=usual).best() or from_bytes(sample).best()
+    best = from_bytes(words, cp_isolation=_USUAL).best() or from_bytes(sample).best()
     return best.encoding if best else None

@@ -125,7 +125,9 @@ def _columns_of_rows(source: Any, name: str) -> tuple[list[Any], list[Any], bool
 
 
 def _record_columns(records: Sequence[Mapping[Any, Any]], name: str) -> tuple[list[Any], list[Any]]:
-    keys = list(dict.fromkeys(key for record in records for key in record))
+    # The fullest record gives the order, so that it does not turn on which keys the first lacks.
+    fullest = max(records, key=len, default={})
+    keys = list(dict.fromkeys(key for record in (fullest, *records) for key in record))
     limits.check_width(len(keys), name)
     columns: dict[Any, list[Any]] = {}
     for key in keys:
@@ -236,7 +238,7 @@ def _builtin(value: Any) -> Any:
 
 
 def plain_series(series: pl.Series) -> pl.Series:
-    """The series as numbers, Booleans, dates, times or text, with NaN as null. Copies if it must."""
+    """The series as numbers, Booleans, dates, times or text, with NaN as null."""
     dtype = series.dtype
     if dtype in (pl.Float64, pl.Float32):
         return series.fill_nan(None) if series.is_nan().any() else series

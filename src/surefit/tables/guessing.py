@@ -7,15 +7,16 @@ import polars as pl
 
 from surefit.errors import SurefitError
 from surefit.tables import dates
-from surefit.tables.cells import as_text, spread, tidy, without
+from surefit.tables.cells import as_text, distinct_if_few, spread, tidy, without
 from surefit.tables.columns import Spelling
 from surefit.tables.images import are_image_paths
-from surefit.tables.notes import excerpt
+from surefit.tables.layout import is_value
+from surefit.tables.notes import Tally, excerpt
 from surefit.tables.numerals import has_leading_zeros, looks_like_number
 from surefit.tables.parsing import Parsed, Parser
 from surefit.tables.words import BOOLEANS, MISSING, MISSING_VALUE, are_places, truths_of
 
-_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha)|(?<=[a-z])Date|DATE|(^|_)(day|dt|dob)$")
+_DATE_NAME = re.compile(r"(?<![a-z])([Dd]at(e|um)|[Ff]echa)|Date|DATE|(^|_)(day|dt|dob|at|on)$")
 _BOOLEAN_WORDS = {word for pair in BOOLEANS for word in pair}
 _FEW_LABELS = 20
 
@@ -23,7 +24,7 @@ _FEW_LABELS = 20
 def guess_column(
     series: pl.Series, parser: Parser, kind: str | None, verbatim: bool
 ) -> tuple[pl.Series, Spelling]:
-    """The column in its proper type, or as the `kind` that the user gave, and how it was written."""
+    """The column in its proper type, or as the user's `kind`, and how it was written."""
     plain = Spelling(missing=parser.reading.missing)
     series = parser.without_own_missing(series, None)
     if kind in ("number", "date"):
@@ -32,7 +33,34 @@ def guess_column(
         if kind is None and not verbatim and series.dtype.is_numeric():
             return _dates_among_numbers(series, parser) or (series, plain)
         return dates.narrowed(series), plain
-    text = tidy(series)
+    if kind is None and (found := _by_distinct_values(series, parser, verbatim)):
+        return found
+    return _from_text(series, parser, kind, verbatim)
+
+
+def _by_distinct_values(
+    series: pl.Series, parser: Parser, verbatim: bool
+) -> tuple[pl.Series, Spelling] | None:
+    """A shortcut for a long column of few values, where their frequencies cannot matter."""
+    distinct = distinct_if_few(series)
+    if len(distinct) >= len(series) / 2:
+        return None
+    distinct = distinct.drop_nulls()
+    trial = parser.restarted(Tally(""))
+    values, spelling = _from_text(distinct, trial, None, verbatim)
+    if not trial.tally.is_silent() or spelling.unit:
+        return None
+    if values.dtype != pl.String:
+        return series.replace_strict(distinct, values, default=None), spelling
+    # Where some values look like numbers or dates, it matters how many cells hold them.
+    is_plain = values.equals(distinct) and not any(map(is_value, spread(distinct, 50)))
+    return (series, spelling) if is_plain else None
+
+
+def _from_text(
+    series: pl.Series, parser: Parser, kind: str | None, verbatim: bool
+) -> tuple[pl.Series, Spelling]:
+    plain, text = Spelling(missing=parser.reading.missing), tidy(series)
     if kind == "image" or (kind is None and are_image_paths(spread(text, 50).to_list())):
         # A file's name must keep its bytes.
         return _labels(series.str.strip_chars().replace("", None), parser), plain
@@ -115,9 +143,9 @@ def _dates(text: pl.Series, sample: list[str], parser: Parser) -> tuple[pl.Serie
         parser.tally.note(
             "mixed_dates",
             text.name,
-            f'"{text.name}" looks like dates, but {int(parsed.strays.sum()):,} values do not fit the '
-            f'rest, such as "{excerpt(parsed.text.filter(parsed.strays)[0])}", so it was kept as '
-            "text. Write all its dates one way, or set `day_first`, `date_format` or `types`.",
+            f'"{text.name}" looks like dates, but {parsed.strays.sum():,} values do not fit, '
+            f'such as "{excerpt(parsed.text.filter(parsed.strays)[0])}", so it was kept as text. '
+            "Write all its dates one way, or set `day_first`, `date_format` or `types`.",
         )
     return None
 

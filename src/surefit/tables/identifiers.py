@@ -6,60 +6,16 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Ints
+from surefit.tables.words import listed
 
 _FEWEST_ROWS = 10
 _UNIQUE_SHARE = 0.95
-_LAST_WORDS = set(
-    [
-        "id",
-        "uuid",
-        "guid",
-        "key",
-        "no",
-        "nr",
-        "num",
-        "number",
-        "numero",
-        "nummer",
-        "serial",
-        "rowid",
-        "rownames",
-    ]
-)
-_WHOLE_NAMES = set(
-    ["index", "idx", "row", "order", "obs", "pid", "uid", "instant", "record", "sno", "rownum"]
-)
+_LAST_WORDS = listed("id uuid guid key no nr num number numero nummer serial rowid rownames")
+_WHOLE_NAMES = listed("index idx row order obs pid uid instant record sno rownum")
 # Things that may well go 1, 2, 3, ... and still explain the target.
-_MEASURES = set(
-    [
-        "x",
-        "t",
-        "n",
-        "time",
-        "day",
-        "days",
-        "week",
-        "month",
-        "quarter",
-        "year",
-        "age",
-        "hour",
-        "minute",
-        "second",
-        "step",
-        "period",
-        "epoch",
-        "dose",
-        "size",
-        "level",
-        "rank",
-        "trend",
-        "feature",
-        "f",
-        "a",
-        "b",
-        "column",
-    ]
+_MEASURES = listed(
+    """x t n time day days week month quarter year age hour minute second step period epoch dose
+    size level rank trend feature f a b column"""
 )
 
 

@@ -20,6 +20,7 @@ HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 60
 _MOST_COLUMNS_JUDGED = 200
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|[0-9a-fA-F]{3,8}$|\d)|//|```|% ")
+_LETTER = re.compile(r"^(?![-+]?inf|.*\d[eE][-+]?\d).*[^\W\d_]", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{0,15}[)\]]|[^\d\s]{1,7}[23]?|:?-+:?")
 
 
@@ -123,25 +124,32 @@ class _Head:
         self.rows = rows
         filled = [row for row in rows if any(row)]
         self._last = max(i for i, row in enumerate(rows) if any(row))
-        full = [row for row in filled if _distinct(row) > 1] or filled
+        full = [row for row in filled if _filled(row) > 1] or filled
         self._body = full[max(1, len(full) // 3) :][-40:]
         widths = [len(row) for row in self._body or filled]
         self._width = max(set(widths), key=lambda width: (widths.count(width), width))
         half = _MOST_COLUMNS_JUDGED // 2
         self._judged = [j for j in range(self._width) if j < half or j >= self._width - half]
         self._typed = [j for j in self._judged if self._holds_values(j)]
+        self._unlettered = {j for j in self._typed if not any(map(_LETTER.search, self._cells(j)))}
+
+    def _cells(self, column: int) -> list[str]:
+        cells = [row[column] for row in self._body if column < len(row)]
+        return [cell for cell in cells if cell and cell not in MISSING_VALUE]
 
     def _holds_values(self, column: int) -> bool:
-        cells = [row[column] for row in self._body if column < len(row)]
-        cells = [cell for cell in cells if cell and cell not in MISSING_VALUE]
+        cells = self._cells(column)
         return sum(map(is_value, cells)) > 0.6 * len(cells)
 
     def _over_values(self, i: int) -> tuple[list[str], list[str]]:
         """The words and the values that a row has in the columns of numbers and dates."""
-        row = self.rows[i]
-        cells = [row[j] for j in self._typed if j < len(row) and row[j]]
-        cells = [cell for cell in cells if cell not in MISSING_VALUE]
-        return [c for c in cells if not is_value(c)], [c for c in cells if is_value(c)]
+        words, values = list[str](), list[str]()
+        for j in self._typed:
+            if (cell := "".join(self.rows[i][j : j + 1])) and cell not in MISSING_VALUE:
+                # "30d" is a name above plain numbers, and a value among others like it.
+                is_name = j in self._unlettered and _LETTER.search(cell)
+                (words if is_name or not is_value(cell) else values).append(cell)
+        return words, values
 
     def _recurring(self, i: int) -> int:
         """How many words of a row are found again further down their columns."""
@@ -162,7 +170,10 @@ class _Head:
         row = self.rows[i]
         if not self._body:
             return sum(map(is_value, row)) < _distinct(row) / 2
-        return self._recurring(i) < _distinct(row) / 2
+        # All is text. A name is absent from its column, even where the labels there repeat.
+        labels = [j for j in self._judged if len(set(cells := self._cells(j))) < len(cells)]
+        recurring = self._recurring(i)
+        return recurring <= 3 * max(0, len(labels) - recurring) or recurring < _filled(row) / 3
 
     def _is_series(self, i: int) -> bool:
         """Whether numbers serve as names: 0, 1, 2, or years, wavelengths or dates in order."""
@@ -192,23 +203,23 @@ class _Head:
     def _is_title_of(self, i: int, k: int) -> bool:
         """Whether row `k` is a header, and the earlier row `i` too slight to be one."""
         slight, full = _distinct(self.rows[i]), _distinct(self.rows[k])
-        between = self.rows[i + 1 : k]
-        set_apart = not all(map(any, between)) or self.rows[i][0].endswith(":")
-        if any(_distinct(row) > full for row in between) or full < 2:
+        if not 2 <= full <= self._width or any(_distinct(row) > full for row in self.rows[i:k]):
             return False
+        set_apart = not all(map(any, self.rows[i:k])) or self.rows[i][0].endswith(":")
         if not self._typed:
-            is_slight = slight <= full / 2 and bool(self.rows[i][0] or full > 2)
-            return is_slight and self._recurring(k) == 0 and (set_apart or k <= i + 3)
-        is_slight = slight <= 0.7 * full or (set_apart and slight <= full)
-        return (
-            is_slight and self.is_surely_header(k) and (set_apart or not self._is_mostly_data(i, k))
-        )
+            is_slight = _filled(self.rows[i]) <= full / 2 and bool(self.rows[i][0] or full > 2)
+            return is_slight and self.is_header(k) and (set_apart or k <= i + 3)
+        if k == i + 1 and self._width == 2 and self._is_data(i) and not is_value(self.rows[i][0]):
+            # A title with a comma, such as "Sales, 2024", has the shape of a row here.
+            return self.is_surely_header(k) and self._recurring(i) == self._recurring(k) == 0
+        is_slight = slight <= 0.7 * full or set_apart
+        return is_slight and self.is_surely_header(k) and not any(map(self._is_data, range(i, k)))
 
-    def _is_mostly_data(self, i: int, k: int) -> bool:
-        """Rows of data between a thin header and a later row of words."""
-        return (
-            sum(len(self._over_values(j)[1]) >= max(2, len(self._typed)) for j in range(i, k)) > 0
-        )
+    def _is_data(self, i: int) -> bool:
+        """Whether a row has all its numbers, and is not a setting such as "Year:", "2024"."""
+        row = self.rows[i]
+        is_full = _filled(row) > self._width / 2 and not row[0].endswith(":")
+        return is_full and len(self._over_values(i)[1]) == len(self._typed)
 
     def is_units(self, i: int) -> bool:
         if i >= self._last:
@@ -224,6 +235,10 @@ class _Head:
             # Dashes for "no unit" over every number, and nothing else.
             return not labels and row.count("-") > 1 and set(row) == {"", "-"}
         return self._recurring(i) == 0 and (len(words) > len(labels) or words[0][0] in "([")
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
 
 
 def _distinct(row: Row) -> int:

@@ -87,7 +87,7 @@ def load_table(
     written = {
         series.name: _words_for_booleans(frame.get_column(series.name))
         for series, _ in typed
-        if series.dtype == pl.Boolean and chunks.delimiter
+        if series.dtype == pl.Boolean and chunks.delimiter and series.name in labels
     }
     return Table(
         pl.DataFrame([series for series, _ in typed]),
@@ -132,5 +132,5 @@ def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _words_for_booleans(text: pl.Series) -> tuple[str, ...]:
-    words = {truth_of(word): word.strip() for word in text.drop_nulls().unique().sort()}
+    words = {truth_of(word): word.strip() for word in text.unique().drop_nulls().sort()}
     return (words[False], words[True]) if False in words and True in words else ()

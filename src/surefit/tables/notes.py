@@ -38,7 +38,6 @@ _CELL_MESSAGES = {
     "missing: {examples}. Correct the data, or give the column another type with `types`.",
     "non_dates": '"{column}" holds dates, but {values} could not be read as one and became '
     "missing: {examples}. Correct the data, or set `date_format` or `day_first`.",
-    "infinite_targets": '"{column}" is infinite in {values}, now missing: {examples}.',
     "unseen_levels": '"{column}" has {values} not seen in training: {examples}.',
 }
 _MOST_EXAMPLES = 3
@@ -84,6 +83,9 @@ class Tally:
         if counts:
             self._spelt.update(counts)
             self._spelt_in[column] = None
+
+    def is_silent(self) -> bool:
+        return not (self._remarks or self._notes or self._rows or self._cells or self._spelt)
 
     def report(self) -> tuple[Note, ...]:
         """Give the warnings, and return those worth keeping."""

@@ -64,7 +64,7 @@ def _parse(text: str, line: int, name: str) -> Any:
 
 
 def _by_line(lines: Iterator[tuple[int, str]], name: str) -> Iterator[pl.DataFrame]:
-    records, size = [], 0
+    records, size = list[dict[str, Any]](), 0
     for number, line in lines:
         record = _parse(line, number, name)
         if not isinstance(record, dict):

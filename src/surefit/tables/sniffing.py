@@ -27,10 +27,10 @@ def find_delimiter(head: str, expected: Collection[str] = ()) -> str:
         return named
     scores = {delimiter: _score(rows, delimiter) for delimiter, rows in usual.items()}
     best = max(scores, key=scores.__getitem__, default=NO_DELIMITER)
-    if scores.get(best, 0) > 0 and not _splits_one_column(usual[best], best):
-        # Decimal commas between spaces also split evenly, but not the header.
-        if best != "," or len(usual[best][0]) > 1 or not _is_table(_rows(head, " ")):
-            return best
+    splits = scores.get(best, 0) > 0 and not _splits_one_column(usual[best], best)
+    # Decimal commas between spaces also split evenly, but not the header.
+    if splits and (best != "," or len(usual[best][0]) > 1 or not _is_table(_rows(head, " "))):
+        return best
     rare = (d for d in _RARE_DELIMITERS if d in head and _is_table(_rows(head, d)))
     return next(rare, NO_DELIMITER)
 
@@ -93,13 +93,15 @@ def _splits_one_column(rows: list[Row], delimiter: str) -> bool:
 
 def _is_table(rows: list[Row]) -> bool:
     """A higher bar, for characters that are common in text, dates and times."""
-    width, share = _usual_width(rows)
-    if width == 1 or share < 0.7 or len(rows) < 2:
+    width, share = _usual_width(rows[1:])
+    if width == 1 or share < 0.7:
         return False
-    if len(rows[0]) < width - 1 or (width <= 3 and len(rows[0]) == 1):
+    if not width - 1 <= len(rows[0]) <= width + 1 or (width <= 3 and len(rows[0]) == 1):
         # Under a single name, these are the parts of one value unless a header follows.
         return any(len(row) == width and not any(map(is_value, row)) for row in rows[1:5]) and any(
             map(is_value, rows[-1])
         )
     cells = [cell for row in rows[1:] for cell in row[:_CELLS_PER_ROW]]
-    return sum(map(is_value, cells)) >= len(cells) / 5 or (share == 1 and len(rows) >= 10)
+    return sum(map(is_value, cells)) >= len(cells) / 5 or (
+        share == 1 and len(rows[0]) == width and len(rows) >= 10
+    )

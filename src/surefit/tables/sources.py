@@ -1,9 +1,10 @@
 """Choosing the reader for a source."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ from typing import Any
 from surefit.errors import SurefitError
 from surefit.options.reading import Reading
 from surefit.tables.arff import is_arff, read_arff
-from surefit.tables.chunks import Chunks
+from surefit.tables.chunks import Chunks, read_ahead
 from surefit.tables.columnar import read_columnar
 from surefit.tables.containers import FORMATS_HINT, Stream, open_file
-from surefit.tables.decoding import text_blocks
+from surefit.tables.decoding import BLOCK_BYTES, text_blocks
 from surefit.tables.delimited import read_delimited
 from surefit.tables.frames import read_frame
 from surefit.tables.notes import Tally
@@ -26,12 +27,8 @@ _LFS_POINTER = b"version https://git-lfs."
 
 
 def is_file(source: Any) -> bool:
-    # Asked of the type, since a pandas frame offers its columns as attributes.
-    return (
-        isinstance(source, str | os.PathLike)
-        or hasattr(type(source), "read")
-        or (hasattr(type(source), "__enter__") and hasattr(source, "read"))
-    )
+    # A pandas frame offers its columns as attributes, so "read" alone is no proof.
+    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 
 def name_of(source: Any) -> str:
@@ -61,7 +58,13 @@ def open_source(
         return
     with open_file(source, tally.name, reading.sheet) as opened:
         if opened.format == "text":
-            yield _read_text(opened.stream, reading, expected, tally)
+            chunks = _read_text(opened.stream, reading, expected, tally)
+            if (opened.stream.size or 0) <= BLOCK_BYTES:
+                # Also any pipe: a thread that waits on one could not be interrupted.
+                yield chunks
+                return
+            with closing(read_ahead(chunks.frames)) as frames:
+                yield dataclasses.replace(chunks, frames=frames)
         elif opened.format == "workbook":
             yield read_workbook(opened.whole, reading, expected, tally)
         else:

@@ -8,7 +8,7 @@ import polars as pl
 from surefit.arrays import Floats, Ints, Values
 from surefit.errors import SurefitError, did_you_mean, quoted, warn
 from surefit.tables import limits
-from surefit.tables.cells import blank, first_rows
+from surefit.tables.cells import blank
 from surefit.tables.columns import Label, Spelling, Target
 from surefit.tables.encoding import Encoder
 from surefit.tables.identifiers import words_in
@@ -16,24 +16,10 @@ from surefit.tables.loading import GUESS, Table
 from surefit.tables.names import find_column, fold
 from surefit.tables.notes import Tally, counted, excerpt
 from surefit.tables.parsing import Parser
-from surefit.tables.words import MISSING, MISSING_VALUE, text_of, tidy_text
+from surefit.tables.words import MISSING, MISSING_VALUE, listed, text_of, tidy_text
 
 _FEW_VALUES = 10
-_CLASS_WORDS = set(
-    [
-        "class",
-        "classes",
-        "label",
-        "labels",
-        "category",
-        "type",
-        "digit",
-        "species",
-        "cluster",
-        "code",
-        "id",
-    ]
-)
+_CLASS_WORDS = listed("class classes label labels category type digit species cluster code id")
 
 
 def infer_target(table: Table, name: str, task: str | None = None) -> Target:
@@ -100,7 +86,7 @@ def _likely_task(values: pl.Series, distinct: int, declared: bool) -> tuple[str,
 
 
 def _is_heap(counts: Ints) -> bool:
-    """Whether frequencies rise to one peak and fall away, as those of numbered classes seldom do."""
+    """Whether frequencies rise to one peak and fall away, as those of classes seldom do."""
     peak = int(counts.argmax())
     rises, falls = np.diff(counts[: peak + 1]), np.diff(counts[peak:])
     # A value or two in the far tail may be out of step by chance.
@@ -160,7 +146,7 @@ def _warn_of_lookalikes(name: str, classes: tuple[Label, ...]) -> None:
 
 
 def encode_target(series: pl.Series, target: Target) -> Floats:
-    """Class codes or amounts as floats, with NaN for missing. An unknown label is an error."""
+    """Class codes or amounts as floats, NaN if missing or infinite. Unknown labels are refused."""
     tally = Tally("the target")
     y = read_target(series, target, Parser(GUESS, None, tally))
     tally.report()
@@ -168,15 +154,11 @@ def encode_target(series: pl.Series, target: Target) -> Floats:
 
 
 def read_target(series: pl.Series, target: Target, parser: Parser) -> Floats:
-    if series.dtype.is_float() and (infinite := series.is_infinite()).any():
-        examples = first_rows(series, infinite, parser.offset)
-        parser.tally.cells("infinite_targets", target.name, int(infinite.sum()), examples)
-        series = blank(series, infinite)
     if not target.classes:
-        y = np.array(Encoder(parser, None).numbers(series, target.spelling))
-        if series.dtype == pl.String and np.isinf(y).any():
-            return read_target(pl.Series(series.name, y), target, parser)
-        return y
+        y = Encoder(parser, None).numbers(series, target.spelling)
+        return np.where(np.isfinite(y), y, np.nan)
+    if series.dtype.is_float():
+        series = blank(series, series.is_infinite())
     series = parser.without_own_missing(series, target.spelling)
     distinct = series.drop_nulls().unique(maintain_order=True)
     codes = [_code(value, series, target, parser) for value in distinct]
@@ -200,8 +182,9 @@ def _code(value: object, series: pl.Series, target: Target, parser: Parser) -> i
         parser.tally.spelt_missing(target.name, {text: int(where.sum())})
         return None
     raise SurefitError(
-        f'Row {parser.offset + where.arg_true()[0] + 1:,} has "{excerpt(text)}" in "{target.name}", '
-        f"which is not a class that the model knows. {did_you_mean(text, target.classes)}"
+        f"{parser.tally.name}, row {parser.offset + where.arg_true()[0] + 1:,}: "
+        f'"{excerpt(text)}" in "{target.name}" is not a class that the model knows. '
+        + did_you_mean(text, target.classes)
     )
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import polars as pl
 
 from surefit.arrays import Bools
@@ -58,13 +57,17 @@ def _data_rows(chunk: pl.DataFrame, layout: Layout, tally: Tally) -> pl.DataFram
 
 
 def _rows_equal_to(chunk: pl.DataFrame, cells: Row) -> Bools:
-    equal = np.ones(chunk.height, dtype=bool)
+    first = chunk.to_series(0)
+    # A quick look at the first column clears nearly every row.
+    if cells[0]:
+        equal = (first == cells[0]).fill_null(False).to_numpy(writable=True)
+    else:
+        equal = (first < "!").fill_null(True).to_numpy(writable=True)
     for j, cell in enumerate(cells):
-        series = chunk.to_series(j)
-        suspects = series.filter(equal) if j else series
-        equal[equal] = (suspects.str.strip_chars() == cell).fill_null(not cell).to_numpy()
         if not equal.any():
             break
+        suspects = chunk.to_series(j).filter(equal)
+        equal[equal] = (suspects.str.strip_chars() == cell).fill_null(not cell).to_numpy()
     return equal
 
 

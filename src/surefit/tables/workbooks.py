@@ -1,6 +1,7 @@
 """Reading a sheet of an Excel or OpenDocument workbook."""
 
 import functools
+import logging
 import re
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from surefit.options.reading import Reading
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks
 from surefit.tables.containers import check_fits, damaged, open_zip
+from surefit.tables.frames import plain_series
 from surefit.tables.layout import HEAD_ROWS, Row, find_layout, names_found
 from surefit.tables.names import match_names
 from surefit.tables.notes import Tally, counted
@@ -76,6 +78,8 @@ def _survey_sheet(xml: bytes, name: str) -> int:
 
 
 def _load(book: Any, sheet: str, skip: int, **options: Any) -> pl.DataFrame:
+    # fastexcel would log a line for each empty column.
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=skip, **options)
     return pl.DataFrame(loaded) if loaded.height and loaded.width else pl.DataFrame()
 
@@ -164,5 +168,5 @@ def _stored_numbers(text: pl.Series) -> pl.Series:
     for dtype in (pl.Int64, pl.Float64):
         numbers = text.cast(dtype, strict=False)
         if numbers.null_count() == text.null_count():
-            return numbers
+            return plain_series(numbers)
     return text

@@ -17,24 +17,12 @@ import polars as pl
 
 from surefit.errors import SurefitError
 from surefit.files import PathLike, atomic_write
+from surefit.tables.words import listed
 
 # A sign before a mere number, or standing alone, starts no formula.
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[0-9.,' ]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥]?|[-+]inf)\s*$"
-_UNWRITABLE = [
-    ".xls",
-    ".xlsm",
-    ".xlsb",
-    ".ods",
-    ".json",
-    ".arrow",
-    ".feather",
-    ".arff",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".surefit",
-]
+_UNWRITABLE = listed(".xls .xlsm .xlsb .ods .json .arrow .feather .arff .zip .bz2 .xz .surefit")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 15
 _TIME_FORMATS: dict[type, str] = {
@@ -111,7 +99,7 @@ def _spooled(
 ) -> Iterator[tuple[list[pl.LazyFrame], int]]:
     """The batches, parked on disk until the last has shown what type each column can have."""
     with tempfile.TemporaryDirectory(prefix="surefit-") as folder:
-        paths, rows = [], 0
+        paths, rows = list[Path](), 0
         seen: defaultdict[str, set[pl.DataType]] = defaultdict(set)
         for frame in batches:
             for series in frame:

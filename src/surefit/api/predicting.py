@@ -1,0 +1,77 @@
+"""Predictions as the table that `surefit predict` writes, a batch at a time."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.api.model import Model
+from surefit.errors import SurefitError, quoted
+from surefit.options.fields import fraction
+from surefit.options.reading import Reading
+from surefit.tables.conforming import stream_rows
+from surefit.tables.rows import Rows
+
+
+def kept_names(lists: Sequence[str]) -> list[str]:
+    """Comma-separated names. One that has a comma of its own goes in double quotes."""
+    rows = csv.reader([" ".join(text.splitlines()) for text in lists], skipinitialspace=True)
+    return list(dict.fromkeys(name.strip() for row in rows for name in row if name.strip()))
+
+
+def prediction_frames(
+    model: Model,
+    data: Any,
+    reading: Reading,
+    keep: Sequence[str],
+    proba: bool,
+    interval: str | None,
+    as_text: bool,
+) -> Iterator[pl.DataFrame]:
+    """The kept columns, then `prediction`, `proba_<label>`, `low` and `high`.
+
+    With `as_text`, Boolean labels are spelt as the training file spelt them.
+    """
+    target, level = model._run.target, _level(interval)
+    if proba and not target.classes:
+        raise SurefitError(
+            f'--proba is for classes, and "{target.name}" is a number. Use --interval.'
+        )
+    if level is not None and target.classes:
+        raise SurefitError(
+            f'--interval is for numbers, and "{target.name}" has classes. Use --proba.'
+        )
+    spelt = target.written or [
+        str(c).lower() if isinstance(c, bool) else str(c) for c in target.classes
+    ]
+    names = ["prediction", *(f"proba_{label}" for label in spelt if proba)]
+    names += [] if level is None else ["low", "high"]
+    if clashing := [name for name in keep if name in names]:
+        raise SurefitError(
+            f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
+        )
+    labels = pl.Series(spelt if as_text else target.classes)
+    for batch in stream_rows(data, model._run.columns, reading, extra=keep):
+        columns = _columns(model, batch.rows, labels, proba, level)
+        added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
+        yield pl.DataFrame([*batch.extra, *added])
+
+
+def _level(interval: str | None) -> float | None:
+    try:
+        return None if interval is None else fraction(interval)
+    except ValueError as error:
+        raise SurefitError(f"--interval cannot be {interval}. {error}") from None
+
+
+def _columns(
+    model: Model, rows: Rows, labels: pl.Series, proba: bool, level: float | None
+) -> list[pl.Series]:
+    outputs, decision = model._outputs(rows), model._run.decision
+    if decision is None:
+        ends = () if level is None else model._intervals(rows, outputs, level).T
+        return [pl.Series(np.ascontiguousarray(values)) for values in (outputs[:, 0], *ends)]
+    chances = [pl.Series(np.ascontiguousarray(values)) for values in outputs.T if proba]
+    return [labels.gather(decision.decide(outputs)), *chances]

@@ -1,0 +1,63 @@
+"""surefit predict"""
+
+import os
+from typing import Any
+
+import click
+
+from surefit.cli.flags import given, option_flags
+from surefit.errors import SurefitError
+from surefit.options.fields import build_groups
+from surefit.options.reading import Reading
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="A .csv, .tsv, .parquet or .xlsx file. Without it, CSV goes to standard output.",
+)
+@click.option("--proba", is_flag=True, help="Add the probability of each class.")
+@click.option("--interval", metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
+@click.option("--keep", metavar="COLS", multiple=True, help="Columns to copy, such as an id.")
+@option_flags(Reading)
+def command(
+    model: str,
+    data: str,
+    output: str | None,
+    proba: bool,
+    interval: str | None,
+    keep: tuple[str, ...],
+    **flags: Any,
+) -> None:
+    """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
+    from surefit.api.model import load
+    from surefit.api.predicting import kept_names, prediction_frames
+    from surefit.tables.notes import counted
+    from surefit.tables.writing import write_table
+
+    (reading,) = build_groups([Reading], given(flags))
+    _refuse_overwriting(output, model, data)
+    kept = kept_names(keep)
+    frames = prediction_frames(load(model), data, reading, kept, proba, interval, _is_text(output))
+    rows = write_table(frames, output, as_written=kept)
+    if output not in (None, "-"):
+        click.echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
+
+
+def _is_text(output: str | None) -> bool:
+    return not (output or "").lower().endswith((".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson"))
+
+
+def _refuse_overwriting(output: str | None, *inputs: str) -> None:
+    for path in inputs:
+        if (
+            output
+            and os.path.isfile(output)
+            and os.path.isfile(path)
+            and os.path.samefile(output, path)
+        ):
+            raise SurefitError(f"The predictions would replace {path}. Give -o another name.")
