@@ -4,6 +4,7 @@ References: Holm (1979); Westfall and Young (1993) for the step-down max-T permu
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,16 +62,33 @@ def _difference_interval(
     if isinstance(metric, MeanLoss) and span < math.inf and outcomes.independent:
         gaps = metric.losses(outcomes) - metric.losses(other)
         return mean_interval(gaps, outcomes, level, (-span, span))
-    estimate = metric.value(outcomes) - metric.value(other)
-    influence = metric.influence(outcomes) - metric.influence(other)
-    spread = Spread.of(estimate, influence, outcomes.row_shares(), outcomes.units)
-    low, high, _ = hull(spread, level)
+    spread = _difference_spread(metric, [outcomes], [other])
+    estimate, (low, high, _) = spread.estimate, hull(spread, level)
     if span == math.inf or (spread.error > 0 and not metric.uses_decisions):
         return Interval(low, high)
     # Predictors that seldom differ here may yet differ on rows too rare to have been seen.
     rows = min(spread.count, metric.rows(outcomes), metric.rows(other))
     unseen = span * binomial_ends(0, rows, (1 - level) / 2)[1]
     return Interval(min(low, estimate - unseen), max(high, estimate + unseen))
+
+
+def _difference_spread(
+    metric: Metric, rounds: Sequence[Outcomes], others: Sequence[Outcomes]
+) -> Spread:
+    pairs = list(zip(rounds, others, strict=True))
+    estimate = np.mean([metric.value(one) - metric.value(other) for one, other in pairs])
+    influence = np.mean([metric.influence(a) - metric.influence(b) for a, b in pairs], axis=0)
+    return Spread.of(float(estimate), influence, rounds[0].row_shares(), rounds[0].units)
+
+
+def repeated_difference(
+    metric: Metric, rounds: Sequence[Outcomes], others: Sequence[Outcomes], level: float
+) -> tuple[float, float, float]:
+    """The mean difference over rounds of cross-validation, and its approximate interval."""
+    if not all(math.isfinite(metric.value(each)) for each in (*rounds, *others)):
+        return math.nan, -math.inf, math.inf
+    spread = _difference_spread(metric, rounds, others)
+    return spread.estimate, *hull(spread, level)[:2]
 
 
 @dataclass(frozen=True)

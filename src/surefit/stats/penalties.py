@@ -3,6 +3,7 @@
 import math
 
 from surefit.errors import SurefitError, did_you_mean
+from surefit.stats.arguments import check_between, check_count, check_fraction
 from surefit.stats.bounds.classes import vc_complexity
 
 RULES = ("cp", "aic", "bic", "srm")
@@ -54,7 +55,12 @@ def penalised_loss(
     """
     if rule not in RULES:
         raise SurefitError(f'There is no penalty "{rule}". {did_you_mean(rule, RULES)}')
+    check_between("training_loss", training_loss, 0)
+    check_between("size", size, 0)
+    check_count("rows", rows)
     if rule == "srm":
+        check_count("rank", rank, 0)
+        check_fraction("level", level)
         if not classification:
             raise SurefitError('"srm" is for two classes. For numbers use "cp", "aic" or "bic".')
         prior = math.sqrt(math.log((rank + 1) * (rank + 2)) / (2 * rows))

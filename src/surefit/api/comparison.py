@@ -1,0 +1,166 @@
+"""Several candidates, cross-validated on the same folds."""
+
+import dataclasses
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from surefit.api.comparison_result import Comparison
+from surefit.api.cross_validation import each_warning_once, parse_without_test, study_without_test
+from surefit.api.entrants import BuiltIn, Entrant, FailureError
+from surefit.api.material import prepare
+from surefit.api.own_estimator import OwnEstimator
+from surefit.api.request import Request
+from surefit.api.standings import Record, standings
+from surefit.api.study import Study
+from surefit.errors import SurefitError, warn
+from surefit.options import fields, values
+from surefit.options.groups import DEFAULT_FOLDS
+from surefit.stats.outcomes import Outcomes
+from surefit.validation.folds import Folds, make_folds
+
+# No search is given less than this, however little of the budget is left.
+FEWEST_SECONDS = 0.5
+
+
+def compare(candidates: Any, data: Any, target: str, **options: Any) -> Comparison:
+    """Cross-validate candidates on shared folds, and test the differences between them.
+
+    A candidate that tunes itself does so inside each training fold, so none sees the rows that
+    score it.
+
+    Parameters
+    ----------
+    candidates : dict or list
+        Each is a method's name; ``{method: {setting: value or list}}``; "auto", which is the whole
+        search of `fit`; or a scikit-learn estimator, which is given the original columns. A dict
+        names them.
+    data : path or table
+    target : str
+    **options
+        As in `fit`. A named method starts from its defaults and tunes its path (the penalty, the
+        number of neighbours or of rounds) and any values that you list. With ``trials`` it tries
+        that many settings in each fold; with ``budget``, the searches share that many seconds.
+        ``test`` keeps unseen the rows that `fit` would test on with the same fraction and seed.
+
+    Returns
+    -------
+    An object with ``table`` and ``pairs`` (polars frames), ``to_dict()`` and ``report(path)``.
+
+    Examples
+    --------
+    >>> import surefit
+    >>> table = {"x": list(range(100)), "y": [x + x % 7 for x in range(100)]}
+    >>> result = surefit.compare({"line": "linear", "guess": "baseline"}, table, "y", folds=3)
+    >>> result.table.select("method", "could_be_best").rows()
+    [('line', True), ('guess', False)]
+    """
+    started = time.monotonic()
+    request = parse_without_test(options, "compare")
+    entrants = _entrants(candidates, data, request)
+    with each_warning_once():
+        study = study_without_test(data, target, request)
+        labels, validation = study.labels, request.validation
+        folds = make_folds(
+            labels.y, labels.structure, validation.folds or DEFAULT_FOLDS, validation.seed
+        )
+        material = prepare(study, labels.take(folds.train(0)))
+        for entrant in entrants.values():
+            entrant.check(study, material)
+        records = _records(entrants, study, folds, started + request.search.budget)
+        return Comparison(standings(study, folds, records))
+
+
+def _entrants(candidates: Any, data: Any, request: Request) -> dict[str, Entrant]:
+    entrants: dict[str, Entrant] = {}
+    for name, wanted in _named(candidates):
+        if name in entrants:
+            raise SurefitError(f'Two candidates are called "{name}". Name them apart, in a dict.')
+        if isinstance(wanted, str | Mapping):
+            entrants[name] = BuiltIn.of(wanted, request)
+        elif hasattr(wanted, "fit") and hasattr(wanted, "predict") and not isinstance(wanted, type):
+            entrants[name] = OwnEstimator(name, wanted, data)
+        else:
+            raise SurefitError(
+                f'The candidate "{name}" cannot be {wanted!r}. Give a method\'s name, "auto", or '
+                "an instance of a scikit-learn estimator."
+            )
+    if not entrants:
+        raise SurefitError(
+            'There is nothing to compare. Give candidates, such as ["linear", "knn"].'
+        )
+    return entrants
+
+
+def _named(candidates: Any) -> list[tuple[str, Any]]:
+    if isinstance(candidates, str):
+        try:
+            listed = values.methods(candidates)
+        except ValueError as error:
+            raise SurefitError(f"The candidates cannot be {candidates!r}. {error}") from None
+        return [(name, {name: own} if own else name) for name, own in listed.items()]
+    if isinstance(candidates, Mapping):
+        return [(fields.text(name), wanted) for name, wanted in candidates.items()]
+    several = isinstance(candidates, Iterable) and not hasattr(candidates, "fit")
+    return [(_name_of(each), each) for each in (candidates if several else [candidates])]
+
+
+def _name_of(wanted: Any) -> str:
+    if isinstance(wanted, Mapping):
+        return ", ".join(map(str, wanted))
+    last = wanted.steps[-1][1] if hasattr(wanted, "steps") else wanted
+    return wanted if isinstance(wanted, str) else type(last).__name__
+
+
+def _records(
+    entrants: dict[str, Entrant], study: Study, folds: Folds, deadline: float
+) -> list[Record]:
+    """Those that take what time they need go first; the rest share what is left equally."""
+    numbers = range(folds.count * (study.request.validation.repeats or 1))
+    records = {name: Record(name) for name in entrants}
+    timed = [name for name, entrant in entrants.items() if entrant.timed]
+    turns = [(name, number) for name in entrants if name not in timed for number in numbers]
+    turns += [(name, number) for number in numbers for name in timed]
+    results: dict[str, list[Outcomes]] = {name: [] for name in entrants}
+    for turn, (name, number) in enumerate(turns):
+        record, began = records[name], time.monotonic()
+        if record.failure is not None:
+            continue
+        _show_progress(study.request, f"{name}, fold {number + 1} of {len(numbers)}")
+        training, valid = (study.labels.take(f(number)) for f in (folds.train, folds.valid))
+        seconds = max((deadline - began) / (len(turns) - turn), FEWEST_SECONDS)
+        try:
+            results[name].append(entrants[name].predict(study, training, valid, seconds))
+        except FailureError as failure:
+            record.failure = str(failure)
+            warn(f'The candidate "{name}" failed, and is left out of the tests: {failure}')
+        record.seconds += time.monotonic() - began
+    _show_progress(study.request, "")
+    for name, record in records.items():
+        if record.failure is None:
+            record.folds, record.rounds = results[name], _rounds(study, folds, results[name])
+    return list(records.values())
+
+
+def _rounds(study: Study, folds: Folds, results: list[Outcomes]) -> list[Outcomes]:
+    """For each repeat, its folds' outcomes joined in the order of the rows."""
+    rounds, labels = [], study.labels.take(folds.scored())
+    for first in range(0, len(results), folds.count):
+        numbers = range(first, first + folds.count)
+        order = np.argsort(np.concatenate([folds.valid(number) for number in numbers]))
+        outputs = np.vstack([results[number].predicted for number in numbers])[order]
+        decided = np.concatenate([results[number].decisions for number in numbers])[order]
+        rounds.append(dataclasses.replace(study.outcomes(labels, outputs), decided=decided))
+    return rounds
+
+
+def _show_progress(request: Request, place: str) -> None:
+    """One line that rewrites itself in a terminal; plain lines elsewhere, if they are wanted."""
+    wanted = request.compute.progress
+    if wanted is not False and sys.stderr is not None and sys.stderr.isatty():
+        print(f"\r\x1b[K{place}", end="", file=sys.stderr, flush=True)
+    elif wanted and place:
+        print(place, file=sys.stderr, flush=True)

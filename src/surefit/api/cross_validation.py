@@ -1,0 +1,48 @@
+"""The table and the folds of a call that only cross-validates: `compare` and `diagnose`."""
+
+import dataclasses
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from surefit.api.request import Request, parse_request
+from surefit.api.study import Study, read_study
+from surefit.errors import SurefitError
+
+_ONLY_FOR_FIT = ("protocol", "checkpoint")
+
+
+def parse_without_test(
+    options: Mapping[str, Any], call: str, refused: Collection[str] = ()
+) -> Request:
+    for name in (*_ONLY_FOR_FIT, *refused):
+        if options.get(name) is not None:
+            raise SurefitError(f"{name} is an option of fit, but not of {call}. Leave it out.")
+    request = parse_request(options)
+    if not isinstance(request.validation.test, float | None):
+        raise SurefitError(
+            f"In {call}, test can only be a fraction: the rows to keep unseen for a later fit."
+        )
+    return request
+
+
+def study_without_test(data: Any, target: str, request: Request) -> Study:
+    """With `test`, less the very rows that `fit` would test on with that fraction and seed."""
+    study = read_study(data, target, request)
+    if request.validation.test is None:
+        return study
+    return dataclasses.replace(study, labels=study.split()[0])
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Every fold would otherwise repeat them."""
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
+    finally:
+        for category, text in dict.fromkeys((each.category, str(each.message)) for each in caught):
+            warnings.warn(text, category, stacklevel=4)

@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from made_tables import made_table
+
+from surefit import SurefitError, diagnose
+from surefit.api.subsamples import resampled, thinned
+from surefit.cli.main import main
+from surefit.validation.folds import make_folds
+from surefit.validation.structure import Structure
+
+
+def test_least_squares_follows_its_theory():
+    """With d inputs, n rows and unit noise, the variance is near d / n."""
+    x = np.random.default_rng(0).normal(size=(1000, 21))
+    table = {f"x{j}": x[:, j] for j in range(20)} | {"y": x.sum(axis=1)}
+    diagnosis = diagnose(table, "y", {"linear": {"penalty": [100.0, 1e-6]}}, folds=2)
+    shrunk, free = diagnosis.bias_variance.to_dicts()
+    assert free["variance"] == pytest.approx(21 / 500, rel=0.35)
+    assert free["bias_and_noise"] == pytest.approx(1 + 21 / 500, rel=0.15)
+    assert shrunk["bias_and_noise"] > 10
+    curve = diagnosis.learning_curve
+    assert curve["rows"].to_list() == [62, 125, 250, 500]
+    assert curve["training"][0] < curve["training"][-1] < curve["validation"][-1]
+    assert curve["validation"].is_sorted(descending=True)
+    assert "More rows would probably help" in str(diagnosis)
+
+
+def test_the_command_shows_a_tree_overfitting(tmp_path):
+    made_table().write_csv(data := tmp_path / "made.csv")
+    flags = "--target y --method tree --folds 2 --metric brier --json"
+    found = json.loads(CliRunner().invoke(main, ["diagnose", str(data), *flags.split()]).stdout)
+    simplest, fullest = found["path"][0], found["path"][-1]
+    assert fullest["training"] < fullest["validation"] < simplest["validation"]
+    assert found["bias_variance"][0]["variance"] < found["bias_variance"][-1]["variance"]
+
+
+def test_subsamples_take_whole_groups_and_the_latest_rows():
+    group = np.arange(200) // 4
+    grouped = make_folds(np.zeros(200), Structure(group=group), 5, 0)
+    for folds in (thinned(grouped, 0.5, 0), resampled(grouped, [0])):
+        assert not np.any(np.bincount(group[folds.train(0)]) % 4)
+        assert set(folds.train(0)) < set(grouped.train(0))
+    ordered = make_folds(np.zeros(200), Structure(time=np.arange(200.0)), 5, 0)
+    half = thinned(ordered, 0.5, 0).train(0)
+    assert np.array_equal(half, ordered.train(0)[-len(half) :])
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("linear,knn", {}, "one method"),
+        ("knn", {"budget": 5}, "not of diagnose"),
+        ("knn", {"folds": "loo"}, "a number of folds"),
+    ],
+)
+def test_refusals(method, options, message):
+    with pytest.raises(SurefitError, match=message):
+        diagnose(made_table(), "y", method, **options)
