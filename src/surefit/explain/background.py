@@ -38,7 +38,7 @@ def _drawn(seen: Histograms, position: int, column: Column, rng: np.random.Gener
     evenly = (np.arange(MADE_UP_ROWS) + 0.5) / MADE_UP_ROWS * counts.sum()
     bins = rng.permutation(np.minimum(np.searchsorted(np.cumsum(counts), evenly), MISSING))
     if column.kind == "category":
-        values = np.append(marks, [np.nan, np.nan])[bins]
+        values: Floats = np.append(marks, [np.nan, np.nan])[bins]
         others = np.setdiff1d(np.arange(len(column.levels)), marks)
         if len(others):
             values[bins == OTHER] = rng.choice(others, np.count_nonzero(bins == OTHER))
@@ -86,11 +86,8 @@ def _traits(values: Floats, column: Column) -> Floats:
         return np.asarray(marks - marks.mean(axis=0)) * 1.5
     filled = np.where(np.isnan(values), known[len(known) // 2], values)
     ranks = np.searchsorted(known, filled) / len(known)
-    return _standard(np.column_stack([filled, (ranks - 0.5) ** 2, np.isnan(values)])) * [
-        1,
-        0.5,
-        0.5,
-    ]
+    traits = _standard(np.column_stack([filled, (ranks - 0.5) ** 2, np.isnan(values)]))
+    return np.asarray(traits * [1, 0.5, 0.5])
 
 
 def _standard(values: Floats) -> Floats:

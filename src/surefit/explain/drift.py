@@ -86,7 +86,8 @@ def _p_values(old: Ints, new: Ints, ordered: Bools) -> Floats:
     now, inside = np.where(is_low, drawn - now, now), np.where(is_low, total - inside, inside)
     smallest = np.ones(len(old))
     np.minimum.at(smallest, quantity, hypergeom.sf(now - 1, total, inside, drawn))
-    return np.minimum(1.0, 2 * smallest * np.maximum(tested.sum(axis=1), 1))
+    corrected: Floats = 2 * smallest * np.maximum(tested.sum(axis=1), 1)
+    return np.minimum(corrected, 1.0)
 
 
 def _holm(p_values: Floats) -> Floats:

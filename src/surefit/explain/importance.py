@@ -54,7 +54,8 @@ def permutation_importance(
     per_column = affordable / max(1, len(run.columns))
     chosen = rng.permutation(len(sample.y))[: int(np.clip(per_column, FEWEST_ROWS, MOST_ROWS))]
     rows = probe.prepare(sample.rows.take(chosen))
-    weight, group = (None if each is None else each[chosen] for each in (sample.weight, group))
+    weight = None if sample.weight is None else sample.weight[chosen]
+    group = None if group is None else group[chosen]
     intact = run.outcomes(sample.y[chosen], run.predictor.predict(rows), weight, group)
     metric = run.metric()
     if not math.isfinite(metric.value(intact)):

@@ -28,7 +28,8 @@ class LossWatch:
         name = run.metric().surrogate
         # The balanced error of a row depends on the other rows in its batch.
         name = "error" if name == "balanced_error" else name
-        least = float(np.min(run.framing.costs, initial=0)) if name == "cost" else 0.0  # type: ignore[arg-type]
+        costs = run.framing.costs if name == "cost" else None
+        least = 0.0 if costs is None else float(costs.min(initial=0))
         return cls(get_metric(name), run.risks[name].high, least)
 
     def start(self) -> LossMonitor:

@@ -39,12 +39,9 @@ class Plausibility:
         totals = alike.sum(axis=0)
         # The more pairs there are, the more of them are absent by chance.
         least = ODD_IF_EXPECTED + np.log(len(totals))
-        return sum(
-            np.count_nonzero(
-                ~alike[alike[:, i]].any(axis=0) & (totals[i] * totals >= least * self._count)
-            )
-            for i in change
-        )
+        apart = [~alike[alike[:, i]].any(axis=0) for i in change]
+        expected = [totals[i] * totals / self._count for i in change]
+        return int(np.sum(np.logical_and(apart, np.greater_equal(expected, least))))
 
     def _distance(self, position: int, value: float) -> float:
         own = self._own[position]

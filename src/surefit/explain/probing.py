@@ -75,7 +75,7 @@ class Probe:
 
     @cached_property
     def _row_seconds(self) -> float:
-        features = 2e-7 + 2e-8 * len(self.columns) + 3e-5 * len(self._media)
+        features = 2e-7 + 2e-8 * len(self.columns) + 5e-5 * len(self._media)
         return sum(features + _core_seconds(core) for core in self.predictor.cores())
 
     @cached_property

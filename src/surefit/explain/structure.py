@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.features.recipe import Feature
+from surefit.predictors.base import Predictor
 from surefit.predictors.composite import Chain, Pipeline
 from surefit.predictors.links import Reweigh
 from surefit.predictors.tree import Tree
@@ -16,9 +17,11 @@ from surefit.record.run import Run
 
 def tree_nodes(run: Run) -> list[Node] | None:
     """The nodes with what the model itself predicts there; None unless the model is one tree."""
-    inner, after = run.predictor, []
+    inner = run.predictor
+    after: list[Predictor] = []
     while isinstance(inner, Chain):
-        inner, after = inner.first, [inner.then, *after]
+        after.insert(0, inner.then)
+        inner = inner.first
     if not (isinstance(inner, Pipeline) and isinstance(inner.core, Tree)):
         return None
     features: Sequence[Feature] = inner.transform.features

@@ -67,7 +67,9 @@ def nodes(
             depth = above.depth + 1
         if node < len(children):
             sides = list(zip(children[node], wording.sides(node, possible), strict=True))
-            waiting += [(child, len(found), *side) for child, side in reversed(sides)]
+            waiting += [
+                (child, len(found), words, left) for child, (words, left) in reversed(sides)
+            ]
         outputs = tuple(wording.outputs(node).tolist())
         rows = int(tree.rows[node])
         found.append(Node(parent, (), depth, condition, wording.prediction(node), rows, outputs))
@@ -90,7 +92,7 @@ class _Wording:
         splits = self.tree.splits
         position, missing_right = divmod(int(splits.inputs[split]), 2)
         cut = splits.thresholds[split]
-        scores = np.empty(0)
+        scores: Floats = np.empty(0)
         if position < len(self.tree.features):
             position = int(self.tree.features[position])
         else:

@@ -84,7 +84,7 @@ class Schedule:
 
 
 def path_of(
-    predictors: Sequence[Booster] | Sequence[ObliviousTrees], data: Training, cut_short: bool
+    predictors: Sequence[Booster | ObliviousTrees], data: Training, cut_short: bool
 ) -> Path:
     """Scores ever longer starts of one run, each tree once."""
     points = [predictor.rounds for predictor in predictors]

@@ -56,8 +56,10 @@ class AveragedTrees(Method):
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
         # A split on one level of many does little, so those are ranked by the target instead.
-        categories = "target" if shape.most_levels > 8 else "onehot"
-        return Recipe(numbers="raw", categories=categories, single_precision=True)  # type: ignore[arg-type]
+        many_levels = shape.most_levels > 8
+        return Recipe(
+            numbers="raw", categories="target" if many_levels else "onehot", single_precision=True
+        )
 
     def train(self, settings: Settings, data: Training) -> Path:
         x = np.asfortranarray(single_precision(data.x))

@@ -66,7 +66,9 @@ def _constant(data: Training, weight: Floats) -> tuple[Floats, float]:
 def _rows_by_node(tree: Tree, data: Training) -> list[Ints]:
     children, reached = tree.splits.children, tree.deepest_nodes(data.x)
     order = np.argsort(reached, kind="stable")
-    rows = np.split(order, np.searchsorted(reached[order], np.arange(1, len(tree.values))))
+    rows: list[Ints] = np.split(
+        order, np.searchsorted(reached[order], np.arange(1, len(tree.values)))
+    )
     for nodes in reversed(list(layers(children))):
         for split in nodes[nodes < len(children)]:
             rows[split] = np.concatenate([rows[child] for child in children[split]])
@@ -88,7 +90,7 @@ def _logistic(x: Floats, y: Values, weight: Floats, start: Floats) -> tuple[Floa
         loss = -weight @ np.log(np.maximum(chances[np.arange(len(y)), y], 1e-300))
         chances[np.arange(len(y)), y] -= 1
         gradient = x.T @ (weight[:, np.newaxis] * chances[:, -start.shape[1] :])
-        return loss + PULL / 2 * step @ step, gradient.ravel() + PULL * step
+        return float(loss + PULL / 2 * step @ step), gradient.ravel() + PULL * step
 
     options = {"maxiter": 40, "ftol": 1e-5}
     found = minimize(

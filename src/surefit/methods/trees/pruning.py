@@ -10,7 +10,7 @@ from surefit.predictors.tree import Tree
 
 def layers(children: Ints) -> Iterator[Ints]:
     """The nodes at each depth. Those of a layer are the children of the splits above, in pairs."""
-    nodes = np.zeros(1, dtype=np.intp)
+    nodes: Ints = np.zeros(1, dtype=np.intp)
     while len(nodes):
         yield nodes
         nodes = children[nodes[nodes < len(children)]].ravel()

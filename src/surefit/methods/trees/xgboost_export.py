@@ -35,7 +35,7 @@ def _lines(
 ) -> dict[str, str]:
     children = np.array([tree["left_children"], tree["right_children"]]).T
     is_split = children[:, 0] >= 0
-    renumbered = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split))
+    renumbered = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=np.int64))
     missing_left = np.array(tree["default_left"], dtype=bool)
     # A leaf's value stands where a split's threshold does.
     numbers = np.array(tree["split_conditions"], dtype=np.float32)
