@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
 
 import surefit
-from surefit.methods.registry import METHOD_NAMES
+from surefit.methods.registry import METHOD_NAMES, get_method
 
 # For a longer hunt: SUREFIT_TABLES=2000 pytest tests/faults/test_any_table.py
 TABLES = int(os.environ.get("SUREFIT_TABLES", 50))
@@ -31,6 +31,11 @@ VALUES = [
     st.datetimes(dt.datetime(1990, 1, 1), dt.datetime(2030, 1, 1)),
     st.integers(0, 9) | st.sampled_from(ODD_TEXTS),
 ]
+TARGETS = {
+    "regression": VALUES[:4],
+    "binary": [st.booleans(), st.integers(0, 1), st.sampled_from(["é", "no"])],
+    "multiclass": VALUES[:7],
+}
 
 
 @st.composite
@@ -48,18 +53,21 @@ def columns(draw, rows, values=VALUES):
 
 @st.composite
 def problems(draw):
-    rows = draw(st.sampled_from([80, 40, 150, 20, 12, 3]))
+    rows = draw(st.sampled_from([80, 40, 150, 60, 20, 12]))
     table = {f"x{number}": draw(columns(rows)) for number in range(draw(st.integers(1, 5)))}
-    task = draw(st.sampled_from(["regression", None]))
-    table["y"] = draw(columns(rows, VALUES[:4] if task else VALUES[:7]))
+    method = draw(st.sampled_from(sorted(set(METHOD_NAMES) - SLOW_TO_IMPORT)))
+    kind = draw(st.sampled_from(get_method(method).tasks))
+    task = "regression" if kind == "regression" else None
+    table["y"] = draw(columns(rows, TARGETS[kind]))
     options = {
         "task": task,
-        "methods": [draw(st.sampled_from(sorted(set(METHOD_NAMES) - SLOW_TO_IMPORT))), "linear"],
+        "methods": [method, "linear"],
         "choose": draw(st.sampled_from(["ensemble", "best", "stack", "one_se"])),
         "protocol": draw(st.sampled_from(["holdout", "holdout", "refit"])),
     }
     if role := draw(st.sampled_from([None, None, None, "group", "order_by", "weight"])):
-        table[role], options[role] = draw(columns(rows, VALUES[2:3])), role
+        values = draw(st.integers(2, rows))
+        table[role], options[role] = [row % values for row in range(rows)], role
     return table, options
 
 

@@ -28,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from fault_files import members_of, places, rezipped
 
 import surefit
-from surefit.methods.registry import METHOD_NAMES
+from surefit.methods.registry import all_methods
 
 MEMORY_CAP = 3 << 30
 HANG_SECONDS = 60
@@ -51,7 +51,7 @@ def table(rows=150):
 
 def fit_seeds(folder):
     columns, targets = table()
-    for number, method in enumerate(METHOD_NAMES):
+    for number, method in enumerate(method.name for method in all_methods()):
         for y in (targets[number % 3], targets[(number + 1) % 3]):
             path = folder / f"{method}-{y.dtype.kind}.surefit"
             options = {"methods": [method], "trials": 1, "folds": 2, "jobs": 1, "choose": "best"}
