@@ -36,11 +36,16 @@ def test_the_test_rows_play_no_part_in_the_search():
     assert found[2][0].test_rows == 0 and np.isnan(found[2][0].test_loss)
 
 
-def test_even_losses_seldom_give_a_segment():
-    alarms = [
-        worst_segments(COLUMNS, *sample(seed, 500, 0), None, None, 0.95) for seed in range(40)
+def test_the_test_rows_seldom_confirm_a_segment_of_even_losses():
+    found = [
+        segment
+        for seed in range(150)
+        for segment in worst_segments(
+            COLUMNS, *sample(seed, 500, 0), *sample(999 - seed, 500, 0), 0.95
+        )
     ]
-    assert sum(map(bool, alarms)) <= 4
+    assert 10 < len(found) < 75
+    assert np.mean([segment.low > segment.test_overall for segment in found]) <= 0.1
 
 
 def test_rows_that_no_fold_scored_are_left_out():

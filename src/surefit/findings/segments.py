@@ -26,8 +26,8 @@ MOST_SEGMENTS = 5
 LEAST_ROWS = 20
 LEAST_TEST_ROWS = 10
 LEAST_SHARE = 0.04
-# In standard errors above the mean loss. Hundreds of segments are tried, so two would be noise.
-LEAST_EXCESS = 3.0
+# In standard errors above the mean loss. Chance often reaches it; the test rows tell which is which.
+LEAST_EXCESS = 2.5
 _CUTS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
 
@@ -136,14 +136,16 @@ def _search(
     taken: list[Bools] = []
     for _ in range(2 * MOST_SEGMENTS):
         first = int(singles.argmax())
-        if singles[first] < LEAST_EXCESS or len(taken) == MOST_SEGMENTS:
+        if singles[first] < 1 or len(taken) == MOST_SEGMENTS:
             return
         pairs = _excess(marks, standard, masks[first])
         second = int(pairs.argmax())
-        chosen = [first, second] if pairs[second] > 1.1 * singles[first] + 1 else [first]
+        narrows = pairs[second] > 1.1 * singles[first] + 1
+        chosen, excess = ([first, second], pairs[second]) if narrows else ([first], singles[first])
         inside = np.logical_and.reduce(masks[chosen])
         singles[indices == indices[first]] = -np.inf
-        if all((inside & other).sum() < 0.5 * (inside | other).sum() for other in taken):
+        is_new = all((inside & other).sum() < 0.5 * (inside | other).sum() for other in taken)
+        if is_new and excess >= LEAST_EXCESS:
             taken.append(inside)
             yield [conditions[position] for position in chosen], inside
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from surefit.errors import SurefitError
@@ -61,7 +61,7 @@ def distribution(
         ax.set_ylim(len(common) - 0.4, -0.6)
         share_axis, labels = ax.xaxis, ("Share of rows", name)
     share_axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    share_axis.set_major_formatter(PercentFormatter(1, decimals=None))
+    share_axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     return style.name_axes(ax, *labels)
 
 

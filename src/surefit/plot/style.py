@@ -73,7 +73,7 @@ def plain_ticks(ax: Axes, *sides: Literal["x", "y"]) -> None:
                 line.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
             line.set_minor_formatter(NullFormatter())
         else:
-            line.set_major_locator(MaxNLocator(4 if side == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
+            line.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
         line.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
 
 

@@ -68,6 +68,11 @@ class Table:
     marked: Sequence[int] = ()
     folded: str = ""
 
+    def filled(self) -> list[int]:
+        """The columns that have something to show."""
+        places = range(len(self.headers))
+        return [p for p in places if any(row[p] not in ("", Cell()) for row in self.rows)]
+
 
 @dataclass(frozen=True)
 class Picture:

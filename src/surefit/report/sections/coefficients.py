@@ -1,12 +1,13 @@
 """The table of a linear model's coefficients."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from surefit.arrays import Floats
 from surefit.findings import wording
-from surefit.predictors.linear import Linear, coefficient_rows
-from surefit.predictors.readable import as_linear
+from surefit.predictors.linear import Linear
+from surefit.predictors.readable import as_linear, coefficients_of
 from surefit.record.run import Run
 from surefit.report.blocks import Block, Heading, Table, Text
 
@@ -15,20 +16,21 @@ MOST_CELLS = 1500
 # With more classes than this, a column for each would not fit on a page.
 MOST_CLASS_COLUMNS = 6
 
-_SCALES = {"probabilities": "log-odds", "probit": "probit", "cloglog": "complementary log-log"}
+_SCALES = {"probit": "probit", "cloglog": "complementary log-log"}
 
 
 def coefficients(run: Run) -> Iterator[Block]:
-    found = as_linear(run.predictor)
-    if found is None:
+    lines = coefficients_of(run.predictor, run.target.classes, run.columns)
+    if lines is None:
         return
-    transform, linear = found
-    scores = linear.weights.shape[1]
-    lines = coefficient_rows(linear, transform.features, run.target.classes)
+    scores = len(run.target.classes) if "class" in lines[0] else 1
     values = np.array([line["coefficient"] for line in lines]).reshape(scores, -1).T
     terms = [wording.shortened(line["term"], 120) for line in lines[: len(values)]]
-    # The weights are on the scaled features, so unlike the coefficients they can be compared.
-    sizes = np.abs(linear.weights).max(axis=1)
+    found = as_linear(run.predictor)
+    linear = found[1] if found else None
+    # Weights on the scaled features, unlike coefficients, can be compared. A polynomial's terms
+    # stay in their order of degree.
+    sizes = np.abs(linear.weights).max(axis=1) if linear else values[1:].any(axis=1) * 1.0
     used = [0, *(1 + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]).tolist()]
     shown = used[: min(200, MOST_CELLS // min(scores, MOST_CLASS_COLUMNS))]
     labels = [wording.shortened(label, 30) for label in run.target.classes]
@@ -37,39 +39,34 @@ def coefficients(run: Run) -> Iterator[Block]:
         rows = [[terms[i], *map(wording.number, values[i])] for i in shown]
     else:
         headers = ["Term", "Raises most", "Lowers most"]
-        ends = (np.argmax, np.argmin)
-        rows = [
-            [
-                terms[i],
-                *(
-                    f"{labels[k]}: {wording.number(values[i, k])}"
-                    for k in (end(values[i]) for end in ends)
-                ),
-            ]
-            for i in shown
-        ]
+        rows = [[terms[i], *_extremes(labels, values[i])] for i in shown]
     yield Heading("Coefficients")
-    yield Text(_how_to_read(run, linear, len(used) - 1, len(shown) - 1))
+    text = _how_to_read(run, linear)
+    if zeros := len(terms) - len(used):
+        text += f" Left out: {wording.counted(zeros, 'term')} with a coefficient of zero."
+    if len(shown) < len(used):
+        text += f" These are the first {len(shown)} of {len(used):,}; Model.coefficients has all."
+    yield Text(text)
     figures = range(1, len(headers))
     yield Table(headers, rows[:MOST_OPEN_TERMS], figures)
     if rest := rows[MOST_OPEN_TERMS:]:
         yield Table(headers, rest, figures, folded=wording.counted(len(rest), "more term"))
 
 
-def _how_to_read(run: Run, linear: Linear, used: int, shown: int) -> str:
-    classes = run.target.classes
+def _extremes(labels: Sequence[str], values: Floats) -> list[str]:
+    return [f"{labels[k]}: {wording.number(values[k])}" for k in (values.argmax(), values.argmin())]
+
+
+def _how_to_read(run: Run, linear: Linear | None) -> str:
+    classes, link = run.target.classes, linear.link if linear else ""
     if len(classes) > 2:
         scale = "a class's score, which is its log-probability but for a shared amount,"
     elif classes:
-        scale = f'the {_SCALES[linear.link]} of "{classes[-1]}"'
+        scale = f'the {_SCALES.get(link, "log-odds")} of "{classes[-1]}"'
     else:
-        scale = "the logarithm of the prediction" if linear.link == "exp" else "the prediction"
-    text = (
+        scale = "the logarithm of the prediction" if link == "exp" else "the prediction"
+    order = ", and in order of their size on the scaled columns" if linear else ""
+    return (
         f"Each is the change in {scale} for one more unit of its term, with the others fixed. "
-        "They are in the table's own units, and in order of their size on the scaled columns."
+        f"They are in the table's own units{order}."
     )
-    if zeros := len(linear.weights) - used:
-        text += f" Left out: {wording.counted(zeros, 'term')} with a coefficient of zero."
-    if shown < used:
-        text += f" These are the first {shown} of {used:,}; Model.coefficients has them all."
-    return text

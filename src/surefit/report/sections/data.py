@@ -13,7 +13,7 @@ from surefit.report.blocks import Block, Cell, Checks, Gallery, Heading, Picture
 from surefit.report.pictures import picture, rows_height
 from surefit.report.profile_rows import closest_columns, typical_values
 
-MOST_OPEN_COLUMNS = 25
+MOST_OPEN_COLUMNS = 15
 MOST_COLUMNS = 300
 MOST_IN_MATRIX = 14
 MOST_FINDINGS = 40
@@ -114,10 +114,7 @@ def _column_table(profile: Profile, positions: Sequence[int], folded: str = "") 
                 closest.get(index, ""),
             ]
         )
-    if profile.target is None:
-        for row in (headers, *rows):
-            del row[5]
-    return Table(headers, rows, (3, 4, 5) if profile.target else (3, 4), folded=folded)
+    return Table(headers, rows, (3, 4, 5), folded=folded)
 
 
 def _target_picture(target: Distributions) -> Picture:

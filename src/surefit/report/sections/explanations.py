@@ -20,7 +20,7 @@ from surefit.report.pictures import HEIGHT, picture, rows_height
 from surefit.report.sections.coefficients import coefficients
 
 # Rough caps on the work, which keep the whole report to a few seconds.
-IMPORTANCE_SECONDS = 2.0
+IMPORTANCE_SECONDS = 1.5
 DEPENDENCE_SECONDS = 0.3
 MOST_IMPORTANT = 15
 MOST_DEPENDENCES = 3
@@ -35,7 +35,7 @@ def explanations(run: Run, sample: Sample | None) -> Iterator[Block]:
         yield Text("Nothing: the baseline uses no column.")
         return
     yield Text(CAUTION)
-    if sample is None and run.sample is None:
+    if sample is None and run.sample is None and run.held_out is None:
         yield Text(
             "This model keeps no rows to measure importance on. To add it, make the report with "
             "labelled rows: surefit report MODEL --data DATA."

@@ -1,5 +1,6 @@
 """How the rows were split, how to repeat the run, and which rows the model file holds."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,9 @@ from surefit.findings.wording import counted, shortened
 from surefit.record.run import Run
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Code, Facts, Heading, Text
+
+# These change no result, and name places on someone's machine.
+_WHERE_IT_RAN = ("jobs", "cluster", "checkpoint", "progress")
 
 
 def split(run: Run) -> Iterator[Block]:
@@ -52,12 +56,14 @@ def _test_rows(run: Run) -> str:
 
 def reproduction(run: Run) -> Iterator[Block]:
     origin = run.provenance
-    yield Code(_call(run))
-    if "trials" in origin.options:
+    yield Code(call := _call(run))
+    if re.search(r"'<[\w<>]+>'", call):
+        yield Text("A name in angle brackets stands for a table or a function: put that in.")
+    if "trials" in origin.options and run.search.ended != "interrupted":
         yield Text("With the same table and library versions, this call gives the same model.")
     else:
         yield Text(
-            "The search was limited by time, so a rerun has the same test rows but may try other "
+            "The search was ended by time, so a rerun has the same test rows but may try other "
             "candidates. With the trials option a run repeats exactly."
         )
     size = f"{counted(origin.rows, 'row')}, {counted(origin.columns, 'column')}"
@@ -79,6 +85,9 @@ def reproduction(run: Run) -> Iterator[Block]:
 def _call(run: Run) -> str:
     origin = run.provenance
     options = {**run.reading, **origin.options, "seed": origin.seed}
+    if run.framing.custom_metric:
+        options["metric"] = f"<{run.framing.metric}>"
+    options = {name: value for name, value in options.items() if name not in _WHERE_IT_RAN}
     is_file = "." in origin.source
     arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
     arguments += [f"{name}={_literal(value)!r}" for name, value in options.items()]
@@ -97,20 +106,26 @@ def _literal(value: Any) -> Any:
     return value
 
 
+def _kept(rows: int, total: int) -> str:
+    which = f"All {rows:,}" if rows >= total else f"A random {rows:,} of the {total:,}"
+    return f"{which} are kept whole, for explanations."
+
+
 def _holdings(run: Run) -> Iterator[tuple[str, str]]:
     held = []
     if run.holds_rows:
         held.append("The predictor works by comparing with training rows, and holds them.")
     if run.sample is not None:
-        count = counted(len(run.sample.rows), "row")
-        held.append(f"A random {count} and their targets are kept for explanations.")
+        held.append(_kept(len(run.sample.y), run.split.train_rows))
     yield (
         "Training rows",
-        " ".join(held) + " Treat the file as you treat the data." if held else "None.",
+        " ".join([*held, "Guard the file as you guard the data."]) if held else "None.",
     )
+    if run.held_out is not None:
+        yield "Test rows", _kept(len(run.held_out.y), run.risk.rows)
     if run.tested is not None:
-        count = counted(len(run.tested.truth), "row")
-        yield "Test rows", f"The targets and predictions of {count}, without their inputs."
+        count = counted(len(run.tested.truth), "test row")
+        yield "Test results", f"The targets and predictions of {count}, for the pictures."
     yield (
         "Summaries",
         "Each column's distribution, its least and greatest value, the levels of categories, and "

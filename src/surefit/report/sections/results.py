@@ -155,7 +155,7 @@ def _segments(run: Run) -> Iterator[Block]:
     )
     is_weighted = run.framing.weight is not None or run.framing.priors is not None
     yield Text(text + " Here every row counts alike, whatever its weight." * is_weighted)
-    headers = ("Segment", "Share of rows", "In training", "In the test", "Worse than the rest?")
+    headers = ("Segment", "Share of rows", "In training", "In the test", "Worse than overall?")
     rows = [_segment_row(metric, segment) for segment in run.segments]
     width = len(headers) if is_tested else 3
     yield Table(headers[:width], [row[:width] for row in rows], (1, 2, 3))

@@ -51,14 +51,18 @@ def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
     contenders = {entry.method for entry in scored if entry.could_be_best}
     cv, low, high = ([getattr(e, field) for e in best.values()] for field in ("cv", "low", "high"))
     marked = [method in contenders for method in best]
+    names = [method + " *" * (entry.low is None) for method, entry in best.items()]
+    partial = " *: stopped after some folds." * (None in low)
     yield picture(
         "The best candidate of each method",
-        "Filled: could be the best, since it was not shown to be worse than any other.",
-        lambda ax: plot.intervals(list(best), cv, low, high, marked=marked, metric=metric, ax=ax),
+        f"Filled: not shown to be worse than the best.{partial}",
+        lambda ax: plot.intervals(names, cv, low, high, marked=marked, metric=metric, ax=ax),
         height=max(rows_height(len(best)), HEIGHT if len(best) > 4 else 0),
     )
     if len(run.search.progress) > 1:
-        seconds, scores = zip(*run.search.progress, strict=True)
+        # The first score is the baseline's, which would flatten all that follow.
+        trace = run.search.progress[len(run.search.progress) > 2 :]
+        seconds, scores = zip(*trace, strict=True)
         yield picture(
             "Progress",
             "The best score so far. A long flat end suggests that more time would add little.",

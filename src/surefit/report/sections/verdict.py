@@ -57,13 +57,16 @@ def _how_good(run: Run, risk: Risk) -> str:
         "refit": f"{unseen}, a twin of the model, trained without them,",
         "bbc": f"In bias-corrected cross-validation on {rows}, a model chosen and fitted this way",
     }[run.split.protocol]
+    return f"{setting} {_result(risk)} ({_interval_name(risk)} {words.interval(risk)})."
+
+
+def _result(risk: Risk) -> str:
     figure = words.estimate(risk)
-    result = {
+    return {
         "error": f"was wrong {figure} of the time",
         "mae": f"was off by {figure} on average",
-        "cost": f"cost {figure} per row on average",
+        "cost": f"cost {figure} per row",
     }.get(risk.metric, f"had {words.in_sentence(risk.metric)} {figure}")
-    return f"{setting} {result} ({_interval_name(risk)} {words.interval(risk)})."
 
 
 def _against_baseline(run: Run, risk: Risk) -> str:
@@ -77,13 +80,11 @@ def _against_baseline(run: Run, risk: Risk) -> str:
         max(sign * risk.low, sign * risk.high),
         min(sign * baseline.low, sign * baseline.high),
     )
-    rule = f"{_baseline_rule(run)} ({words.estimate(baseline)})"
+    rule = f"{_baseline_rule(run)}, which {_result(baseline)}"
     if worst < baseline_best:
         return f"That is clearly better than {rule}."
     if sign * risk.estimate < sign * baseline.estimate:
-        return (
-            f"That is better than {rule}, but the two intervals overlap, so the gain is uncertain."
-        )
+        return f"That is better than {rule}. But the two intervals overlap: the gain is uncertain."
     return f"That is no better than {rule}."
 
 
