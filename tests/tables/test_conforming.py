@@ -15,7 +15,7 @@ from surefit.tables.rows import UNSEEN
 
 TABLE = customers()
 COLUMNS = columns_of(TABLE)
-VALUES = read_rows(TABLE, COLUMNS).rows.values
+VALUES = read_rows(TABLE.lazy(), COLUMNS).rows.values
 NAN = pytest.approx(np.nan, nan_ok=True)
 
 
@@ -34,7 +34,14 @@ def test_one_row_at_a_time_gives_what_the_table_gives():
         row = TABLE[i]
         german = row.write_csv(separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M")
         assert quick_rows(row.to_dicts(), COLUMNS) is not None
-        for source in (row.to_dicts()[0], row.write_csv(), german, row.to_pandas().iloc[0]):
+        for source in (
+            row.to_dicts()[0],
+            row.write_csv(),
+            german,
+            row,
+            row.to_pandas(),
+            row.to_pandas().iloc[0],
+        ):
             np.testing.assert_array_equal(values(source, COLUMNS)[0], VALUES[i : i + 1])
 
 
@@ -44,7 +51,7 @@ def test_the_quick_way_reads_text_and_iso_dates_as_the_general_way_does():
         {"t": " e\u0301\xa0x\r\ny ", "d": "2024-01-31T10:00:00.25+01:00"},
         {"t": "", "d": None},
     ]
-    quick, general = quick_rows(records, columns), read_rows(pl.DataFrame(records), columns).rows
+    quick, general = quick_rows(records, columns), read_rows(pl.LazyFrame(records), columns).rows
     np.testing.assert_array_equal(quick.values, general.values)
     assert quick.texts["t"].tolist() == general.texts["t"].tolist() == ["é x\ny", None]
 
@@ -97,6 +104,16 @@ def test_headerless_files():
     assert values("1,2\n", named, header=False)[0] == [[1, 2]]
     with pytest.raises(SurefitError, match="add a header"):
         values("1,2\n", named)
+
+
+def test_arrays_go_by_position():
+    columns = columns_of(np.array([[1, 7, 2], [3, 7, 5]]))
+    assert [column.name for column in columns] == ["x0", "x2"]
+    assert (
+        values(np.array([[4, 7, 6]]), columns)
+        == values(np.array([[4, 6]]), columns)
+        == ([[4, 6]], "")
+    )
 
 
 def test_a_file_of_one_column_is_not_split():

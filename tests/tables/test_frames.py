@@ -16,7 +16,8 @@ from surefit.tables.conforming import read_rows
 from surefit.tables.fingerprint import fingerprint
 from surefit.tables.loading import find_column
 
-TABLE = customers()
+# More rows than the quick way for small tables takes.
+TABLE = customers(70)
 PANDAS = pd.DataFrame(TABLE.to_dict(as_series=False))
 FORMS = {
     "polars": TABLE,

@@ -11,7 +11,8 @@ from surefit.errors import SurefitError
 from surefit.options.reading import Reading
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks, text_frame
-from surefit.tables.layout import HEAD_ROWS, Layout, find_layout, is_comment
+from surefit.tables.heading import is_comment
+from surefit.tables.layout import HEAD_ROWS, Layout, find_layout
 from surefit.tables.notes import Tally, excerpt
 from surefit.tables.sniffing import find_delimiter
 from surefit.tables.splitting import NO_DELIMITER, split_rows

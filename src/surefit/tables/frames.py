@@ -49,7 +49,7 @@ def from_records(records: Sequence[Mapping[Any, Any]], name: str) -> pl.DataFram
     )
 
 
-def _is_pandas(source: Any, kind: str) -> bool:
+def is_pandas(source: Any, kind: str) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(source, getattr(pandas, kind))
 
@@ -72,11 +72,11 @@ def _columns_of(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
         source = source.collect()
     if isinstance(source, pl.DataFrame):
         return source.columns, source.get_columns(), True
-    if _is_pandas(source, "DataFrame"):
+    if is_pandas(source, "DataFrame"):
         return list(source.columns), [column for _, column in source.items()], True
     if hasattr(source, "column_names") and hasattr(source, "columns"):
         return source.column_names, source.columns, True
-    if _is_pandas(source, "Series"):
+    if is_pandas(source, "Series"):
         # A row taken from a frame, as by `frame.iloc[0]`.
         return list(source.index), [[value] for value in source], True
     if isinstance(source, Mapping):
@@ -149,7 +149,7 @@ def _flattened(key: Any, values: list[Any], depth: int) -> Iterable[tuple[Any, l
 def _series(name: str, column: Any) -> pl.Series:
     if isinstance(column, pl.Series):
         return plain_series(column.alias(name))
-    if _is_pandas(column, "Series"):
+    if is_pandas(column, "Series"):
         return _from_pandas(name, column)
     if isinstance(column, np.ndarray):
         return _from_array(name, column)

@@ -9,8 +9,8 @@ from surefit.errors import SurefitError
 from surefit.tables import dates
 from surefit.tables.cells import as_text, distinct_if_few, spread, tidy, without
 from surefit.tables.columns import Spelling
+from surefit.tables.heading import is_value
 from surefit.tables.images import are_image_paths
-from surefit.tables.layout import is_value
 from surefit.tables.notes import Tally, excerpt
 from surefit.tables.numerals import has_leading_zeros, looks_like_number
 from surefit.tables.parsing import Parsed, Parser

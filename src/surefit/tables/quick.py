@@ -1,4 +1,4 @@
-"""Encoding a few dicts in microseconds, for a model that serves one row at a time.
+"""Encoding a few rows in microseconds, for a model that serves one row at a time.
 
 It takes only values that need no parsing and no warning, and leaves all else to the general way.
 """
@@ -9,22 +9,26 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from surefit.arrays import Values
 from surefit.tables.columns import Column
+from surefit.tables.frames import is_pandas
 from surefit.tables.rows import Rows
 from surefit.tables.words import MISSING, naive_utc, text_of, tidy_text
 
 _MOST_ROWS = 64
 _NUMBERS = (float, int, bool, np.float64, np.float32, np.int64, np.int32)
+_PLAIN_TYPES = (pl.String, pl.Boolean, pl.Categorical, pl.Null, pl.Date, pl.Datetime)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _DAY = datetime.timedelta(days=1)
 
 
 def quick_rows(source: Any, columns: Sequence[Column]) -> Rows | None:
-    records = [source] if type(source) is dict else source
-    if type(records) is not list or not columns or not 0 < len(records) <= _MOST_ROWS:
-        return None
-    if any(type(record) is not dict for record in records):
+    if type(source) is np.ndarray:
+        return _from_array(source, columns)
+    records = _records(source)
+    if not columns or not records:
         return None
     values, texts = [], {}
     try:
@@ -40,6 +44,29 @@ def quick_rows(source: Any, columns: Sequence[Column]) -> Rows | None:
     except (KeyError, ValueError, OverflowError):
         return None
     return Rows(np.array(values, dtype=np.float64).T.copy(), texts)
+
+
+def _records(source: Any) -> list[dict[Any, Any]] | None:
+    if type(source) is dict:
+        return [source]
+    if type(source) is list:
+        return source if len(source) <= _MOST_ROWS and set(map(type, source)) == {dict} else None
+    if isinstance(source, pl.DataFrame) and source.height <= _MOST_ROWS:
+        is_plain = all(dtype.is_numeric() or dtype in _PLAIN_TYPES for dtype in source.dtypes)
+        return source.to_dicts() if is_plain else None
+    if is_pandas(source, "DataFrame") and len(source) <= _MOST_ROWS and source.columns.is_unique:
+        names = source.columns.tolist()
+        return [dict(zip(names, row, strict=True)) for row in source.to_numpy(object).tolist()]
+    return None
+
+
+def _from_array(array: Values, columns: Sequence[Column]) -> Rows | None:
+    """An array of just the model's columns, all numbers, is its rows already."""
+    if array.shape[1:] != (len(columns),) or array.dtype.kind not in "fiu":
+        return None
+    if any(column.kind != "number" or column.spelling.missing for column in columns):
+        return None
+    return Rows(np.array(array, dtype=np.float64, order="C"))
 
 
 def _number(cell: Any, column: Column) -> float:
@@ -59,6 +86,8 @@ def _code(cell: Any, column: Column) -> float:
 def _days(cell: Any, column: Column) -> float:
     if type(cell) is str and cell[4:5] == cell[7:8] == "-" and not column.spelling.date_format:
         cell = datetime.datetime.fromisoformat(cell)
+    elif type(cell).__name__ == "Timestamp":
+        cell = cell.to_pydatetime(warn=False)
     elif type(cell) is datetime.date:
         cell = datetime.datetime.combine(cell, datetime.time())
     if type(cell) is not datetime.datetime:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 
-from surefit.tables.layout import Row, is_comment, is_value, names_found
+from surefit.tables.heading import Row, is_comment, is_value
+from surefit.tables.layout import names_found
 from surefit.tables.splitting import NO_DELIMITER, split_rows
 
 # In order of preference: a comma is the likeliest to turn up inside cells.

@@ -7,7 +7,8 @@ import polars as pl
 
 from surefit.arrays import Bools
 from surefit.options.reading import Reading
-from surefit.tables.layout import Layout, Row, is_value
+from surefit.tables.heading import Row, is_value
+from surefit.tables.layout import Layout
 from surefit.tables.notes import Tally, counted, excerpt
 
 FOOTNOTE = re.compile(

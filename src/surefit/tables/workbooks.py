@@ -17,7 +17,8 @@ from surefit.tables import limits
 from surefit.tables.chunks import Chunks
 from surefit.tables.containers import check_fits, damaged, open_zip
 from surefit.tables.frames import plain_series
-from surefit.tables.layout import HEAD_ROWS, Row, find_layout, names_found
+from surefit.tables.heading import Row
+from surefit.tables.layout import HEAD_ROWS, find_layout, names_found
 from surefit.tables.names import match_names
 from surefit.tables.notes import Tally, counted
 from surefit.tables.trimming import trim
