@@ -1,13 +1,16 @@
 """Times a path of surefit beside scikit-learn's searches over the same grid.
 
-Both sides get the same number of rows, folds and cores, and both end with a refit.
+Both sides get the same number of rows, folds and cores, and both end with a refit. With the
+argument --cpu, processor time replaces wall time, for a machine that is not idle.
 """
 
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import psutil
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
@@ -17,7 +20,7 @@ FOLDS = 5
 # surefit must be given test rows. They are extra rows, so both sides cross-validate as many.
 TEST_ROWS = 20
 # A call is repeated until it has taken this long, and its quickest run counts.
-ENOUGH_SECONDS = 3.0
+ENOUGH_SECONDS = 4.0
 MOST_RUNS = 7
 
 
@@ -32,8 +35,17 @@ class Comparison:
     target: float
 
 
-def best_time(call: Callable[[], object], timer: Callable[[], float] = time.perf_counter) -> float:
-    """The quickest of a few runs on one core. A slow call is run once."""
+def cpu_seconds() -> float:
+    """Of this process and its workers, in which surefit runs all but the smallest trials."""
+    workers = psutil.Process().children(recursive=True)
+    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+
+
+TIMER = cpu_seconds if "--cpu" in sys.argv else time.perf_counter
+
+
+def best_time(call: Callable[[], object], timer: Callable[[], float] = TIMER) -> float:
+    """The quickest of a few runs on one core. Only a slow call is run just once."""
     times: list[float] = []
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")

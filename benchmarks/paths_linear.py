@@ -4,9 +4,6 @@ surefit standardises inside each fold, so the grid searches get a scaler too. Ri
 LogisticRegressionCV cannot take one; they are given features that are already standard.
 """
 
-import sys
-import time
-
 import numpy as np
 from path_timing import (
     FOLDS,
@@ -22,8 +19,6 @@ from path_timing import (
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-
-TIMER = time.process_time if "--cpu" in sys.argv else time.perf_counter
 
 
 def table(rows, width):
@@ -43,9 +38,9 @@ def fold_rows(rows):
 
 
 def compare(case, ours, peers):
-    seconds = best_time(ours, TIMER)
+    seconds = best_time(ours)
     for name, (call, target) in peers.items():
-        yield Comparison(case, name, seconds, best_time(call, TIMER), target)
+        yield Comparison(case, name, seconds, best_time(call), target)
 
 
 def ridge(rows=20_000, width=100):

@@ -84,7 +84,7 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         for column in columns:
             if column not in known or isinstance(column, bool | np.bool_):
                 hint = did_you_mean(column, names or known)
-                raise SurefitError(f'`{parameter}` has "{column}", which is not a column. {hint}')
+                raise SurefitError(f'`{parameter}` has "{column!s}", which is not a column. {hint}')
         return sorted({known[column] for column in columns})
 
     def __sklearn_tags__(self) -> Any:

@@ -74,7 +74,7 @@ def ridge_seconds(width: float, shape: Shape) -> float:
     """For a loss other than squared error, along the usual grid."""
     decomposed = min(width, shape.rows, 1500)
     steps = 45 * (1 + math.log2(shape.outputs) / 4) * (2 if shape.texts else 1)
-    step = 1e-4 + shape.rows * (1e-8 * shape.outputs + 1e-9 * width * shape.outputs**0.5)
+    step = 1e-4 + shape.rows * (1e-8 * shape.outputs + 1e-9 * width * math.sqrt(shape.outputs))
     return 2 * steps * step + 1e-9 * decomposed**3
 
 

@@ -28,7 +28,8 @@ class Gaussians(Predictor):
         return offsets
 
     def predict(self, x: Matrix) -> Floats:
-        return self.predict_each(x, [self])[0]
+        chances: Floats = self.predict_each(x, [self])[0]
+        return chances
 
     @staticmethod
     def predict_each(x: Floats, family: "list[Gaussians]") -> Floats:

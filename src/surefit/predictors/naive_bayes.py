@@ -129,12 +129,11 @@ class CountEvidence(Evidence):
         return int(self.log_shares.shape[1])
 
     def log_likelihood(self, x: Matrix) -> Floats:
-        total: Floats
         if isinstance(x, np.ndarray):
             total = np.nan_to_num(x[:, self.columns], posinf=0, neginf=0) @ self.log_shares
         else:
             total = x[:, self.columns] @ self.log_shares
-        return total
+        return np.asarray(total)
 
     def check(self) -> None:
         super().check()

@@ -27,7 +27,7 @@ class Labels:
     def __init__(self, y: Ints, weight: Floats | None, classes: int) -> None:
         self.y, self.classes = y, classes
         self.weight: Floats = np.ones(len(y)) if weight is None else weight
-        self.totals: Floats = np.bincount(y, self.weight, classes)
+        self.totals: Floats = np.bincount(y, self.weight, classes).astype(np.float64)
         self.log_priors: Floats = np.log(np.maximum(self.totals / self.totals.sum(), 1e-300))
 
     @cached_property
@@ -45,7 +45,7 @@ class Labels:
         sums = np.bincount(
             slots * self.classes + self.y, amounts * self.weight, size * self.classes
         )
-        return sums.reshape(size, self.classes)
+        return sums.astype(np.float64).reshape(size, self.classes)
 
 
 def split_numbers(x: Matrix, columns: Sequence[int], labels: Labels) -> tuple[list[int], list[int]]:

@@ -62,7 +62,8 @@ def scatter(x: Matrix, weight: Floats, center: Floats) -> Floats:
     """The weighted sum of (x - center)(x - center)', where `center` is the weighted mean."""
     if not isinstance(x, np.ndarray):
         raw = dense(x.T @ x.multiply(weight[:, np.newaxis]).tocsr())
-        return raw - weight.sum() * np.outer(center, center)
+        raw -= weight.sum() * np.outer(center, center)
+        return raw
     total = np.zeros((x.shape[1], x.shape[1]))
     roots = np.sqrt(weight)[:, np.newaxis]
     for block in row_blocks(*x.shape):

@@ -76,7 +76,7 @@ class LeastSquares:
         for block in row_blocks(len(self.y), width // 8):
             part = np.column_stack([self.x[block] - self.center, self.y[block] - self.mean])
             part *= np.sqrt(self.shares[block, np.newaxis])
-            triangle = np.linalg.qr(np.vstack([triangle, part]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, part]), mode="r"))
         left, lengths, right = np.linalg.svd(triangle[:, :-1], full_matrices=False)
         kept = lengths > 1e-11 * max(lengths[0], np.abs(self.center).max())
         return lengths[kept] ** 2, right[kept].T, (lengths * (triangle[:, -1] @ left))[kept]

@@ -89,7 +89,7 @@ class Logistic(Loss):
 class Multinomial(Loss):
     """The one loss whose scores are coupled: its Hessian is diag(p) - pp'."""
 
-    link = "probabilities"
+    link: ClassVar[Link] = "probabilities"
 
     def __init__(self, y: Values, weight: Floats | None, classes: int) -> None:
         super().__init__(y, weight)
