@@ -82,6 +82,15 @@ def test_numbers_match_however_they_are_written():
     assert all(values({"x": cell}, [Column("x", "number")]) == ([[1]], "") for cell in cells)
 
 
+def test_dates_are_not_taken_for_numbers():
+    found, said = values({"x": [datetime.date(2024, 1, 31)]}, [Column("x", "number")])
+    assert found == [[NAN]] and "1 value could not be read" in said
+
+
+def test_a_first_row_of_nonsense_is_still_predicted():
+    assert values("x\nabc\n1\n2\n", [Column("x", "number")])[0] == [[NAN], [1], [2]]
+
+
 def test_training_settles_what_one_row_cannot():
     columns = columns_of(file_of("d;n;w\n13/01/2024;1.234,5;5 kg\n02/02/2024;7;6 kg\n"))
     assert values("d;n;w\n01/02/2024;1.234;7\n", columns) == ([[days(2024, 2, 1), 1234, 7]], "")

@@ -34,6 +34,7 @@ def role(name, values, **types):
         ("store_id", np.arange(N) % 7, "number"),
         ("salary", np.sort(RNG.permutation(10**5)[:N]), "number"),
         ("number_of_visitors", RNG.permutation(N), "number"),
+        ("reynolds_number", RNG.permutation(10**6)[:N], "number"),
         ("acid", RNG.permutation(N), "number"),
         ("id", RNG.normal(size=N), "number"),
         ("year", np.arange(1900, 1900 + N), "number"),

@@ -69,12 +69,10 @@ class Encoder:
         return np.full(len(series), np.nan)
 
     def numbers(self, series: pl.Series, known: Spelling) -> Floats:
-        if series.dtype == pl.String:
+        if series.dtype in (pl.String, pl.Date, pl.Datetime):
             series = self._parsed_numbers(series, known)
         if series.dtype == pl.Time:
             series = series.to_physical() // 1000 / 1e6
-        elif series.dtype.is_temporal():
-            return dates.days_since_1970(series)
         floats: Floats = self._parser.without_own_missing(series, known).cast(pl.Float64).to_numpy()
         return floats
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats, Ints
-from surefit.tables.cells import as_text
 
 _FEWEST_ROWS = 100
 
@@ -82,9 +81,7 @@ def _joined(name: str, parts: list[pl.Series | None], heights: list[int]) -> pl.
     nothing = pl.Series(name, dtype=dtype)
     return pl.concat(
         [
-            nothing.clear(height)
-            if part is None or not part.count()
-            else (as_text(part) if dtype == pl.String else part.cast(dtype))
+            nothing.clear(height) if part is None or not part.count() else part.cast(dtype)
             for part, height in zip(parts, heights, strict=True)
         ],
         rechunk=False,

@@ -71,10 +71,9 @@ def _from_text(
 
 def _as_told(series: pl.Series, parser: Parser, kind: str) -> tuple[pl.Series, Spelling]:
     plain = Spelling(missing=parser.reading.missing)
-    if series.dtype.is_temporal():
+    is_date = series.dtype in (pl.Date, pl.Datetime)
+    if series.dtype != pl.String and is_date == (kind == "date"):
         return dates.narrowed(series), plain
-    if kind == "number" and series.dtype != pl.String:
-        return series, plain
     if kind == "number":
         parsed = parser.numbers(series)
         if not parsed.values.count():

@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 
 from surefit.tables.dates import looks_like_date
-from surefit.tables.numerals import looks_like_number
-from surefit.tables.words import MISSING_VALUE
+from surefit.tables.numerals import is_sign, looks_like_number
+from surefit.tables.words import MISSING_VALUE, listed
 
 Row = list[str]
 
@@ -14,6 +14,11 @@ _MOST_COLUMNS_JUDGED = 200
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|[0-9a-fA-F]{3,8}$|\d)|//|```|% ")
 _LETTER = re.compile(r"^(?![-+]?inf|.*\d[eE][-+]?\d).*[^\W\d_]", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{0,15}[)\]]|[^\d\s]{1,7}[23]?|:?-+:?")
+_UNITS = listed(
+    """m km cm mm µm μm um nm in ft mi ha g kg mg µg μg ug ng t lb lbs oz l ml dl s ms sec min h hr
+    hours d days weeks months y yr yrs years ° °c °f deg degc k pa kpa hpa mpa bar mbar psi mmhg n
+    kn j kj kcal w kw mw kwh v mv a ma hz khz rpm bpm mph db mol mmol ppm ppb kb mb gb pcs units"""
+)
 
 
 def is_value(cell: str) -> bool:
@@ -142,7 +147,12 @@ class Head:
         if not words:
             # Dashes for "no unit" over every number, and nothing else.
             return not labels and row.count("-") > 1 and set(row) == {"", "-"}
-        return self._recurring(i) == 0 and (len(words) > len(labels) or words[0][0] in "([")
+        known = sum(word[0] in "([" or _is_unit(word) for word in words)
+        return self._recurring(i) == 0 and known >= max(len(words) / 2, len(labels))
+
+
+def _is_unit(word: str) -> bool:
+    return is_sign(word) or word.lower().partition("/")[0].rstrip("23²³.") in _UNITS
 
 
 def _filled(row: Row) -> int:

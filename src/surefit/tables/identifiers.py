@@ -15,7 +15,7 @@ _WHOLE_NAMES = listed("index idx row order obs pid uid instant record sno rownum
 # Things that may well go 1, 2, 3, ... and still explain the target.
 _MEASURES = listed(
     """x t n time day days week month quarter year age hour minute second step period epoch dose
-    size level rank trend feature f a b column"""
+    size level rank trend feature f a b column num number numeric value amount price income score"""
 )
 
 
@@ -29,6 +29,8 @@ def _is_named_so(name: str) -> bool:
     if not words:
         return name == "#"
     whole = "".join(words)
+    if whole in _MEASURES:
+        return False
     if words[-1] in _LAST_WORDS or words[0] in ("id", "unnamed") or whole in _WHOLE_NAMES:
         return True
     return (
@@ -45,11 +47,18 @@ def why_identifier(series: pl.Series, positions: Ints, columns: int) -> str | No
     if not series.dtype.is_numeric():
         return None
     if _is_named_so(series.name):
-        if (series == series.floor()).all() and _is_unique(series):
+        if (series == series.floor()).all() and _is_unique(series) and not _is_amount(series):
             return "by its name, and nearly every row has its own whole number"
     elif columns > 1 and _counts_rows(series, positions):
         return "it numbers the rows"
     return None
+
+
+def _is_amount(series: pl.Series) -> bool:
+    """A Reynolds number, unlike an invoice number, is scattered over magnitudes."""
+    values = series.drop_nulls().to_numpy()
+    is_scattered = values.max() > 10 * float(values.min()) and values.max() > 100 * len(values)
+    return words_in(series.name)[-1:] == ["number"] and bool(is_scattered)
 
 
 def _is_unique(series: pl.Series) -> bool:
@@ -59,8 +68,7 @@ def _is_unique(series: pl.Series) -> bool:
 def _counts_rows(series: pl.Series, positions: Ints) -> bool:
     if series.has_nulls() or series[0] - int(positions[0]) not in (0, 1):
         return False
-    words = set(words_in(series.name))
     # An unnamed first column is how pandas and R write their row numbers.
-    if words & _MEASURES and series.name != "column_1":
+    if set(words_in(series.name)) & _MEASURES and series.name != "column_1":
         return False
     return bool(np.ptp(series.cast(pl.Float64).to_numpy() - positions) == 0)

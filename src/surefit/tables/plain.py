@@ -30,7 +30,7 @@ def with_plain_numbers(frame: pl.DataFrame, names: Collection[str], parser: Pars
         for j, series in enumerate(columns)
         if series.dtype == pl.String
         and series.name in names
-        and (dtype := _likely_type([row[j] for row in head]))
+        and (dtype := _likely_type([row[j] for row in head], series))
     }
     if not dtypes:
         return frame
@@ -48,8 +48,10 @@ def with_plain_numbers(frame: pl.DataFrame, names: Collection[str], parser: Pars
     return pl.DataFrame(columns)
 
 
-def _likely_type(cells: list[str | None]) -> type[pl.DataType] | None:
+def _likely_type(cells: list[str | None], text: pl.Series) -> type[pl.DataType] | None:
     present = [cell for cell in cells if cell and cell not in MISSING_VALUE]
+    if not present:
+        present = text.filter(~text.is_in(["", *MISSING_VALUE])).head(_HEAD_ROWS).to_list()
     if not present or not all(map(_FRACTION.fullmatch, present)):
         return None
     return pl.Int64 if all(map(_WHOLE.fullmatch, present)) else pl.Float64
