@@ -16,7 +16,7 @@ from surefit.predictors.smoothers import LocalPolynomial, require_few_terms
 
 
 class Loess(RegressorMixin, BaseEstimator):
-    """Local regression: a polynomial fitted around each row, with tricube weights on its neighbours.
+    """Local regression: a polynomial fitted around each row, with tricube weights.
 
     Every prediction is a fit of its own, with no interpolation. Scale the columns first.
 

@@ -62,7 +62,7 @@ class GaussianProcess(LeastSquaresKernelMethod):
         return float((landmark_count(settings, shape) or shape.rows) + shape.width)
 
     def starts(self, shape: Shape) -> list[Settings]:
-        return [{"kernel": "manhattan"}, {}]
+        return [{}, {"kernel": "manhattan"}] if shape.width <= 40 else [{}]
 
 
 METHOD = GaussianProcess()

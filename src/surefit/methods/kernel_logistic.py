@@ -55,7 +55,9 @@ class KernelLogistic(Method):
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         landmarks = min(_landmarks(settings, shape), shape.rows)
-        return margins.landmark_seconds(settings, shape, landmarks, 25 * len(_costs(settings)))
+        return margins.landmark_seconds(
+            settings, shape, landmarks, (25 if shape.outputs == 1 else 50) * len(_costs(settings))
+        )
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         return margins.landmark_memory(shape, min(_landmarks(settings, shape), shape.rows))
@@ -67,7 +69,7 @@ class KernelLogistic(Method):
         return shape.rows * shape.outputs <= 100_000 and shape.width <= 1000
 
     def starts(self, shape: Shape) -> list[Settings]:
-        return [{}]
+        return [{"kernel": "laplace"}, {}]
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         return landmarks_within(self, settings, shape, seconds)

@@ -46,6 +46,9 @@ class KernelRidge(LeastSquaresKernelMethod):
             "Stretch the directions or the columns along which a first fit changes most, "
             "or give each column the length scale of greatest marginal likelihood.",
         ),
+        "power": Range(
+            0.25, 0.1, 0.5, "How hard directions or columns are stretched.", least=0.01, most=1
+        ),
         "width": WIDTH,
         "numbers": NUMBERS,
         "gamma": GAMMA,
@@ -56,8 +59,8 @@ class KernelRidge(LeastSquaresKernelMethod):
 
     def train(self, settings: Settings, data: Training) -> Path:
         penalties = _penalties(settings, data.shape)
-        arrangement = part, held, _ = arranged(settings, data)
-        space = _space(settings, part, held, data)
+        arrangement = arranged(settings, data)
+        space = _space(settings, arrangement[0], data)
         landmarks = landmark_count(settings, data.shape)
         return path_of(penalties, ridge_fits(space, arrangement, penalties, landmarks, data), data)
 
@@ -95,7 +98,14 @@ class KernelRidge(LeastSquaresKernelMethod):
         return shape.outputs * size / (1 + point) + shape.width * (settings["learn"] != "none")
 
     def starts(self, shape: Shape) -> list[Settings]:
-        return [{}]
+        is_wide = shape.width > 100
+        turned = {"learn": "none" if is_wide and shape.rows < 5 * shape.width else "directions"}
+        axial = {"kernel": "manhattan", "learn": "likelihood" if shape.width <= 40 else "none"}
+        ranked = {"numbers": "ranks", "learn": "columns"}
+        smooth = {"kernel": "matern32", "learn": "directions", "power": 0.5, "width": 0.5}
+        if shape.classes > 10:
+            return [smooth, turned, ranked]
+        return [turned, ranked, smooth] if is_wide else [turned, axial, ranked, smooth]
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         # Many classes go with targets that are nearly free of noise.
@@ -116,16 +126,13 @@ def _penalties(settings: Settings, shape: Shape) -> list[float]:
     return sorted(set(settings["penalty"] or usual), reverse=True)
 
 
-def _space(settings: Settings, part: Part, held: int, data: Training) -> KernelSpace:
+def _space(settings: Settings, part: Part, data: Training) -> KernelSpace:
     space, learn = plain_space(settings, part.x), settings["learn"]
     if learn == "none":
         return space
     if learn == "likelihood":
         return learning.by_likelihood(space, part, learning.LIKELIHOOD_ROWS, data.clock)[0]
-    # Rotating would lose the columns that the Manhattan distance runs along.
-    rotate = learn == "directions" and settings["kernel"] != "manhattan"
-    rows = learning.GRADIENT_ROWS
-    return learning.by_gradients(space, part, rows, data.clock, settings["width"], rotate)
+    return learning.by_gradients(space, part, settings, data.clock)
 
 
 METHOD = KernelRidge()

@@ -83,8 +83,7 @@ class NearestNeighbours(Method):
 
     def starts(self, shape: Shape) -> list[Settings]:
         mostly_categories = shape.categories + shape.codes > shape.columns / 2
-        other = {"distance": "hamming" if mostly_categories else "manhattan", "numbers": "quantile"}
-        return [{}, other]
+        return [{}, {"distance": "hamming" if mostly_categories else "manhattan"}]
 
 
 def _counts(settings: Settings, shape: Shape) -> list[int]:

@@ -61,7 +61,7 @@ class SupportVectorMachine(Method):
         landmarks, points = _landmarks(settings, shape), len(_costs(settings))
         fits = 1.7 if shape.classes else 1.0
         if landmarks:
-            return fits * margins.landmark_seconds(settings, shape, landmarks, 80 * points)
+            return fits * margins.landmark_seconds(settings, shape, landmarks, 150 * points)
         entries = float(shape.rows) ** 2
         solving = shape.outputs * 2e-3 + entries * (
             8e-9 * shape.outputs**0.5 if shape.classes else 3e-8

@@ -15,7 +15,7 @@ from surefit.predictors.kernels import Kernel
 # Features are held in single precision once they have more entries than this.
 MOST_DOUBLE_ENTRIES = 1_000_000
 MOST_NEWTON_STEPS = 60
-MOST_GRADIENT_STEPS = 60
+MOST_GRADIENT_STEPS = 30
 
 
 class KernelFeatures:
@@ -66,15 +66,17 @@ def penalised_path(
     penalties: Sequence[float],
     tolerance: float,
     should_stop: Callable[[], bool] = bool,
+    most_passes: float = np.inf,
 ) -> Iterator[Floats]:
     """Minimisers of sum(weights * loss) + penalty |f|² / 2, each starting from the one before.
 
-    A fit ends once Newton's method expects a relative gain below `tolerance`.
+    A fit ends once Newton's method expects a relative gain below `tolerance`, or after about
+    `most_passes` over the features.
     """
     solution = np.zeros((features.matrix.shape[1], outputs))
     for penalty in penalties:
         problem = _Problem(features, loss, weights[:, np.newaxis], penalty)
-        solution = problem.minimise(solution, tolerance, should_stop)
+        solution = problem.minimise(solution, tolerance, most_passes, should_stop)
         yield solution
 
 
@@ -83,9 +85,14 @@ class _Problem:
         self.features, self.loss, self.weights = features, loss, weights
         self.penalties = np.full((features.matrix.shape[1], 1), float(penalty))
         self.penalties[-1] = 0
+        self.passes = 0
 
     def minimise(
-        self, solution: Floats, tolerance: float, should_stop: Callable[[], bool]
+        self,
+        solution: Floats,
+        tolerance: float,
+        most_passes: float,
+        should_stop: Callable[[], bool],
     ) -> Floats:
         tolerance = max(tolerance, 1e3 * float(np.finfo(self.features.matrix.dtype).eps) ** 2)
         scores = self.features.scores(solution)
@@ -102,7 +109,7 @@ class _Problem:
             else:
                 break
             solution, scores, value = solution + size * step, scores + size * change, tried
-            if gain <= tolerance * value or should_stop():
+            if gain <= tolerance * value or self.passes >= most_passes or should_stop():
                 break
         return solution
 
@@ -126,6 +133,7 @@ class _Problem:
         for _ in range(MOST_GRADIENT_STEPS):
             if size <= 0.01 * first:
                 break
+            self.passes += 1
             bent = self.weights * around.curve(self.features.scores(direction))
             product = self.features.pull_back(bent) + ridge * direction
             length = size / np.vdot(direction, product)

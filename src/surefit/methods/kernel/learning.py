@@ -9,6 +9,7 @@ from surefit.errors import SurefitError
 from surefit.estimators.kernel_machines.relevance import Sample
 from surefit.methods.kernel.fold import Part
 from surefit.methods.kernel.spaces import rescaled
+from surefit.methods.settings import Settings
 from surefit.methods.training import Clock
 from surefit.predictors.kernel_expansion import KernelSpace
 from surefit.predictors.radial_kernels import ManhattanKernel, RadialKernel
@@ -17,8 +18,6 @@ LIKELIHOOD_ROWS = 800
 LIKELIHOOD_STEPS = 25
 GRADIENT_ROWS = 2000
 GRADIENT_STEPS = 2
-# The recursive feature machine takes the square root; half of that overfits less.
-GRADIENT_POWER = 0.25
 MOST_ROTATED_FEATURES = 1000
 
 
@@ -31,30 +30,29 @@ def by_likelihood(
     return replace(space, stretch=space.stretch * stretch), noise
 
 
-def by_gradients(
-    space: KernelSpace, part: Part, rows: int, clock: Clock, width: float, rotate: bool
-) -> KernelSpace:
+def by_gradients(space: KernelSpace, part: Part, settings: Settings, clock: Clock) -> KernelSpace:
     """Stretches the directions, or only the features, along which a first fit changes most."""
-    size = part.x.shape[1]
-    rotate = rotate and size <= MOST_ROTATED_FEATURES
+    # Rotating would lose the columns that the Manhattan distance runs along.
+    rotate = settings["learn"] == "directions" and isinstance(space.kernel, RadialKernel)
+    rotate &= part.x.shape[1] <= MOST_ROTATED_FEATURES
     for _ in range(GRADIENT_STEPS):
-        products = _sample(space, part, rows).gradient_products()
+        products = _sample(space, part, GRADIENT_ROWS).gradient_products()
         # Back from the space's coordinates to the features'.
         back = np.diag(space.stretch) if space.stretch.ndim == 1 else space.stretch
         if clock.expired() or not np.trace(products) > 0:
             break
         if rotate:
             values, vectors = np.linalg.eigh(back @ products @ back.T)
-            stretch = vectors * _softened(values)
+            stretch = vectors * _floored(values) ** settings["power"]
         else:
-            stretch = _softened(np.diag(products) * np.square(space.stretch))
-        space = rescaled(replace(space, stretch=stretch), part.x, width)
+            stretch = _floored(np.diag(products) * np.square(space.stretch)) ** settings["power"]
+        space = rescaled(replace(space, stretch=stretch), part.x, settings["width"])
     return space
 
 
-def _softened(squares: Floats) -> Floats:
+def _floored(squares: Floats) -> Floats:
     # A feature that the sample never varied may still matter in the other rows.
-    return np.asarray(np.maximum(squares / squares.max(), 1e-8) ** GRADIENT_POWER)
+    return np.asarray(np.maximum(squares / squares.max(), 1e-8))
 
 
 def _sample(space: KernelSpace, part: Part, rows: int) -> Sample:

@@ -15,6 +15,8 @@ from surefit.predictors.kernels import Kernel
 
 C = Range(None, 0.1, 1000, "The weight of the loss against the penalty.", log=True, least=1e-9)
 TOLERANCE = 1e-4
+# Under a large C the last digits come slowly, and change no prediction that matters.
+MOST_PASSES = 150
 # The features are held in memory, in single precision.
 MOST_FEATURE_ENTRIES = 100_000_000
 FEWEST_LANDMARKS = 100
@@ -38,7 +40,7 @@ def landmark_fits(
     features = KernelFeatures(kernel, rows, landmarks)
     penalties = [1 / cost for cost in costs]
     solutions = penalised_path(
-        features, loss, weights, outputs, penalties, TOLERANCE, clock.expired
+        features, loss, weights, outputs, penalties, TOLERANCE, clock.expired, MOST_PASSES
     )
     return map(features.as_expansion, solutions)
 
