@@ -157,7 +157,14 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
     spread = _usable(_robust_spread(ordered, median, high - low), median)
     if style == "robust":
         return impute, Scale(impute.fill, spread, soft=True)
-    return impute, _fit_normal_scores(ordered, present, impute.fill, spread)
+    return impute, _normal_scores(ordered, present, impute.fill, spread)
+
+
+def fit_normal_scores(x: Floats) -> NormalScores:
+    """For features without gaps."""
+    scores = fit_scaling("quantile", x.astype(np.float64), np.zeros(x.shape[1], dtype=bool))[-1]
+    assert isinstance(scores, NormalScores)
+    return scores
 
 
 def _quantiles(ordered: Floats, present: Ints, shares: Floats) -> Floats:
@@ -190,9 +197,7 @@ def _squash(x: Floats, center: Floats, scale: Floats) -> Floats:
     return z
 
 
-def _fit_normal_scores(
-    ordered: Floats, present: Ints, center: Floats, scale: Floats
-) -> NormalScores:
+def _normal_scores(ordered: Floats, present: Ints, center: Floats, scale: Floats) -> NormalScores:
     from scipy.special import ndtr, ndtri
 
     # Knots evenly spaced in the normal score follow the tails as closely as the middle.

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Matrix
 from surefit.codec import plain, require
+from surefit.features.parts import Uncached
 from surefit.predictors.base import Predictor
 from surefit.predictors.deep import Outputs
 
@@ -24,7 +25,7 @@ def standardise(x: Matrix, center: float, scale: float) -> Floats:
 
 
 @plain("convnet")
-class ConvNetwork(Predictor):
+class ConvNetwork(Uncached, Predictor):
     """Layers of 3 by 3 convolution, 2 by 2 maximum (but for the last) and ReLU; then a linear one.
 
     A kernel's rows run over its height, width and input channels. The last row of each kernel,

@@ -1,10 +1,18 @@
 """The network that `deep` leaves, predicting in NumPy."""
 
+from functools import cached_property
+
 import numpy as np
 
-from surefit.arrays import Floats
-from surefit.codec import plain
+from surefit.arrays import Floats, Ints, Matrix
+from surefit.codec import plain, require
+from surefit.features.parts import Uncached, require_aligned, require_positions
+from surefit.features.scaling import NormalScores
+from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
+from surefit.predictors.network import activate
+
+BLOCK = 256
 
 
 @plain("network_outputs")
@@ -24,4 +32,66 @@ class Outputs:
         return np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
 
 
-class DeepNetwork: ...
+@plain("curves")
+class Curves:
+    """Learnt functions of single features: sums of sine waves in each one's normal score.
+
+    `speeds`, `phases` and `heights` are (waves, curves, features).
+    """
+
+    features: Ints
+    ranks: NormalScores
+    speeds: Floats
+    phases: Floats
+    heights: Floats
+
+    def extend(self, x: Floats) -> Floats:
+        scores = self.ranks.apply(x.take(self.features, axis=1))[:, np.newaxis, np.newaxis]
+        curves = (np.sin(scores * self.speeds + self.phases) * self.heights).sum(axis=1)
+        return np.concatenate([x, curves.reshape(len(x), -1)], axis=1)
+
+    def check(self) -> None:
+        require_positions(self.features)
+        require_aligned(self.speeds, self.phases, self.heights)
+        require(self.speeds.shape[2:] == self.features.shape, "a curve needs a feature")
+
+
+@plain("deep_network")
+class DeepNetwork(Uncached, Predictor):
+    """Members that share `layers`, whose last rows are biases.
+
+    Each member scales the first layer's sums by its own `adapters` (members, 1, units), and has
+    its own linear head in `heads` (members, units + 1, scores).
+    """
+
+    curves: Curves | None
+    layers: tuple[Floats, ...]
+    adapters: Floats
+    heads: Floats
+    outputs: Outputs
+
+    def predict(self, x: Matrix) -> Floats:
+        scores = np.empty((len(self.heads), len(x), self.heads.shape[2]))
+        for start in range(0, len(x), BLOCK):
+            block = x[start : start + BLOCK].astype(np.float64)
+            scores[:, start : start + BLOCK] = self._scores(block)
+        return self.outputs.finish(scores)
+
+    @cached_property
+    def _precise(self) -> list[Floats]:
+        return [layer.astype(np.float64) for layer in (*self.layers, self.heads)]
+
+    def _scores(self, x: Floats) -> Floats:
+        first, *others, heads = self._precise
+        sums = (self.curves.extend(x) if self.curves else x) @ first[:-1] + first[-1]
+        hidden = activate((sums * self.adapters).reshape(-1, first.shape[1]), "silu")
+        for layer in others:
+            hidden = activate(hidden @ layer[:-1] + layer[-1], "silu")
+        return hidden.reshape(len(heads), len(x), -1) @ heads[:, :-1] + heads[:, -1:]
+
+    def check(self) -> None:
+        require(self.layers and self.heads.ndim == 3, "a network needs layers and heads")
+        members, units = len(self.heads), self.heads.shape[1] - 1
+        fits = all(layer.shape == (units + 1, units) for layer in self.layers[1:])
+        require(fits and self.layers[0].shape[1:] == (units,), "layers do not fit together")
+        require(self.adapters.shape == (members, 1, units), "adapters do not fit")

@@ -8,6 +8,7 @@ import numpy as np
 from surefit.arrays import Floats, Matrix
 from surefit.codec import plain, require
 from surefit.features.backbone import load_backbone
+from surefit.features.parts import Uncached
 from surefit.predictors.base import Predictor
 from surefit.predictors.deep import Outputs
 
@@ -15,7 +16,7 @@ BLOCK = 32
 
 
 @plain("fine_tuned")
-class FineTuned(Predictor):
+class FineTuned(Uncached, Predictor):
     """Takes the trunk's output. `changes` add to the pretrained weights; `head` ends in a bias."""
 
     model: str
@@ -45,9 +46,6 @@ class FineTuned(Predictor):
         for name, weight in tail.layers.named_parameters():
             weight += torch.tensor(self.changes[name])
         return tail, backbone.trunk_shape
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tail"}
 
     def check(self) -> None:
         require(self.head.ndim == 2, "a head must be a matrix")

@@ -1,7 +1,7 @@
 """What differs between the CPU and a GPU: precision, graphs, and running out of memory."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -34,8 +34,13 @@ def using_threads(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def full_precision(device: str) -> AbstractContextManager[object]:
+    """cuDNN would round convolutions to ten bits, and the NumPy predictor would then differ."""
+    return torch.backends.cudnn.flags(enabled=False) if device == "cuda" else nullcontext()
+
+
 def within_memory(train: Callable[[str, int], T], device: str, batch: int) -> T:
-    """`train(device, batch)`; where the GPU's memory runs out, with smaller batches, then on CPU."""
+    """`train(device, batch)`. If the GPU runs out of memory: smaller batches, then the CPU."""
     size = batch
     while device == "cuda" and torch.cuda.is_available():
         try:

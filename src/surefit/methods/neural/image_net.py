@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from surefit.arrays import Floats, Matrix
-from surefit.methods.neural.loop import NOISE, Net, to_array
+from surefit.methods.neural.net import NOISE, Net, to_array
 from surefit.methods.neural.optimiser import Weights
 from surefit.methods.neural.plan import channel_counts
 from surefit.methods.neural.targets import score_count, starting_scores
@@ -85,7 +85,7 @@ class ImageNet(Net):
         flat = maps.permute(0, 2, 3, 1).flatten(1).float()
         return (flat @ _scaled_head(own) + own["head bias"])[None]
 
-    def settle(self, weights: Weights, x: Tensor) -> Weights:
+    def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
         """Batch normalisation is measured for the averaged weights, and folded into them."""
         settled = {"head": _scaled_head(weights), "head bias": weights["head bias"]}
         maps = self._images(x)

@@ -3,75 +3,28 @@
 import dataclasses
 import math
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from surefit.arrays import Floats, Ints, Matrix
-from surefit.methods.neural.hardware import Replayed, using_threads, within_memory, working_type
-from surefit.methods.neural.optimiser import Optimiser, Weights
+from surefit.arrays import Floats, Ints
+from surefit.methods.neural.hardware import (
+    Replayed,
+    full_precision,
+    using_threads,
+    within_memory,
+)
+from surefit.methods.neural.net import NOISE, Net
+from surefit.methods.neural.optimiser import Optimiser
 from surefit.methods.neural.plan import Plan
+from surefit.methods.neural.schedule import Schedule
 from surefit.methods.neural.targets import fit_outputs, row_losses
 from surefit.methods.training import Path, Training
 from surefit.predictors.base import Predictor
-from surefit.predictors.deep import Outputs
 
-# Each row of a batch comes with a random number below this, for dropout and augmentation.
-NOISE = 4096
 STEPS_DRAWN = 64
-WARM_UP = 0.03
-# The running average of the weights reaches back over about this share of the steps taken.
-AVERAGED = 0.1
-
-
-class Net(ABC):
-    """An architecture. Every tensor's first axis is the fold."""
-
-    # The weights that Muon trains, of shape (folds, outputs, inputs...).
-    matrices: tuple[str, ...]
-    # Rows of a batch must be a multiple of this.
-    members = 1
-
-    def __init__(self, folds: Sequence[Training], device: str) -> None:
-        self.folds, self.device, self.dtype = folds, device, working_type(device)
-        self.random = np.random.default_rng(folds[0].seed)
-
-    def tensor(self, values: Matrix) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
-
-    def normal(self, *shape: int, spread: float = 1.0) -> Tensor:
-        return self.tensor(spread * self.random.standard_normal((len(self.folds), *shape)))
-
-    def inputs(self, fold: int, x: Matrix) -> Floats:
-        """A fold's matrix as the net takes it, of one width for all folds."""
-        return x  # type: ignore[no-any-return]
-
-    @abstractmethod
-    def start(self) -> Weights: ...
-
-    @abstractmethod
-    def learn(self, weights: Weights, x: Tensor, noise: Tensor) -> Tensor:
-        """Scores (folds, rows, scores) for a training batch."""
-
-    @abstractmethod
-    def score(self, weights: Weights, x: Tensor) -> Tensor:
-        """Single-precision scores (members, rows, scores), from one fold's weights and rows."""
-
-    @abstractmethod
-    def export(self, weights: Weights, fold: int, outputs: Outputs) -> Predictor:
-        """The same function as `score`, as plain data."""
-
-    def settle(self, weights: Weights, x: Tensor) -> Weights:
-        """One fold's weights as `score` and `export` take them, given some training rows."""
-        return weights
-
-
-def to_array(tensor: Tensor) -> Floats:
-    """A copy that later steps cannot change."""
-    return np.array(tensor.cpu().numpy(), order="C")
 
 
 NetMaker = Callable[[Sequence[Training], str], Net]
@@ -138,7 +91,7 @@ class _Run:
     def paths(self) -> list[Path]:
         last = self.first.last_point
         wanted = len(self.marks) if last is None else min(last + 1, len(self.marks))
-        schedule = _Schedule(self.marks[-1], self.clock.deadline)
+        schedule = Schedule(self.marks[-1], self.clock.deadline)
         draws, cut_short = self._draws(), False
         while len(self.kept) < wanted and not cut_short and not self._is_stale():
             while schedule.steps < self.marks[len(self.kept)] and not cut_short:
@@ -147,7 +100,8 @@ class _Run:
                 self.step()
                 cut_short = self.clock.called_off() or schedule.is_out_of_time()
             began = time.monotonic()
-            self._keep()
+            with torch.no_grad(), full_precision(self.net.device):
+                self._keep()
             schedule.reserve = time.monotonic() - began
         return [
             Path(
@@ -159,13 +113,12 @@ class _Run:
             for points in zip(*self.kept, strict=True)
         ]
 
-    @torch.no_grad()
     def _keep(self) -> None:
         points = []
         for fold, outputs in enumerate(self.outputs):
             own = {name: weight[fold] for name, weight in self.optimiser.average.items()}
             rows = self.x[self.starts[fold] : self.starts[fold + 1]]
-            own = self.net.settle(own, rows[:: max(1, len(rows) // 256)])
+            own = self.net.settle(own, fold, rows[:: max(1, len(rows) // 256)])
             parts = [self.net.score(own, x) for x in self.valid[fold].split(self.plan.batch)]
             predicted = outputs.finish(torch.cat(parts, dim=1).double().cpu().numpy())
             points.append((self.net.export(own, fold, outputs), predicted))
@@ -177,35 +130,3 @@ class _Run:
     def _is_stale(self) -> bool:
         """Whether the last two points were both clearly worse than an earlier one."""
         return len(self.losses) > 2 and min(self.losses[-2:]) > 1.02 * min(self.losses)
-
-
-class _Schedule:
-    """The step size rises briefly and falls to nothing by the last step or, if sooner, in time.
-
-    While the steps are on course to finish, the clock has no effect on them.
-    """
-
-    def __init__(self, total: int, deadline: float) -> None:
-        self.total, self.deadline = total, deadline
-        self.steps, self.progress, self.hurried = 0, 0.0, False
-        # Seconds that the last point will need, and when the timed steps began.
-        self.reserve, self.began = 0.0, time.monotonic()
-
-    def advance(self) -> tuple[float, float]:
-        """The share of the full step size, and how far the average moves, for the next step."""
-        now = time.monotonic()
-        left = float(self.total - self.steps)
-        timed = self.steps - 4
-        if timed <= 0:
-            self.began = now
-        elif timed >= 8:
-            affordable = (self.deadline - self.reserve - now) * timed / max(now - self.began, 1e-9)
-            self.hurried |= affordable < left
-            left = max(1.0, min(left, affordable))
-        share = min(1.0, (self.steps + 1) / (WARM_UP * self.total + 3)) * (1 - self.progress)
-        self.progress += (1 - self.progress) / left
-        self.steps += 1
-        return share, 1 / (1 + AVERAGED * self.steps)
-
-    def is_out_of_time(self) -> bool:
-        return self.steps < self.total and time.monotonic() + self.reserve >= self.deadline

@@ -7,6 +7,8 @@ from surefit.methods.settings import Settings
 
 # A run shorter than this share of the planned one is not worth starting.
 LEAST_SHARE = 0.15
+# `deep` gives each of so many numbers a few learnt curves, each a sum of a few waves.
+MOST_EMBEDDED, CURVES, WAVES = 128, 2, 4
 
 
 @dataclass(frozen=True)

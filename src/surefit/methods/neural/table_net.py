@@ -8,120 +8,147 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from surefit.arrays import Floats, Matrix
-from surefit.methods.neural.loop import NOISE, Net
+from surefit.arrays import Floats, Ints, Matrix
+from surefit.features.scaling import fit_normal_scores
+from surefit.features.supervision import sample_of
+from surefit.methods.neural.net import NOISE, Net, to_array
 from surefit.methods.neural.optimiser import Weights
+from surefit.methods.neural.plan import CURVES, MOST_EMBEDDED, WAVES
 from surefit.methods.neural.targets import score_count, starting_scores
 from surefit.methods.settings import Settings
 from surefit.methods.training import Training
-from surefit.predictors.deep import Outputs
+from surefit.predictors.deep import Curves, DeepNetwork, Outputs
 
-X = {}
+LEAST_VALUES = 5
+# Adam moves all its weights by like amounts. These factors set how far that moves the network.
+SPEED_PACE, HEAD_PACE = 2.0, 2.0
+# Quicker waves start, and learn, smaller: their share falls with this power of their speed.
+SMOOTHNESS = 0.7
 
 
 class TableNet(Net):
-    """Folds may differ in their features. Each one's come first, and zeros pad the rest."""
+    """A row's inputs are its numbers' normal scores, then all its features.
+
+    Folds may differ in how many they have of each, so zeros pad both parts.
+    """
 
     def __init__(self, settings: Settings, folds: Sequence[Training], device: str) -> None:
         super().__init__(folds, device)
         self.settings, self.members = settings, settings["members"]
-        self.matrices = tuple(f"layer {j}" for j in range(X.get("m0", 0), settings["depth"]))
-        varied = [_is_varied(data.x) for data in folds]
-        self.numbers = [np.flatnonzero(mask) for mask in varied]
-        from surefit.features.scaling import fit_scaling
-
+        self.layers = range(settings["depth"])
+        self.matrices = tuple(f"layer {j}" for j in self.layers)
+        samples = [data.x[sample_of(len(data.x), 20_000)] for data in folds]
+        self.numbers = [_varied(x)[: MOST_EMBEDDED if settings["curves"] else 0] for x in samples]
         self.ranks = [
-            fit_scaling("quantile", d.x[:20000, n].astype(float), np.zeros(len(n), bool))[1]
-            for d, n in zip(folds, self.numbers)
+            fit_normal_scores(x[:, numbers]) if len(numbers) else None
+            for x, numbers in zip(samples, self.numbers, strict=True)
         ]
-        self.counts = [int(mask.sum()) for mask in varied]
-        self.width = max(d.x.shape[1] for d in folds) + max(self.counts)
-        self.waves = settings["waves"] if max(self.counts) else 0
-        self.embedded = max(self.counts) if self.waves else 0
-        is_real = np.arange(self.embedded) < np.array(self.counts)[:, np.newaxis]
-        self.is_real = self.tensor(is_real)[:, None]
+        self.embedded = max(map(len, self.numbers))
+        self.features = max(data.x.shape[1] for data in folds)
+        self.octaves = self.tensor(np.geomspace(1, settings["frequency"], WAVES)[:, None, None])
+        counts = np.array([len(numbers) for numbers in self.numbers])[:, None, None, None]
+        is_real = self.tensor(np.arange(self.embedded) < counts)
+        self.shares = settings["curves"] * self.octaves**-SMOOTHNESS * is_real
         # Random numbers cost more than the products that they thin, so masks are drawn once.
         keep = 1 - settings["dropout"]
         masks = (self.random.random((NOISE, settings["width"]), np.float32) < keep) / keep
         self.masks = self.tensor(masks).to(self.dtype)
 
     def inputs(self, fold: int, x: Matrix) -> Floats:
-        padded = np.zeros((len(x), self.width), np.float32)
-        padded[:, : self.counts[fold]] = self.ranks[fold].apply(
-            x[:, self.numbers[fold]].astype(float)
-        )
+        padded = np.zeros((len(x), self.embedded + self.features), np.float32)
+        if ranks := self.ranks[fold]:
+            numbers = self.numbers[fold]
+            padded[:, : len(numbers)] = ranks.apply(x[:, numbers].astype(np.float64))
         padded[:, self.embedded : self.embedded + x.shape[1]] = x
         return padded
 
     def start(self) -> Weights:
-        width, inputs = self.settings["width"], self.width + self.waves * self.embedded
+        width, inputs = self.settings["width"], self.features + CURVES * self.embedded
         scores = torch.stack([starting_scores(data) for data in self.folds]).to(self.device)
-        wavy = (self.waves, self.embedded)
-        octaves = self.tensor(
-            np.geomspace(1, X.get("top", 1), max(1, self.waves))[: self.waves, None]
-        )
+        waves = (WAVES, CURVES, self.embedded)
         weights = {
-            "speeds": (self.normal(*wavy, spread=0.2) + 1)
-            * self.settings["frequency"]
-            * octaves
-            / X.get("sp", 1),
-            "phases": self.normal(*wavy, spread=math.pi),
-            "gains": self.normal(inputs, spread=0) + 1,
-            "signs": self.normal(self.members, width, spread=X.get("ms", 0.3)) + 1,
+            "speeds": (1 + self.normal(*waves, spread=0.3)) * self.octaves / SPEED_PACE,
+            "phases": self.normal(*waves, spread=math.pi),
+            "heights": self.normal(*waves, spread=0.3),
+            "gains": 1 + self.normal(1, inputs, spread=0),
+            "adapters": 1 + self.normal(self.members, 1, width, spread=0.3),
             "heads": self.normal(self.members, width, score_count(self.folds[0]), spread=0.3),
-            "head biases": scores[:, None].repeat(1, self.members, 1),
+            "head biases": scores[:, None, None].repeat(1, self.members, 1, 1),
         }
-        weights["gains"][:, self.width :] = (
-            X.get("wg", 0.3) * (octaves ** -X.get("fall", 0)).expand(*wavy).flatten()
-        )
-        for j in range(self.settings["depth"]):
+        for j in self.layers:
             fan_in = width if j else inputs
-            weights[f"layer {j}"] = self.normal(
-                width, fan_in, spread=X.get("init", 1) * fan_in**-0.5
-            )
+            weights[f"layer {j}"] = self.normal(width, fan_in, spread=(2 / fan_in) ** 0.5)
             weights[f"bias {j}"] = self.normal(1, width, spread=0.3)
         return weights
 
-    def _embed(self, weights: Weights, x: Tensor, dtype: torch.dtype) -> Tensor:
-        """Angles stay in single precision, which keeps close values apart."""
-        numbers = x[..., None, : self.embedded]
-        speeds, phases = weights["speeds"].unsqueeze(-3), weights["phases"].unsqueeze(-3)
-        waves = torch.addcmul(phases, numbers, speeds * X.get("sp", 1)).sin().flatten(-2)
-        return torch.cat([x.to(dtype), waves.to(dtype)], dim=-1)
+    def _paced(self, weights: Weights, shares: Tensor) -> Weights:
+        return {
+            **weights,
+            "speeds": weights["speeds"] * SPEED_PACE,
+            "heights": weights["heights"] * shares,
+            "layer 0": weights["layer 0"] * weights["gains"],
+            "heads": weights["heads"] * (HEAD_PACE * self.settings["width"] ** -0.5),
+        }
+
+    def _embed(self, weights: Weights, x: Tensor) -> Tensor:
+        """In single precision, which keeps close values apart. Rows run along the last axis."""
+        scores = x[..., : self.embedded].mT.contiguous()[..., None, None, :, :]
+        angles = torch.addcmul(weights["phases"][..., None], weights["speeds"][..., None], scores)
+        curves = (angles.sin() * weights["heights"][..., None]).sum(dim=-4).flatten(-3, -2)
+        return torch.cat([x[..., self.embedded :], curves.mT], dim=-1)
 
     def learn(self, weights: Weights, x: Tensor, noise: Tensor) -> Tensor:
         """Each member takes its own part of the batch, so more members cost no more."""
-        dtype, by_member = self.dtype, (self.members, -1)
-        hidden = self._embed(weights, x, dtype)
-        for j in range(self.settings["depth"]):
-            layer = weights[f"layer {j}"] if j else weights["layer 0"] * weights["gains"][:, None]
-            hidden = torch.baddbmm(weights[f"bias {j}"].to(dtype), hidden, layer.to(dtype).mT)
+        weights, dtype, by_member = (
+            self._paced(weights, self.shares),
+            self.dtype,
+            (self.members, -1),
+        )
+        hidden = self._embed(weights, x).to(dtype)
+        for j in self.layers:
+            layer, bias = weights[f"layer {j}"].to(dtype), weights[f"bias {j}"].to(dtype)
+            hidden = torch.baddbmm(bias, hidden, layer.mT)
             if not j:
-                signs = weights["signs"][:, :, None].to(dtype)
-                hidden = (hidden.unflatten(1, by_member) * signs).flatten(1, 2)
-            hidden = X.get("act", silu)(hidden)
+                adapted = hidden.unflatten(1, by_member) * weights["adapters"].to(dtype)
+                hidden = adapted.flatten(1, 2)
+            hidden = silu(hidden)
             if self.settings["dropout"]:
                 masks = self.masks.index_select(0, (noise.flatten() + 1021 * j) % NOISE)
                 hidden = hidden * masks.view(hidden.shape)
-        heads = (weights["heads"] * (X.get("hs", 1) * hidden.shape[2] ** -0.5)).to(dtype)
-        scores = (hidden.unflatten(1, by_member) @ heads).float()
-        return (scores + weights["head biases"][:, :, None]).flatten(1, 2)
+        scores = hidden.unflatten(1, by_member) @ weights["heads"].to(dtype)
+        return (scores.float() + weights["head biases"]).flatten(1, 2)
 
-    def settle(self, weights: Weights, x: Tensor) -> Weights:
-        heads = weights["heads"] * X.get("hs", 1) * self.settings["width"] ** -0.5
-        return {**weights, "layer 0": weights["layer 0"] * weights["gains"], "heads": heads}
+    def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
+        return self._paced(weights, self.shares[fold])
 
     def score(self, weights: Weights, x: Tensor) -> Tensor:
-        hidden = self._embed(weights, x, x.dtype) @ weights["layer 0"].T + weights["bias 0"]
-        hidden = X.get("act", silu)(hidden * weights["signs"][:, None])
-        for j in range(1, self.settings["depth"]):
-            hidden = X.get("act", silu)(hidden @ weights[f"layer {j}"].T + weights[f"bias {j}"])
-        return hidden @ weights["heads"] + weights["head biases"][:, None]
+        hidden = torch.addmm(weights["bias 0"], self._embed(weights, x), weights["layer 0"].T)
+        hidden = silu(hidden * weights["adapters"], inplace=True).flatten(0, 1)
+        for j in self.layers[1:]:
+            hidden = torch.addmm(weights[f"bias {j}"], hidden, weights[f"layer {j}"].T)
+            silu(hidden, inplace=True)
+        hidden = hidden.unflatten(0, (self.members, len(x)))
+        return torch.baddbmm(weights["head biases"], hidden, weights["heads"])
 
-    def export(self, weights: Weights, fold: int, outputs: Outputs):
-        return None
+    def export(self, weights: Weights, fold: int, outputs: Outputs) -> DeepNetwork:
+        numbers, ranks = self.numbers[fold], self.ranks[fold]
+        layers = [
+            torch.vstack([weights[f"layer {j}"].T, weights[f"bias {j}"]]) for j in self.layers
+        ]
+        own = self.embedded * np.arange(CURVES)[:, np.newaxis] + np.arange(len(numbers))
+        unpadded = [*range(self.folds[fold].x.shape[1]), *(self.features + own).flat, -1]
+        first, *others = map(to_array, layers)
+        waves = (to_array(weights[k][..., : len(numbers)]) for k in ("speeds", "phases", "heights"))
+        return DeepNetwork(
+            Curves(numbers, ranks, *waves) if ranks else None,
+            (first[unpadded], *others),
+            to_array(weights["adapters"]),
+            to_array(torch.cat([weights["heads"], weights["head biases"]], dim=1)),
+            outputs,
+        )
 
 
-def _is_varied(x: Floats):
-    ordered = np.sort(x[:2000], axis=0)
-    return (ordered[1:] > ordered[:-1]).sum(axis=0) >= 4
+def _varied(x: Floats) -> Ints:
+    """The features with enough distinct values for a curve to say more than a line."""
+    ordered = np.sort(x[:: max(1, len(x) // 2000)].T, axis=1)
+    return np.flatnonzero(1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) >= LEAST_VALUES)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from surefit.arrays import Floats, Matrix
 from surefit.features.backbone import load_backbone
-from surefit.methods.neural.loop import Net, to_array
+from surefit.methods.neural.net import Net, to_array
 from surefit.methods.neural.optimiser import Weights
 from surefit.methods.neural.targets import score_count, starting_scores
 from surefit.methods.training import Training
@@ -66,7 +66,7 @@ class TunedNet(Net):
             embeddings = self._embed(block, x[0])
         return (embeddings - self.center) / self.scale @ weights["head"] + weights["head bias"]
 
-    def settle(self, weights: Weights, x: Tensor) -> Weights:
+    def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
         """Small changes lose nothing in half precision, which halves the model file."""
         changes = {name: (weights[name] * pace).half() for name, pace in self.paces.items()}
         head = weights["head"] / self.scale
