@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from surefit import estimators, plot, stats
     from surefit.api.certification import certify
     from surefit.api.comparison import compare
+    from surefit.api.diagnostics import diagnose
     from surefit.api.fitting import fit
     from surefit.api.inspection import inspect
     from surefit.api.model import Model, load
     from surefit.api.reading import read
+    from surefit.api.shifting import shift_weights
     from surefit.api.wrappers import AutoClassifier, AutoRegressor
     from surefit.stats.risk import Risk
 
@@ -30,12 +32,14 @@ __all__ = [
     "SurefitWarning",
     "certify",
     "compare",
+    "diagnose",
     "estimators",
     "fit",
     "inspect",
     "load",
     "plot",
     "read",
+    "shift_weights",
     "stats",
 ]
 
@@ -47,10 +51,12 @@ _HOMES = {
     "Risk": "stats.risk",
     "certify": "api.certification",
     "compare": "api.comparison",
+    "diagnose": "api.diagnostics",
     "fit": "api.fitting",
     "inspect": "api.inspection",
     "load": "api.model",
     "read": "api.reading",
+    "shift_weights": "api.shifting",
 }
 
 

@@ -13,7 +13,7 @@ from surefit.methods.shape import Shape
 from surefit.options.groups import STRATEGIES
 from surefit.search.attempt import Proposal
 from surefit.search.costs import CostModel
-from surefit.search.strategies.portfolio import entries
+from surefit.search.strategies.portfolio import candidates, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -77,12 +77,17 @@ def test_exclude_leaves_a_method_out():
     assert [method for method, _ in tried(model)] == ["lightgbm"]
 
 
-@pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry["method"])
+@pytest.mark.parametrize("entry", candidates().values(), ids=candidates())
 def test_the_portfolio_names_real_settings(entry):
     known = {**PREPROCESSING, **get_method(entry["method"]).settings}
     settings = entry.get("settings", {})
     assert {name: known[name].accept(value) for name, value in settings.items()} == settings
     assert all(hasattr(Shape("binary", 1, 1, 1), name) for name in entry.get("when", {}))
+
+
+def test_every_learnt_order_names_real_candidates():
+    assert len(orders()) == 18
+    assert {name for order in orders().values() for name in order} <= candidates().keys()
 
 
 class TestCostModel:

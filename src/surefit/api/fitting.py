@@ -9,9 +9,10 @@ from surefit.api.material import prepare
 from surefit.api.model import Model
 from surefit.api.recording import describe, record
 from surefit.api.request import parse_request
+from surefit.api.sealing import sealed_rows
 from surefit.api.session import open_session
 from surefit.api.study import read_study
-from surefit.api.testing import measure, sealed_rows
+from surefit.api.testing import measure
 from surefit.api.training import train
 from surefit.search.spread import learn_spread
 from surefit.tables.fingerprint import fingerprint

@@ -47,6 +47,8 @@ class Labels:
 class Labelled:
     rows: Rows
     labels: Labels
+    # The groups as they are written, for rows that came as a table of their own.
+    group_names: pl.Series | None = None
 
 
 def outcomes_of(labels: Labels, outputs: Floats, framing: Framing) -> Outcomes:
@@ -110,7 +112,8 @@ def read_labelled(
     labels, remarks = make_labels(batch.y, frame, target, framing)
     for remark in remarks:
         warn(remark)
-    return Labelled(batch.rows.take(labels.positions), labels)
+    group_names = frame[framing.group].gather(labels.positions) if framing.group else None
+    return Labelled(batch.rows.take(labels.positions), labels, group_names)
 
 
 def _left_out(rows: Bools) -> str:

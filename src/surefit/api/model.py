@@ -124,7 +124,11 @@ class Model(Insight):
 
     @property
     def leaderboard(self) -> pl.DataFrame:
-        """A row for each candidate, best first. Its `cv` only ranks: it is not the risk."""
+        """A row for each candidate, best first.
+
+        Its `cv` only ranks, and is not the risk. After an adaptive search, `could_be_best` is
+        only descriptive.
+        """
         entries = self._run.search.entries
         rows = [entry_dict(entry) | {"settings": json.dumps(entry.settings)} for entry in entries]
         by_penalty = any(entry.criterion is not None for entry in entries)

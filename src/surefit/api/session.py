@@ -90,6 +90,6 @@ def open_session(request: Request, started: float | None = None) -> Iterator[Ses
 
 def _is_brief(request: Request) -> bool:
     search = request.search
-    if request.compute.jobs is not None:
+    if request.compute.jobs not in (None, 1):
         return False
     return search.trials <= BRIEF_TRIALS if search.trials else search.budget <= BRIEF_BUDGET

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.api.evaluation import metrics_for, risks_of
-from surefit.api.labelled import Labelled, Labels, read_labelled
+from surefit.api.labelled import Labelled, Labels
 from surefit.api.material import Material
+from surefit.api.sealing import shared_groups
 from surefit.api.study import Study
 from surefit.api.training import Frozen
 from surefit.arrays import Floats
 from surefit.errors import warn
-from surefit.features.embedding import embed
 from surefit.findings.finding import Finding
 from surefit.findings.repeats import repeats_earlier
 from surefit.methods.baseline import best_constant
@@ -22,12 +22,12 @@ from surefit.stats.decisions import plug_in_decision
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
 from surefit.stats.risk import Risk, figure
-from surefit.tables.encoding import to_rows
 
 MOST_BBC_CELLS = 20_000_000
 # Repeated rows get a figure of their own from this share of the test rows, if enough others remain.
 NOTABLE_REPEATS = 0.05
 FEWEST_NOVEL_ROWS = 20
+UNTESTED_BASELINE = "Approximate interval for a constant, on the rows from which it was learnt."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +40,6 @@ class Measurement:
     baseline_risks: dict[str, Risk]
     novel_risk: Risk | None = None
     findings: tuple[Finding, ...] = ()
-
-
-def sealed_rows(study: Study, material: Material, test: Labels | None) -> Labelled | None:
-    """The test rows, read before the search so that a fault in them costs no time."""
-    request = study.request
-    if request.validation.protocol == "bbc":
-        return None
-    if test is None:
-        source = request.validation.test
-        read = read_labelled(source, material.columns, study.target, study.framing, request.reading)
-    else:
-        read = Labelled(to_rows(study.table, material.columns, test.positions), test)
-    return Labelled(embed(read.rows, material.columns, material.embedders), read.labels)
 
 
 def measure(study: Study, material: Material, frozen: Frozen, test: Labelled | None) -> Measurement:
@@ -69,17 +56,23 @@ def measure(study: Study, material: Material, frozen: Frozen, test: Labelled | N
     for remark in remarks:
         warn(remark)
     baseline_outputs, baseline = _baseline(study, train.labels, on.labels)
+    baseline_risks = risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level)
+    if test is None:
+        baseline_risks = {
+            name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
+            for name, risk in baseline_risks.items()
+        }
     novel_risk, repeats = _novel(study, train, test, outcomes) if test else (None, ())
     return Measurement(
         on=on,
         outcomes=outcomes,
         risks=risks,
         baseline_outputs=baseline_outputs,
-        baseline_risks=risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level),
+        baseline_risks=baseline_risks,
         novel_risk=novel_risk,
         findings=(
             *repeats,
-            *_shared_groups(study, train.labels, test),
+            *shared_groups(study, train.labels, test),
             *(Finding("few_test_rows", None, remark) for remark in remarks),
         ),
     )
@@ -123,34 +116,24 @@ def _novel(
     study: Study, train: Labelled, test: Labelled, outcomes: Outcomes
 ) -> tuple[Risk | None, tuple[Finding, ...]]:
     repeats = repeats_earlier(test.rows, train.rows)
-    if repeats.mean() < NOTABLE_REPEATS or (~repeats).sum() < FEWEST_NOVEL_ROWS:
+    if repeats.mean() < NOTABLE_REPEATS:
         return None, ()
+    message = f"{repeats.mean():.0%} of the test rows repeat a training row."
+    if (~repeats).sum() < FEWEST_NOVEL_ROWS:
+        if repeats.mean() < 0.5:
+            return None, ()
+        message += " The risk holds only if new rows will repeat old ones as often."
+        if not isinstance(study.request.validation.test, float | None):
+            warn(f"{message} Check that the test table is not part of the training table.")
+        return None, (Finding("repeated_test_rows", None, message),)
     risk = study.metric.risk(outcomes.take(~repeats), study.framing.level)
-    risk = dataclasses.replace(
-        risk, claim=f"{risk.claim[:-1]}; for rows that repeat no training row."
-    )
+    claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
     estimate, low, high = (
         figure(value, study.metric.is_share, risk.high - risk.low)
         for value in (risk.estimate, risk.low, risk.high)
     )
-    message = (
-        f"{repeats.mean():.0%} of the test rows repeat a training row. On the other "
-        f"{(~repeats).sum():,}, {study.metric.name} is {estimate} ({low} to {high}): expect that "
-        "if new rows will not repeat old ones."
+    message += (
+        f" On the other {(~repeats).sum():,}, {study.metric.name} is {estimate} ({low} to {high}): "
+        "expect that if new rows will not repeat old ones."
     )
-    return risk, (Finding("repeated_test_rows", None, message),)
-
-
-def _shared_groups(study: Study, train: Labels, test: Labelled | None) -> tuple[Finding, ...]:
-    in_one_table = isinstance(study.request.validation.test, float | None)
-    if test is None or train.structure.group is None or not in_one_table:
-        return ()
-    assert test.labels.structure.group is not None
-    tested = np.unique(test.labels.structure.group)
-    shared = int(np.isin(tested, train.structure.group).sum())
-    message = (
-        f'{shared:,} of the {len(tested):,} groups of "{study.framing.group}" in the test period '
-        "also have training rows. Time decided the split, so the risk is for later rows of such "
-        "groups. For the risk on new groups, leave order_by out."
-    )
-    return (Finding("shared_groups", study.framing.group, message),) if shared else ()
+    return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)

@@ -76,15 +76,14 @@ def train(study: Study, material: Material, session: Session, test_rows: int = 0
     arms = make_arms(request.search, dataset.shape, plan.choose, bool(study.monotone))
     scored = dataset.folds.scored()
     placeholders = np.zeros((len(scored), max(1, dataset.shape.classes)))
-    objective = Objective(
-        study.metric, study.outcomes(material.train.labels.take(scored), placeholders)
-    )
+    outcomes = study.outcomes(material.train.labels.take(scored), placeholders)
+    cut = request.problem.threshold
+    objective = Objective(study.metric, outcomes, cut if isinstance(cut, float) else None)
     board = Board(objective, plan.blends)
     watcher = _Watcher(board, plan, session)
-    journalled = session.journal.results() if session.journal and not plan.trials else []
+    earlier = session.journal.trials() if session.journal and not plan.trials else []
     session.catch_interrupts()
     with session.executor(dataset) as executor:
-        earlier = [result.trial for result in journalled]
         ended = search(
             dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
         )

@@ -8,8 +8,17 @@ from surefit.predictors.composite import Pipeline
 from surefit.record.run import TrainingBound
 from surefit.stats.bounds import vc_bound
 
-# Features made with the target's help would widen the class beyond its stated dimension.
-SUPERVISED_SETTINGS = ("codes", "pairs", "select", "arithmetic", "categories")
+# Features that are shaped by the rows would widen the class beyond its stated dimension.
+LEARNT_FEATURES = (
+    "codes",
+    "pairs",
+    "select",
+    "arithmetic",
+    "categories",
+    "pca",
+    "basis",
+    "numbers",
+)
 
 
 def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBound | None:
@@ -17,6 +26,7 @@ def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBo
     attempt, *others = frozen.selection.weights
     predictor, fit = frozen.predictor, attempt.fitted
     plain_rows = dataset.folds.structure.independent and dataset.weight is None
+    plain_rows = plain_rows and dataset.priors is None
     if others or not plain_rows or dataset.shape.task != "binary" or frozen.decision is None:
         return None
     if not isinstance(predictor, Pipeline) or fit is None or fit.vc_dimensions is None:
@@ -26,7 +36,7 @@ def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBo
         for feature in predictor.transform.features
         for source in feature.sources
     )
-    if coded or any(attempt.candidate.settings.get(name) for name in SUPERVISED_SETTINGS):
+    if coded or any(attempt.candidate.settings.get(name) for name in LEARNT_FEATURES):
         return None
     dimension = fit.vc_dimensions[min(attempt.scored.point, len(fit.points) - 1)]
     if not np.isfinite(dimension):

@@ -25,6 +25,7 @@ COMMANDS = {
     "monitor": "Check new rows for drift, and for a rise in the loss.",
     "inspect": "Describe a table, and warn of what is suspect in it.",
     "compare": "Compare methods on shared folds.",
+    "diagnose": "Show whether more rows would help a method, and whether it overfits.",
     "certify": "Give an interval for the risk of any tool's predictions.",
     "methods": "List the methods and their settings.",
 }

@@ -32,7 +32,7 @@ def adjusted(recipe: Recipe, settings: Settings, own_settings: Settings) -> Reci
 
 def worth_searching(recipe: Recipe, shape: Shape) -> dict[str, Setting]:
     """The changes to a recipe that may pay on this table. Each default leaves the recipe be."""
-    coded = shape.categories + shape.codes
+    coded = shape.coded
     values: dict[str, tuple[object, ...]] = {}
     if shape.numbers and recipe.numbers in ("standard", "robust", "quantile"):
         values["numbers"] = (recipe.numbers, "standard", "robust", "quantile")

@@ -40,6 +40,11 @@ class Shape:
     target_skew: float = 0.0
 
     @property
+    def coded(self) -> int:
+        """Columns that are categories, or may be."""
+        return self.categories + self.codes
+
+    @property
     def outputs(self) -> int:
         """Scores that a model computes for each row."""
         return self.classes if self.task == "multiclass" else 1

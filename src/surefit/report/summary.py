@@ -64,13 +64,14 @@ def lines(run: Run) -> Iterator[Line]:
     yield "Chosen", _chosen(run)
     yield from _risk_lines(run)
     yield from _decision_lines(run)
-    if bound := run.training_bound:
-        verdict = "is vacuous: it allows any error" if bound.bound >= 1 else f"is {bound.bound:.1%}"
-        yield (
-            "Bound",
-            f"from the training rows alone, the VC bound on the error {verdict}",
-        )
     yield "Claim", run.risk.claim
+    if bound := run.training_bound:
+        verdict = f"{bound.bound:.1%}"
+        if bound.bound >= 1 - run.baseline_outputs.max():
+            verdict = (
+                f"{verdict if bound.bound < 1 else 'over 100%'}: vacuous, as guessing does better"
+            )
+        yield "Bound", f"from the training rows alone (VC theory), the error is at most {verdict}"
     if run.search.simpler is not None:
         simpler = _named(run.search.entries[run.search.simpler])
         yield (
@@ -126,6 +127,8 @@ def _risk_lines(run: Run) -> Iterator[Line]:
     where = f"on {risk.rows:,} rows that played no part in any choice"
     if run.split.protocol == "bbc":
         where = f"by bias-corrected cross-validation on {risk.rows:,} rows"
+    if run.split.protocol == "refit":
+        where = f"for a sibling of this model, on {risk.rows:,} rows that it never saw"
     baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
     yield label_of(first), f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
     for name in others:

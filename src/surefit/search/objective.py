@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.predictors.links import TINY
-from surefit.stats.decisions import plug_in_decision
+from surefit.stats.decisions import Decision, plug_in_decision
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
 
@@ -23,12 +23,14 @@ class Objective:
     metric: Metric
     # Its `predicted` are placeholders.
     outcomes: Outcomes
+    # A cut that the user has fixed.
+    threshold: float | None = None
 
     def __len__(self) -> int:
         return len(self.outcomes.truth)
 
     def take(self, positions: Ints) -> "Objective":
-        return Objective(self.metric, self.outcomes.take(positions))
+        return Objective(self.metric, self.outcomes.take(positions), self.threshold)
 
     @property
     def classification(self) -> bool:
@@ -46,8 +48,9 @@ class Objective:
         outcomes = dataclasses.replace(self.outcomes, predicted=outputs.astype(float, copy=False))
         if not self.metric.uses_decisions:
             return outcomes
-        decision = plug_in_decision(outcomes, self.metric)
-        return dataclasses.replace(outcomes, decided=decision.decide(outcomes.predicted))
+        if self.threshold is not None:
+            return Decision(self.threshold, outcomes.positive).applied(outcomes)
+        return plug_in_decision(outcomes, self.metric).applied(outcomes)
 
     def value(self, outputs: Floats) -> float:
         """The metric on its own scale."""

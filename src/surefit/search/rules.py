@@ -121,7 +121,7 @@ def by_penalty(rule: str, board: Board, dataset: Dataset, level: float) -> Point
             rows,
             classification=classification,
             noise_variance=noise,
-            rank=int(np.ceil(size)) - 1,
+            rank=max(0, int(np.ceil(size)) - 1),
             level=level,
         )
         for _, loss, size in measured

@@ -7,15 +7,29 @@ from surefit.predictors.base import Predictor
 from surefit.search.attempt import Attempt, Score, WholePath
 from surefit.search.calibration import fit_calibration, fit_rescaling
 from surefit.search.objective import Objective
+from surefit.stats.paired import repeated_difference
+
+CLEARLY = 0.99
 
 
 def best_point(path: WholePath, objective: Objective) -> int:
-    """The point with the least loss. Of equals, the simplest."""
-    ranks = [
-        tuple(np.mean([objective.rank(outputs) for outputs in path.rounds(point)], axis=0))
-        for point in range(len(path.points))
-    ]
-    return ranks.index(min(ranks))
+    """The point with the least loss. Of equals, the simplest.
+
+    A metric that moves in steps is noisy, and blind to whether probabilities are true. Its own best
+    point is taken only where that is clearly better than the guide's.
+    """
+    ranks = np.array(
+        [
+            np.mean([objective.rank(outputs) for outputs in path.rounds(point)], axis=0)
+            for point in range(len(path.points))
+        ]
+    )
+    by_metric, by_guide = int(np.lexsort(ranks.T[::-1])[0]), int(np.argmin(ranks[:, 1]))
+    if objective.smooth or by_metric == by_guide:
+        return by_metric
+    judged = [list(map(objective.judged, path.rounds(point))) for point in (by_metric, by_guide)]
+    _, low, high = repeated_difference(objective.metric, judged[0], judged[1], CLEARLY)
+    return by_metric if low > 0 or high < 0 else by_guide
 
 
 def score_point(path: WholePath, point: int, objective: Objective, link: Predictor | None) -> Score:
@@ -38,7 +52,7 @@ def score_path(attempt: Attempt, path: WholePath, objective: Objective) -> Score
     # Longer training often ranks better while it grows overconfident, which calibration mends.
     for later in range(point + 1, len(path.points)):
         rival = corrected_score(attempt, path, later, objective)
-        if (rival.loss, rival.guide) >= (score.loss, score.guide):
+        if rival.guide >= score.guide:
             break
         score = rival
     return score

@@ -1,7 +1,12 @@
-"""The candidates to try first on a table, in order. They are data: see portfolio.json."""
+"""The candidates to try first on a table, in order. They are data.
+
+candidates.json gives each one's method, settings, most share of the budget, and the ranges that a
+table's `Shape` must meet. orders.json, which benchmarks/portfolio.py learns, orders them for each
+kind of table. A candidate with a "place" is not learnt: it goes there in every order.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -10,14 +15,25 @@ from surefit.methods.shape import Shape
 from surefit.search.attempt import Proposal
 from surefit.search.strategies.context import Context
 
+# The most rows in a training fold, for each size of table.
+SIZES = {"small": 2_000, "medium": 9_000, "large": float("inf")}
+MOSTLY_CODED = 0.3
+
 
 @cache
-def entries() -> list[dict[str, Any]]:
-    """Each has a method, settings, a most share of the budget, and ranges for the `Shape`."""
-    listed: list[dict[str, Any]] = json.loads(
-        files(__package__).joinpath("portfolio.json").read_text(encoding="utf-8")
-    )
-    return listed
+def candidates() -> dict[str, dict[str, Any]]:
+    return _read("candidates.json")
+
+
+@cache
+def orders() -> dict[str, list[str]]:
+    return _read("orders.json")
+
+
+def kind_of(shape: Shape) -> str:
+    size = next(name for name, most in SIZES.items() if shape.rows <= most)
+    columns = "coded" if shape.coded > MOSTLY_CODED * shape.columns else "numeric"
+    return f"{shape.task} {size} {columns}"
 
 
 def applies(entry: dict[str, Any], shape: Shape) -> bool:
@@ -28,14 +44,26 @@ def applies(entry: dict[str, Any], shape: Shape) -> bool:
     )
 
 
+def with_placed(learnt: Sequence[str], shape: Shape) -> list[str]:
+    """The whole order for a table: what applies of a learnt order, and of the placed candidates."""
+    entries = {name: entry for name, entry in candidates().items() if applies(entry, shape)}
+    places = {name: entry["place"] for name, entry in entries.items() if "place" in entry}
+    places |= {name: 1.5 + rank for rank, name in enumerate(n for n in learnt if n in entries)}
+    return sorted(places, key=places.__getitem__)
+
+
 def portfolio(context: Context) -> Iterator[Proposal]:
     arms = {arm.method.name: arm for arm in context.arms}
-    for entry in entries():
-        if entry["method"] in arms and applies(entry, context.shape):
-            arm = arms[entry["method"]]
-            start = arm.method.starts(context.shape)[0] if "settings" not in entry else {}
-            yield arm.propose(
-                {**start, **entry.get("settings", {})},
-                budget_share=entry.get("budget_share", 0.1),
+    for name in with_placed(orders()[kind_of(context.shape)], context.shape):
+        entry = candidates()[name]
+        if entry["method"] in arms:
+            yield arms[entry["method"]].propose(
+                entry["settings"],
+                budget_share=entry["budget_share"],
                 insisted=entry.get("insisted", False),
             )
+
+
+def _read(name: str) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(files(__package__).joinpath(name).read_bytes())
+    return content

@@ -1,0 +1,122 @@
+"""Tries the portfolio's candidates on every benchmark set, and keeps their predictions on disk.
+
+    python benchmarks/library.py ../shared/data
+
+Ideas on ensembling and ordering can then be replayed without training; portfolio.py does that.
+Each candidate is fitted to the time that a 30 s search on two cores would give it. Costs are
+processor seconds. A run that is stopped resumes where it was.
+"""
+
+import argparse
+import dataclasses
+import hashlib
+import json
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from splits import benchmark_sets, read_split
+
+from surefit.api.labelled import read_labelled
+from surefit.api.material import prepare
+from surefit.api.request import parse_request
+from surefit.api.study import read_study
+from surefit.execution.runner import run_trial
+from surefit.execution.threads import limited_threads
+from surefit.execution.trial import Candidate, Trial
+from surefit.methods.registry import get_method
+from surefit.methods.training import Clock
+from surefit.search.attempt import Attempt, Proposal
+from surefit.search.costs import CostModel, Refusal
+from surefit.search.lap import join
+from surefit.search.objective import Objective
+from surefit.search.scoring import score_path
+from surefit.search.strategies.portfolio import applies, candidates
+
+OUT = Path(__file__).with_name("out") / "library"
+PROCESSOR_SECONDS = 60
+FOLDS = 5
+# From this many rows two folds rank candidates well enough, and their cost is scaled to five.
+PLENTY = 8_000
+
+
+def file_of(name: str, entry: dict) -> Path:
+    key = Candidate(entry["method"], entry.get("settings", {})).key
+    return OUT / name / f"{entry['method']}-{hashlib.sha256(key.encode()).hexdigest()[:8]}.npz"
+
+
+def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
+    warnings.simplefilter("ignore")
+    name, target = data_set["name"], data_set["target"]
+    train, outside = read_split(folder, data_set, split=0)
+    task = "regression" if data_set["task"] == "regression" else "classification"
+    request = parse_request({"task": task, "folds": FOLDS})
+    study = read_study(train, target, request)
+    material = prepare(study, study.split()[0])
+    dataset = material.dataset
+    folds = dataclasses.replace(dataset.folds, used=2 if len(dataset.y) >= PLENTY else FOLDS)
+    dataset = dataclasses.replace(dataset, folds=folds)
+    outside = read_labelled(outside, material.columns, study.target, study.framing, request.reading)
+    scored = folds.scored()
+    blank = np.zeros((len(scored), max(1, dataset.shape.classes)))
+    objective = Objective(study.metric, study.outcomes(material.train.labels.take(scored), blank))
+    (OUT / name).mkdir(parents=True, exist_ok=True)
+    (OUT / name / "shape.json").write_text(json.dumps(dataclasses.asdict(dataset.shape)))
+    np.savez(OUT / name / "truth.npz", inside=dataset.y[scored], outside=outside.labels.y)
+    costs = CostModel(dataset.shape, memory=4e9)
+    for entry in candidates().values():
+        method = get_method(entry["method"])
+        suits = (
+            not method.extra and not method.obstacle(dataset.shape) and method.suits(dataset.shape)
+        )
+        wanted = methods is None or method.name in methods
+        if wanted and suits and applies(entry, dataset.shape) and not file_of(name, entry).exists():
+            with limited_threads(1):
+                np.savez(file_of(name, entry), **attempt(entry, dataset, objective, costs, outside))
+    print(name, flush=True)
+
+
+def attempt(entry, dataset, objective, costs, outside) -> dict:
+    """Empty where a search would skip the candidate, or it fails."""
+    proposal = Proposal(Candidate(entry["method"], entry.get("settings", {})))
+    allowance = entry["budget_share"] * PROCESSOR_SECONDS / FOLDS
+    fitting = costs.fit_in(proposal, allowance)
+    if isinstance(fitting, Refusal):
+        return {}
+    candidate, share = fitting
+    results, started = [], time.process_time()
+    for number in dataset.folds.numbers():
+        before = time.process_time()
+        clock = Clock(called_off=lambda end=before + 2 * allowance: time.process_time() > end)
+        results += run_trial(dataset, Trial(candidate, (number,), share), clock).folds
+        costs.observe(candidate, share, time.process_time() - before)
+    seconds = (time.process_time() - started) * FOLDS / dataset.folds.used
+    if len(results) < dataset.folds.used:
+        return {}
+    path = join(results, dataset.folds, dataset.folds.scored())
+    score = score_path(Attempt(proposal, candidate, share), path, objective)
+    return {
+        "inside": score.outputs,
+        "outside": score.predictor(score.predictors).predict(outside.rows).astype(np.float32),
+        "seconds": seconds,
+        "settings": json.dumps({**candidate.settings, "point": score.setting}),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
+    parser.add_argument("--methods", type=lambda text: text.split(","), help="default: all")
+    parser.add_argument("--jobs", type=int, default=2)
+    arguments = parser.parse_args()
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        sets = benchmark_sets(arguments.folder, arguments.sets)
+        for job in [pool.submit(fill, arguments.folder, each, arguments.methods) for each in sets]:
+            job.result()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""Learns the portfolio's orders from the predictions that library.py has stored.
+
+    python benchmarks/portfolio.py [--write]
+
+For each kind of table it picks, one at a time, the candidate that most lowers the out-of-fold loss
+of the ensemble per second. Data sets count for more the more they resemble that kind. The outside
+third of each set is never used to learn: it measures the result, with each set left out in turn.
+"""
+
+import argparse
+import itertools
+import json
+import math
+from dataclasses import dataclass
+from importlib.resources import files
+from statistics import geometric_mean
+
+import numpy as np
+from accuracy import best_peers
+from library import OUT, PROCESSOR_SECONDS, file_of
+
+from surefit.methods.shape import Shape
+from surefit.search.blending import blend, blend_weights
+from surefit.search.calibration import fit_calibration
+from surefit.search.objective import Objective
+from surefit.search.strategies.portfolio import SIZES, candidates, kind_of, with_placed
+from surefit.stats.metrics import get_metric
+from surefit.stats.outcomes import Outcomes
+
+TYPICAL_ROWS = {"small": 900, "medium": 4_000, "large": 20_000}
+KINDS = list(itertools.product(("binary", "multiclass", "regression"), SIZES, ("numeric", "coded")))
+LENGTH = 16
+MIXES = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1.0], dtype=np.float32)[:, np.newaxis]
+# Of the processor time, this share goes to training.
+USABLE = 0.85
+# Every candidate costs some time to score and to predict with.
+OVERHEAD_SECONDS = 1.0
+
+
+@dataclass
+class Table:
+    name: str
+    shape: Shape
+    inside: Objective
+    outside: Objective
+    # By candidate.
+    results: dict[str, dict]
+
+
+def load_tables() -> list[Table]:
+    tables = []
+    for folder in sorted(OUT.iterdir()):
+        shape, truth = (
+            Shape(**json.loads((folder / "shape.json").read_text())),
+            np.load(folder / "truth.npz"),
+        )
+        inside, outside = (
+            Objective(
+                get_metric(shape.metric), Outcomes(y, np.zeros((len(y), max(1, shape.classes))))
+            )
+            for y in (truth["inside"], truth["outside"])
+        )
+        paths = {name: file_of(folder.name, entry) for name, entry in candidates().items()}
+        results = {name: dict(np.load(path)) for name, path in paths.items() if path.exists()}
+        for result in filter(None, results.values()):
+            result["essence"] = inside.essence(result["inside"])
+        tables.append(
+            Table(folder.name, shape, inside, outside, {n: r for n, r in results.items() if r})
+        )
+    return tables
+
+
+def resemblance(table: Table, kind: tuple[str, str, str]) -> float:
+    task, size, columns = kind
+    own_task, _, own_columns = kind_of(table.shape).split()
+    by_size = math.exp(-(math.log(table.shape.rows / TYPICAL_ROWS[size]) ** 2) / 2)
+    return (
+        (0.03 + by_size) * (1 if own_task == task else 0.3) * (1 if own_columns == columns else 0.4)
+    )
+
+
+def with_member(table: Table, current: np.ndarray, name: str) -> tuple[np.ndarray, float]:
+    """The best mix of the ensemble so far with one more candidate, and the log of its gain."""
+    if name not in table.results:
+        return current, 0.0
+    mixes = np.vstack([current, current + MIXES * (table.results[name]["essence"] - current)])
+    errors = table.inside.guides(mixes) ** (1 if table.shape.classes else 0.5)
+    return mixes[errors.argmin()], math.log(errors[0] / errors.min())
+
+
+def learn_order(tables: list[Table], kind: tuple[str, str, str]) -> list[str]:
+    weights = np.array([resemblance(table, kind) for table in tables])
+    blends = [with_member(t, t.results["linear"]["essence"], "lightgbm")[0] for t in tables]
+    order, free = [], [name for name, entry in candidates().items() if "place" not in entry]
+
+    def worth(name: str) -> float:
+        gains = [with_member(t, now, name)[1] for t, now in zip(tables, blends, strict=True)]
+        seconds = [
+            t.results[name]["seconds"] + OVERHEAD_SECONDS if name in t.results else 0
+            for t in tables
+        ]
+        # The root keeps one set's large gain from deciding; the floor, a rarely tried candidate.
+        return (
+            weights
+            @ (np.sqrt(np.add(gains, 1e-2)) - 0.1)
+            / (weights @ seconds + 0.3 * weights.sum())
+        )
+
+    for _ in range(LENGTH):
+        order.append(max(free, key=worth))
+        free.remove(order[-1])
+        blends = [with_member(t, now, order[-1])[0] for t, now in zip(tables, blends, strict=True)]
+    return order
+
+
+def replay(table: Table, order: list[str], seconds: float) -> float:
+    """The outside error of the ensemble of those candidates, in order, that fit in the time."""
+    members = []
+    for name in with_placed(order, table.shape):
+        if name in table.results and (
+            table.results[name]["seconds"] <= seconds or len(members) < 2
+        ):
+            members.append(table.results[name])
+            seconds -= members[-1]["seconds"]
+    weights = blend_weights([member["inside"] for member in members], table.inside)
+    inside, outside = (blend([m[side] for m in members], weights) for side in ("inside", "outside"))
+    if table.shape.classes and (calibration := fit_calibration(table.inside, inside, offsets=True)):
+        outside = calibration.predict(outside)
+    return table.outside.value(outside)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--write", action="store_true", help="replace the package's orders.json")
+    arguments = parser.parse_args()
+    tables, peers = load_tables(), best_peers(split=0)
+    learnt = {" ".join(kind): learn_order(tables, kind) for kind in KINDS}
+    if arguments.write:
+        lines = (f"  {json.dumps(kind)}: {json.dumps(order)}" for kind, order in learnt.items())
+        target = files("surefit.search.strategies") / "orders.json"
+        target.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+    def left_out(table: Table) -> list[str]:
+        others = [other for other in tables if other is not table]
+        return learn_order(others, tuple(kind_of(table.shape).split()))
+
+    unlearnt = [name for name, entry in candidates().items() if "place" not in entry]
+    print("| Order | ÷ best peer, with a third of the time | With all of it |\n|---|---|---|")
+    for label, orders in {
+        "As listed, unlearnt": [unlearnt] * len(tables),
+        "Learnt without the set": [left_out(table) for table in tables],
+        "Learnt from all sets": [learnt[kind_of(table.shape)] for table in tables],
+    }.items():
+        means = (
+            geometric_mean(
+                replay(table, order, share * USABLE * PROCESSOR_SECONDS) / peers[table.name]
+                for table, order in zip(tables, orders, strict=True)
+            )
+            for share in (1 / 3, 1)
+        )
+        print(f"| {label} | {' | '.join(f'{mean:.3f}' for mean in means)} |")
+
+
+if __name__ == "__main__":
+    main()
