@@ -70,9 +70,7 @@ def drift_run(rng):
 
 def main(runs):
     rng = np.random.default_rng(0)
-    print(
-        f"{runs} runs a line; {TEST_ROWS} test rows; streams of {STREAM:,} rows. Delays are medians.\n"
-    )
+    print(f"{runs} runs a line; {TEST_ROWS} test rows; streams of {STREAM:,} rows; median delays\n")
     print(
         "| Metric | False alarms | Repeated z-test | 10% to 20% at once | At row 2,000 | To 15% |"
     )

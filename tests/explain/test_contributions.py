@@ -183,3 +183,16 @@ def test_rules_about_text_name_words():
     rules = media_model("tree").rules()
     assert '"broken" > 0' in rules
     assert "if sent <= 202" in rules
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::surefit.SurefitWarning")
+def test_infinite_and_huge_values_spoil_no_explanation():
+    table = known_table("binary")
+    table[[0, 5, 9, 30], "noise"] = np.inf
+    table[[1, 6], "small"] = 1e300
+    model = quick_fit(table, "extra_trees")
+    for row in (table[0], table[1], table[2]):
+        assert totals(model.explain(row)) == pytest.approx(model.predict_proba(row)[:, 1])
+        assert model.approximate(row)["slope"].is_finite().all()
+        assert model.what_if(row).height
+    assert model.partial_dependence("noise")["value"].is_finite().all()

@@ -39,7 +39,7 @@ def test_a_real_gap_is_found_and_a_small_group_is_not_judged():
     assert found.groups["a"]["selection_rate"].estimate == pytest.approx(selected)
     assert "specificity" not in found.gaps
     assert "too small to judge" in str(found)
-    assert '"b" above "a", a real difference' in str(found)
+    assert '"b" above "a". Some groups do differ' in str(found)
 
 
 @pytest.mark.parametrize("rates", [[0.3] * 5, [0.2, 0.4]])

@@ -78,6 +78,7 @@ def representatives(probe: Probe, rows: Rows, count: int) -> Rows:
 
 
 def _traits(values: Floats, column: Column) -> Floats:
+    values = np.where(np.isfinite(values), values, np.nan)
     known = np.sort(values[~np.isnan(values)])
     if not len(known):
         return np.empty((len(values), 0))

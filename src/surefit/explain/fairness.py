@@ -115,9 +115,10 @@ class GroupEvaluation:
         table = text_table([metric.label, "rows", "estimate", "interval", ""], lines)
         if not (gap := self.gaps.get(metric.name)):
             return table
-        verdict = "a real difference" if gap.low > 0 else "which chance could explain"
+        # The pair that is shown to differ need not be the one that looks furthest apart.
+        verdict = "Some groups do differ" if gap.low > 0 else "Chance could explain it"
         pair = f'"{group_name(gap.highest)}" above "{group_name(gap.lowest)}"'
-        return "{}\n  Widest gap {} ({}): {}, {}".format(table, *figures(gap), pair, verdict)
+        return "{}\n  Widest gap {} ({}): {}. {}.".format(table, *figures(gap), pair, verdict)
 
 
 def group_name(value: Any) -> str:

@@ -70,8 +70,8 @@ def permutation_importance(
         for position in _likeliest_columns(rows, intact.predicted, most)
     }
     note = (
-        f"Importance is how much {metric.label} worsens when a column's values are shuffled, with "
-        f"an approximate {100 * run.framing.level:g}% interval, on {counted(len(rows), source)}."
+        f"Importance is how much the metric ({metric.label}) worsens when a column is shuffled, "
+        f"with an approximate {100 * run.framing.level:g}% interval, on {counted(len(rows), source)}."
     )
     if source == "training row":
         note += (

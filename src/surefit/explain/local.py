@@ -77,14 +77,16 @@ def _neighbourhood(
     values = usual.values[:, position]
     if column.name in row.texts:
         differs = usual.texts[column.name] != row.texts[column.name][0]
-    elif np.isnan(own) or column.kind == "category":
+    elif not abs(own) < 1e150 or column.kind == "category":
         differs = ~np.isnan(values) & (values != own)
     else:
-        distances = np.where(np.isfinite(values - own), values - own, 0.0)
+        # Values too large to square are as good as infinite, and are not drawn.
+        usable = np.abs(values) < 1e150
+        distances = np.where(usable, values, own) - own
         others = distances != 0
         if not others.any():
             return distances, distances, True
         # An outlying row, or one of two values, must still reach the nearest that there are.
-        reach = max(REACH * np.nanstd(values), np.abs(distances[others]).min())
+        reach = max(REACH * values[usable].std(), np.abs(distances[others]).min())
         return distances, others * np.exp(-0.5 * (distances / reach) ** 2), True
     return -1.0 * differs, 1.0 * differs, False

@@ -66,8 +66,8 @@ class CatBoost(Method):
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         features = sorted_width(shape)
-        per_row = settings["depth"] * (1.5e-8 + 5e-10 * features)
-        per_round = 1e-4 + shape.rows * per_row + 7e-7 * features * 2 ** settings["depth"]
+        per_row = settings["depth"] * (2.5e-8 + 7e-10 * features)
+        per_round = 1e-4 + shape.rows * per_row + 1.2e-6 * features * 2 ** settings["depth"]
         rounds = expected_rounds(settings, shape, 4)
         return float(0.03 + 1e-7 * shape.rows * features + rounds * shape.outputs * per_round)
 

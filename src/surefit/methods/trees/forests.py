@@ -40,7 +40,7 @@ FEATURES = Range(None, 0.1, 1, "Share of the features tried at each split.", log
 EVEN_VOTES = 0.25
 FEWEST_TREES = 24
 # More leaves in a tree than about this add to the model file but hardly to its accuracy.
-MOST_LEAVES = 20_000
+MOST_LEAVES = 8_000
 
 
 class AveragedTrees(Method):
@@ -162,11 +162,17 @@ def _min_leaf(settings: Settings, shape: Shape) -> int:
     rows = shape.rows * settings["row_share"]
     # Rows with the same levels often differ in class, and pure leaves are then overconfident.
     least = 3 if shape.task == "binary" and 2 * shape.categories >= shape.columns else 1
-    return int(settings["min_leaf"] or max(least, math.ceil(rows / MOST_LEAVES)))
+    return int(
+        settings["min_leaf"] or max(least, math.ceil(rows * _leaves_per_row(shape) / MOST_LEAVES))
+    )
+
+
+def _leaves_per_row(shape: Shape) -> float:
+    """Roughly, in a full tree. A classification's leaves stop splitting once they are pure."""
+    return 0.25 if shape.classes else 0.7
 
 
 def _leaves(settings: Settings, shape: Shape) -> float:
-    """Roughly. A classification's leaves stop splitting once they are pure."""
-    rows = shape.rows * settings["row_share"] * (0.25 if shape.classes else 0.7)
+    rows = shape.rows * settings["row_share"] * _leaves_per_row(shape)
     full = min(rows, shape.rows * settings["row_share"] / (2 * _min_leaf(settings, shape) - 1))
     return float(max(1.0, min(full, 2.0 ** min(settings["depth"] or 60, 60))))
