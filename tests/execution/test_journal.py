@@ -33,8 +33,8 @@ def test_a_finished_trial_is_not_repeated(session, tmp_path):
     assert session(other=True)[1] == 2
     with open_journal(tmp_path / "journal", IDENTITY) as journal:
         keys = [recorded.key for recorded in journal.trials()]
-        assert keys == [result.trial.key for result in journal.results()]
-        assert len(keys) == 2
+    assert len(keys) == 2
+    assert first.trial.key in keys
 
 
 def test_a_torn_record_is_skipped_and_mended(session, tmp_path):
@@ -42,7 +42,7 @@ def test_a_torn_record_is_skipped_and_mended(session, tmp_path):
     (record,) = tmp_path.glob("journal/trials/*")
     record.write_bytes(record.read_bytes()[:-30])
     with open_journal(tmp_path / "journal", IDENTITY) as journal:
-        assert journal.results() == journal.trials() == []
+        assert journal.trials() == []
     assert [session()[1], session()[1]] == [2, 2]
 
 
@@ -66,7 +66,7 @@ def test_a_trial_cut_short_by_an_interruption_is_not_recorded(tmp_path):
         executor = InlineExecutor(DATA, interrupted, journal)
         executor.submit(trial("watch_clock"))
         assert drain(executor)[0].folds[0].cut_short
-        assert journal.results() == []
+        assert journal.trials() == []
 
 
 def test_values_and_looks_last_from_run_to_run(tmp_path):

@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
@@ -14,6 +16,7 @@ from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, 
 from surefit.execution import watchdog
 from surefit.execution.inline import InlineExecutor
 from surefit.execution.local import LocalExecutor
+from surefit.execution.parcels import Parcel, receive_parcel
 from surefit.execution.workers import stop_idle_workers
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -103,6 +106,7 @@ def test_data_is_mapped_and_then_released():
     until(lambda: not any("memfd:surefit" in region.path for region in worker.memory_maps()))
 
 
+@on_linux
 def test_with_no_room_for_a_shared_copy_the_data_is_sent():
     with files_limited_to(1000):
         executor = LocalExecutor(DATA, run, 1)
@@ -114,6 +118,19 @@ def test_a_large_result_arrives_whole(local):
     predictions = one(local, trial("large")).folds[0].predictions
     np.testing.assert_array_equal(predictions, np.arange(3_000_000))
     assert predictions.flags.writeable
+
+
+@on_linux
+def test_a_default_socket_timeout_does_not_break_the_pipe():
+    near, far = multiprocessing.Pipe()
+    socket.setdefaulttimeout(60)
+    try:
+        Parcel("content").send(near)
+        assert receive_parcel(far) == "content"
+    finally:
+        socket.setdefaulttimeout(None)
+    assert os.get_blocking(near.fileno())
+    assert os.get_blocking(far.fileno())
 
 
 def test_every_thread_pool_is_held_to_the_trials_threads(local):
@@ -154,6 +171,7 @@ def test_a_hang_is_told_from_slow_work(local, tmp_path, monkeypatch):
     assert len(pids_in(tmp_path / "hung")) == 2
 
 
+@on_linux
 def test_a_worker_that_died_while_idle_costs_no_attempt(local, tmp_path):
     (pid,) = outputs(one(local, trial()))
     os.kill(int(pid), signal.SIGKILL)

@@ -2,8 +2,8 @@
 
 It fits a small model with each method, damages the files, and loads them under a memory cap. Most
 damage is done beneath the checksums, which are then recomputed. Loading must give a model or a
-SurefitError, and a model that loads must predict without an error, a crash or a hang. The first
-file for each kind of find is kept in --keep.
+SurefitError, and a model that loads must predict and print without an error, a crash or a
+hang. The first file for each kind of find is kept in --keep.
 """
 
 import argparse
@@ -132,6 +132,8 @@ def outcome(path, rows):
         model = surefit.load(path)
         stage = "predict"
         model.predict(rows)
+        stage = "show"
+        str(model), model.to_dict()
     except surefit.SurefitError:
         return "refused"
     except Exception as error:
@@ -189,7 +191,11 @@ def main():
     (keep / "seeds").mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     fit_seeds(keep / "seeds")
-    counts = fuzz(sorted(keep.glob("seeds/*")), keep, 60 * arguments.minutes)
+    seeds = sorted(keep.glob("seeds/*"))
+    for seed in seeds:
+        # Refusals would prove nothing if sound files were refused too.
+        surefit.load(seed).predict(table(20)[0])
+    counts = fuzz(seeds, keep, 60 * arguments.minutes)
     print(f"{counts.total():,} files, kept in {keep}")
     for found, count in counts.most_common():
         print(f"{count:8,} {found}")

@@ -141,3 +141,11 @@ def test_a_damaged_booster_beneath_true_checksums(path, old, new):
     manifest, members = members_of(path)
     members = {name: data.replace(old, new) for name, data in members.items()}
     assert "is damaged" in refusal(path, rezipped(manifest, members))
+
+
+@pytest.mark.parametrize(("tag", "name"), [("run", "columns"), ("target", "classes")])
+def test_parts_that_are_sound_alone_and_do_not_fit_each_other(path, tag, name):
+    manifest, members = members_of(path)
+    (part,) = parts(manifest, tag)
+    part[name] = part[name][:1] if tag == "run" else [*part[name], "maybe"]
+    assert "is damaged" in refusal(path, rezipped(manifest, members))

@@ -19,16 +19,16 @@ from surefit.execution.dataset import Dataset
 from surefit.execution.executor import Executor, Job, Runner
 from surefit.execution.journal import Journal
 from surefit.execution.limits import usable_cores
-from surefit.execution.member import Member
+from surefit.execution.member import LEFT, Member
 from surefit.execution.parcels import Parcel
-from surefit.execution.scheduler import check_workers, connect
-from surefit.execution.slot import Slot
+from surefit.execution.scheduler import DASK_ERRORS, check_workers, connect, least_memory_per_slot
+from surefit.execution.slot import Slot, WorkerLostError
 
 # How long to wait for a first worker, and for another once all have gone.
 PATIENCE = 10.0
 
 _ROLL_CALL_SECONDS = 0.25
-_CLOSING_SECONDS = 0.5
+_CLOSING_SECONDS = 0.3
 # The data passes through the scheduler, which must hold every copy that is in transit.
 _TRANSFERS_AT_ONCE = 4
 
@@ -47,6 +47,7 @@ class ClusterExecutor(Executor):
         self._refused: set[str] = set()
         self._notices: list[str] = []
         self._local_slots = 0
+        self._memory: float | None = None
         self._manned_at = time.monotonic()
         self._closing = threading.Event()
         self._transfers = threading.Semaphore(_TRANSFERS_AT_ONCE)
@@ -62,6 +63,9 @@ class ClusterExecutor(Executor):
     @property
     def slots(self) -> int:
         return max(1, self._local_slots + sum(member.slots for member in self._present()))
+
+    def memory_per_slot(self) -> float:
+        return super().memory_per_slot() if self._memory is None else self._memory
 
     def call_off(self) -> None:
         super().call_off()
@@ -110,6 +114,7 @@ class ClusterExecutor(Executor):
                     )
                 time.sleep(_ROLL_CALL_SECONDS)
             check_workers(self._client, list(roll))
+            self._memory = least_memory_per_slot(self._client, roll)
         except OSError as error:
             raise SurefitError(
                 f'Lost the Dask scheduler at "{where}" ({error}). Check that it is still running.'
@@ -120,7 +125,7 @@ class ClusterExecutor(Executor):
         while not self._closing.wait(_ROLL_CALL_SECONDS):
             try:
                 roll = self._client.nthreads() if self._client.status == "running" else {}
-            except Exception:
+            except DASK_ERRORS:
                 roll = {}
             self._update_roll(roll, is_checked=False)
 
@@ -139,7 +144,7 @@ class ClusterExecutor(Executor):
                 check_workers(self._client, [member.address])
             with self._transfers:
                 member.supply(remote.Shipment(self._name, *self._work))
-        except Exception as error:
+        except DASK_ERRORS as error:
             if not member.is_gone:
                 self._refused.add(member.address)
                 self._notices.append(f"The run goes on without {member.address}. {error}")
@@ -162,8 +167,9 @@ class ClusterExecutor(Executor):
 
     def _tend(self, member: Member) -> None:
         while queued := self._next_job():
-            if member.is_gone:
+            if member.is_gone or self._client.status != "running":
                 self._queue.put(queued)
+                member.leave()
                 return
             self._run_on(member, *queued)
             del queued
@@ -171,12 +177,14 @@ class ClusterExecutor(Executor):
     def _run_on(self, member: Member, number: int, job: Job) -> None:
         try:
             self._finish(job, member.run(number, job))
-        except Exception:
-            _start(member.leave)
+        except DASK_ERRORS as error:
             member.is_gone = True
-            if result := job.note_fault("left the cluster"):
+            _start(member.leave)
+            if result := job.note_fault(str(error) if isinstance(error, WorkerLostError) else LEFT):
                 self._finish(job, result)
             else:
+                # Workers often go together: the one retry must not be spent on another of them.
+                time.sleep(3 * _ROLL_CALL_SECONDS)
                 self._queue.put((number, job))
 
     def _fall_back(self) -> None:
@@ -199,7 +207,7 @@ class ClusterExecutor(Executor):
     def _tell_all(self, function: Callable[..., None], *arguments: Any) -> None:
         addresses = [member.address for member in self._present() if member.is_ready]
         if addresses:
-            with suppress(Exception):
+            with suppress(*DASK_ERRORS):
                 self._client.run(
                     function, self._name, *arguments, workers=addresses, on_error="ignore"
                 )
@@ -209,7 +217,7 @@ class ClusterExecutor(Executor):
         for member in self._present():
             member.leave()
         if self._owns_client:
-            with suppress(Exception):
+            with suppress(*DASK_ERRORS):
                 self._client.close()
 
 

@@ -11,6 +11,7 @@ from typing import Self
 
 from surefit.execution.dataset import Dataset
 from surefit.execution.journal import Journal
+from surefit.execution.limits import usable_memory
 from surefit.execution.trial import Trial, TrialResult
 from surefit.methods.training import Clock
 
@@ -80,6 +81,10 @@ class Executor(ABC):
     @abstractmethod
     def slots(self) -> int:
         """How many trials can run at once. On a cluster it changes as workers come and go."""
+
+    def memory_per_slot(self) -> float:
+        """Bytes that are free for each trial, where the trials run."""
+        return usable_memory() / self.slots
 
     @property
     def running(self) -> int:

@@ -65,13 +65,10 @@ class Journal:
     def close(self) -> None:
         self._lock.close()
 
-    def results(self) -> list[TrialResult]:
-        """Every whole record, oldest first."""
-        return [result for path in self._records() if (result := _read_result(path))]
-
     def trials(self) -> list[Trial]:
-        """The recorded trials, oldest first, at a fraction of the cost of their results."""
-        return [trial for path in self._records() if (trial := _read_trial(path))]
+        """The recorded trials, oldest first. Submitting one again gives its result."""
+        paths = sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
+        return [trial for path in paths if (trial := _read_trial(path))]
 
     def recall(self, trial: Trial, seconds: float) -> TrialResult | None:
         """The recorded result, unless it was cut short and `seconds` would take it much further."""
@@ -115,9 +112,6 @@ class Journal:
                 "run goes on and what was recorded is safe, but a resumed run would repeat some "
                 "trials, and might not count this run's look at the test rows."
             )
-
-    def _records(self) -> list[Path]:
-        return sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
 
     def _path(self, trial: Trial) -> Path:
         digest = hashlib.sha256(trial.key.encode()).hexdigest()[:24]

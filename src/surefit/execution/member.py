@@ -10,7 +10,11 @@ from typing import Any
 
 from surefit.execution.executor import Job
 from surefit.execution.remote import Shipment
+from surefit.execution.scheduler import DASK_ERRORS
+from surefit.execution.slot import WorkerLostError
 from surefit.execution.trial import TrialResult
+
+LEFT = "left the cluster"
 
 
 class Member:
@@ -43,13 +47,13 @@ class Member:
         with self._lock:
             self.is_gone = True
             futures, self._data = [*self._futures, self._data], None
-        with suppress(Exception):
+        with suppress(*DASK_ERRORS):
             self._client.cancel([future for future in futures if future is not None])
 
     def _call(self, method: str, argument: Any) -> Any:
         with self._lock:
             if self.is_gone:
-                raise ConnectionError(f"{self.address} has left")
+                raise WorkerLostError(LEFT)
             future = self._client.submit(
                 methodcaller(method, argument),
                 self._data,
@@ -59,6 +63,10 @@ class Member:
             self._futures.add(future)
         try:
             return future.result()
+        except DASK_ERRORS as error:
+            # Dask cancels a task whose data has gone with its worker.
+            has_failed = future.status == "error" and type(error).__name__ != "KilledWorker"
+            raise WorkerLostError(f"failed ({error})" if has_failed else LEFT) from error
         finally:
             with self._lock:
                 self._futures.discard(future)

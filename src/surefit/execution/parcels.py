@@ -40,6 +40,7 @@ class Parcel:
         connection.send(self._message)
         if self._file:
             reduction.send_handle(connection, self._file.fileno(), None)
+            _restore_blocking(connection)
 
     def close(self) -> None:
         file, self._file = self._file, None
@@ -54,6 +55,7 @@ def receive_parcel(connection: Connection) -> Any:
         return pickle.loads(message)
     start, spans = message
     descriptor = reduction.recv_handle(connection)
+    _restore_blocking(connection)
     try:
         # Copy on write: some compiled code refuses read-only arrays, though it writes nothing.
         content = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
@@ -61,6 +63,11 @@ def receive_parcel(connection: Connection) -> Any:
         os.close(descriptor)
     buffers = [content[offset : offset + size] for offset, size in spans]
     return pickle.loads(content[start:], buffers=buffers)
+
+
+def _restore_blocking(connection: Connection) -> None:
+    """Passing a descriptor undoes it in a program that has called `socket.setdefaulttimeout`."""
+    os.set_blocking(connection.fileno(), True)
 
 
 def _write(value: Any, file: BinaryIO, shared: bool) -> Layout:

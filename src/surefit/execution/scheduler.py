@@ -1,13 +1,18 @@
 """Reaching a Dask scheduler, and telling whether its workers can be used."""
 
+import asyncio
 import warnings
+from collections import Counter
 from importlib import metadata
 from typing import Any
 
 from surefit.errors import SurefitError, install_hint
 from surefit.execution import remote
+from surefit.execution.limits import usable_memory
 
 CONNECT_SECONDS = 4.0
+# All that a call to Dask may raise. Closing a client cancels the calls that are under way.
+DASK_ERRORS = (Exception, asyncio.CancelledError)
 
 
 def connect(cluster: Any) -> Any:
@@ -54,6 +59,19 @@ def check_workers(client: Any, addresses: list[str]) -> None:
             raise _mismatch(address, here, answer)
         if isinstance(answer, Exception) and not isinstance(answer, OSError):
             raise _mismatch(address, here, {**here, "surefit": f"unusable ({answer})"})
+
+
+def least_memory_per_slot(client: Any, roll: dict[str, int]) -> float | None:
+    """`roll` gives each worker's threads. Workers on one host share its memory."""
+    slots: Counter[str] = Counter()
+    for address, threads in roll.items():
+        slots[_host(address)] += threads
+    free = client.run(usable_memory, workers=list(roll), on_error="ignore")
+    return min((free[address] / slots[_host(address)] for address in free), default=None)
+
+
+def _host(address: str) -> str:
+    return address.rpartition(":")[0]
 
 
 def _mismatch(address: str, here: dict[str, str], there: dict[str, str]) -> SurefitError:

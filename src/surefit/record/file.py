@@ -11,6 +11,7 @@ from surefit.codec import DamagedError, UnknownPartError, decode, require
 from surefit.errors import SurefitError
 from surefit.files import PathLike, atomic_write, check_writable
 from surefit.predictors.catalogue import register_parts
+from surefit.record.file_probe import probe
 from surefit.record.run import Run
 
 __all__ = ["FORMAT_VERSION", "check_writable", "read_model", "write_model"]
@@ -74,6 +75,7 @@ def _read(file: BinaryIO, path: PathLike) -> Run:
         ) from None
     if not isinstance(run, Run):
         raise DamagedError("it holds no model")
+    probe(run)
     return run
 
 
