@@ -66,8 +66,8 @@ def test_racing_stops_a_loser_but_not_under_bbc():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(600, 6))
     table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + rng.normal(0, 0.1, 600))
-    options = {"methods": ["linear", "tree"], "trials": 7, "choose": "best", "jobs": 1}
-    statuses = surefit.fit(table, "y", **options).leaderboard.filter(method="tree")["status"]
+    options = {"methods": ["linear", "knn"], "trials": 7, "choose": "best", "jobs": 1}
+    statuses = surefit.fit(table, "y", **options).leaderboard.filter(method="knn")["status"]
     assert "stopped early" in statuses
     assert set(surefit.fit(table, "y", protocol="bbc", **options).leaderboard["status"]) == {"ok"}
 

@@ -26,6 +26,8 @@ from surefit.tables.targets import encode_target, infer_target
 from surefit.validation.holdout import default_test_size, set_aside
 
 FEWEST_ROWS = 10
+# Boosters keep targets in single precision.
+LARGEST_TARGET = 1e30
 # The table is held about this many times over: as a frame, as arrays, and as each fold's features.
 COPIES_IN_MEMORY = 6
 
@@ -171,6 +173,11 @@ def _check_target(labels: Labels, target: Target, metric: Metric, source: str) -
         raise SurefitError(
             f'The target "{target.name}" has only one value in the rows that count, so there is '
             "nothing to learn. Check the target and the weights."
+        )
+    if np.abs(labels.y).max() > LARGEST_TARGET:
+        raise SurefitError(
+            f'The target "{target.name}" has values beyond {LARGEST_TARGET:g}, too large to compute '
+            "with. Rescale it, or remove them if they stand for missing values."
         )
     if metric.name == "poisson" and labels.y.min() < 0:
         raise SurefitError(

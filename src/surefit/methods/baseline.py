@@ -37,6 +37,14 @@ class Baseline(Method):
         path = Path.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 
+    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+        if data.shape.metric == "mae":
+            return None
+        weight = np.ones((len(data.y), 1)) if data.weight is None else data.weight[:, np.newaxis]
+        own = weight * (np.eye(data.classes)[data.y] if data.classes else data.y[:, np.newaxis])
+        others = (own.sum(axis=0) - own) / (weight.sum() - weight)
+        return dataclasses.replace(self.train(settings, data), predictions=others[np.newaxis])
+
     def seconds(self, settings: Settings, shape: Shape) -> float:
         return 1e-4 + 1e-8 * shape.rows
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from surefit.errors import SurefitError
 from surefit.execution.dataset import Dataset
 from surefit.execution.executor import Executor
-from surefit.execution.limits import usable_memory
 from surefit.execution.trial import Trial
 from surefit.search.board import Board
 from surefit.search.costs import CostModel
@@ -33,7 +30,7 @@ def search(
     """Fills the board, and gives the reason for ending."""
     may_repeat = plan.blends and plan.repeats is None and plan.trials is None and not plan.latency
     context = Context(arms, board, plan, dataset.shape, may_repeat and dataset.folds.repeatable)
-    memory = USABLE_SHARE_OF_MEMORY * usable_memory() / max(1, executor.slots)
+    memory = USABLE_SHARE_OF_MEMORY * executor.memory_per_slot()
     costs = CostModel(dataset.shape, memory)
     wishes = STRATEGIES[plan.strategy](context)
     scheduler = Scheduler(dataset, executor, board, plan, costs, wishes, on_change, is_interrupted)
@@ -44,12 +41,7 @@ def search(
 
 def _check_something_worked(board: Board, arms: list[Arm]) -> None:
     """The baseline must not pass for the methods that the user named, where all of them failed."""
-    baseline, *others = board.attempts
-    if not baseline.usable or not np.isfinite(baseline.scored.guide):
-        raise SurefitError(
-            f"Not even the baseline could be scored ({baseline.status}). Check the target for "
-            "values so large that their squares overflow, and rescale it."
-        )
+    others = board.attempts[1:]
     if arms and arms[0].named and others and all(a.status.startswith("failed") for a in others):
         reasons = dict.fromkeys(f"{a.candidate.method} {a.status}" for a in others)
         raise SurefitError(f"{'; '.join(reasons)}. Try other methods or settings.")

@@ -34,11 +34,16 @@ class Arm:
     def free(self) -> dict[str, Setting]:
         """What a search may vary. A listed setting varies among its listed values."""
         method = self.method
-        shared = {} if self.named and method.readable else self._preprocessing()
+        shared = {} if self._stays_plain else self._preprocessing()
         free = {n: s for n, s in {**shared, **method.settings}.items() if s.searched}
         free |= {name: Choice(values, "") for name, values in self.listed.items()}
         free.pop(method.path_setting or "", None)
         return {n: s for n, s in free.items() if not isinstance(s, Choice) or len(s.values) > 1}
+
+    @property
+    def _stays_plain(self) -> bool:
+        """Whoever names a readable method wants to read it in the table's own terms."""
+        return self.named and self.method.readable
 
     def _preprocessing(self) -> dict[str, Setting]:
         recipe = self.method.recipe(self.method.with_defaults({}), self.shape)
@@ -62,7 +67,10 @@ class Arm:
 
     def openings(self) -> Iterator[Settings]:
         """Every combination, on each of the method's good starts in turn."""
-        for start, listed in itertools.product(self.method.starts(self.shape), self.combinations()):
+        starts = self.method.starts(self.shape)
+        if self._stays_plain:
+            starts = [each for each in starts if each.keys() <= self.method.settings.keys()] or [{}]
+        for start, listed in itertools.product(starts, self.combinations()):
             yield {**start, **listed}
 
 
