@@ -1,4 +1,5 @@
 import io
+import itertools
 from xml.etree import ElementTree
 
 import matplotlib
@@ -112,6 +113,16 @@ def test_regions_of_a_regression_are_shaded_by_value(ax):
     plot.decision_regions(LinearRegression().fit(X, X @ [1, 3]), X, X @ [1, 3], ax=ax)
     cells = ax.collections[0].get_array()
     assert cells[0, 0] < cells[0, -1] < cells[-1, 0] < cells[-1, -1]
+
+
+@pytest.mark.parametrize("inches", [3, 6])
+def test_ticks_leave_each_other_room(inches):
+    ax = Figure(figsize=(inches, 2), layout="constrained").subplots()
+    plot.intervals(["a long name that takes room", "b"], [2.001e9, 2.002e9], ax=ax)
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) >= inches // 2 and all(a.x1 < b.x0 for a, b in itertools.pairwise(boxes))
+    assert ax.get_xticklabels()[0].get_text() == "2.001bn"
 
 
 def test_a_band_is_the_spread_of_the_folds(ax):

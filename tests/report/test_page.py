@@ -10,6 +10,7 @@ from report_pages import DOLLARS, MARKUP, Page, awkward_table
 import surefit
 from surefit.cli.report import command
 from surefit.report import pictures
+from surefit.report.page import write_report
 from surefit.report.sections.verdict import verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
@@ -91,15 +92,23 @@ def test_the_printed_call_repeats_the_run(text_of):
     assert "Cost against threshold" in text and "is 0.2 or more" in text
 
 
-@pytest.mark.parametrize(
-    ("estimate", "words"), [(0.12, "the gain is uncertain"), (0.01, "no better than")]
-)
-def test_the_verdict_claims_no_more_than_the_intervals_show(model, estimate, words):
+@pytest.mark.parametrize(("gap", "words"), [(0.01, "gain is uncertain"), (-0.01, "no better than")])
+def test_the_verdict_claims_no_more_than_the_intervals_show(model, gap, words):
     error = model.risks["error"]
-    estimate = error.estimate + 0.01 if estimate > 0.1 else estimate
-    baseline = dataclasses.replace(error, estimate=estimate)
+    baseline = dataclasses.replace(error, estimate=error.estimate + gap)
     run = dataclasses.replace(model._run, baseline_risks={"error": baseline})
     assert words in next(verdict(run)).text
+
+
+def test_a_long_search_stays_small_and_leaves_out_what_diverged(model, tmp_path):
+    best, baseline = model._run.search.entries
+    many = [dataclasses.replace(best, cv=best.cv + k / 1e5, weight=0) for k in range(5000)]
+    wild = dataclasses.replace(best, method="wild", cv=1e9, weight=0)
+    search = dataclasses.replace(model._run.search, entries=(best, *many, baseline, wild))
+    write_report(dataclasses.replace(model._run, search=search), path := tmp_path / "r.html")
+    page = Page(path)
+    assert "Not drawn: 1 candidate" in page.text and "wild" not in page.drawn
+    assert "Score against prediction time" in page.text and path.stat().st_size < 2_000_000
 
 
 def own_loss(truth, predicted):

@@ -26,7 +26,7 @@ MOST_SEGMENTS = 5
 LEAST_ROWS = 20
 LEAST_TEST_ROWS = 10
 LEAST_SHARE = 0.04
-# In standard errors above the mean loss. Chance often reaches it; the test rows tell which is which.
+# In standard errors above the mean loss. Chance can reach it; the test rows then tell.
 LEAST_EXCESS = 2.5
 _CUTS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from surefit.plot import inputs, style
+from surefit.plot.ticks import plain_ticks
 
 Losses = ArrayLike | Mapping[str, ArrayLike]
 
@@ -92,7 +93,7 @@ def learning_curve(
     ax = path_curve(
         rows, losses, setting="Training rows", metric=metric, band=band, log=is_wide, ax=ax
     )
-    style.plain_ticks(ax, "x")
+    plain_ticks(ax, "x")
     return ax
 
 
@@ -119,5 +120,5 @@ def progress(
     gains = np.diff(y, prepend=np.inf) != 0
     ax.plot(x[gains], y[gains], "o", color=style.MAIN, markersize=4)
     ax.set_xlim(left=0)
-    style.plain_ticks(ax, "x", "y")
+    plain_ticks(ax, "x", "y")
     return style.name_axes(ax, "Seconds", metric)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from surefit.errors import SurefitError
 from surefit.plot import inputs, style
 from surefit.plot.grid import label_grid
+from surefit.plot.ticks import plain_ticks
 
 MOST_BARS = 20
 
@@ -49,7 +50,7 @@ def distribution(
     if cells.dtype.kind in "iuf":
         present = np.isfinite(cells)
         ax.hist(cells[present], bins, weights=heights[present], color=style.MAIN, rwidth=0.92)
-        style.plain_ticks(ax, "x")
+        plain_ticks(ax, "x")
         share_axis, labels = ax.yaxis, (name, "Share of rows")
     else:
         totals: dict[str, float] = defaultdict(float)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from surefit.arrays import Bools
 from surefit.plot import inputs, style
+from surefit.plot.ticks import plain_ticks
 
 _MARKERS = "osD^v"
 
@@ -61,7 +62,7 @@ def intervals(
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", color="#e9ecef", linewidth=0.7)
     ax.set_axisbelow(True)
-    style.plain_ticks(ax, "x")
+    plain_ticks(ax, "x")
     return style.name_axes(ax, metric, "")
 
 
@@ -118,13 +119,13 @@ def partial_dependence(
         ax.set_yticks(range(len(x)), [style.literal(value, 20) for value in x])
         ax.set_ylim(len(x) - 0.5, -0.5)
         ax.grid(axis="y", color="#e9ecef", linewidth=0.7)
-        style.plain_ticks(ax, "x")
+        plain_ticks(ax, "x")
         return style.name_axes(ax, label, column)
     if x.dtype.kind == "M":
         ax.tick_params(axis="x", rotation=30)
     else:
-        style.plain_ticks(ax, "x")
-    style.plain_ticks(ax, "y")
+        plain_ticks(ax, "x")
+    plain_ticks(ax, "y")
     return style.name_axes(ax, column, label)
 
 
@@ -158,5 +159,5 @@ def tradeoff(
     if (x > 0).all():
         ax.set_xscale("log")
     style.legend_beside(ax, dots, distinct)
-    style.plain_ticks(ax, "x", "y")
+    plain_ticks(ax, "x", "y")
     return style.name_axes(ax, cost, metric)

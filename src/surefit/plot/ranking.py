@@ -88,8 +88,7 @@ def _draw(curves: Mapping[Any, tuple[Floats, Floats]], ax: Axes, joins: str, cor
     is_crowded = len(curves) > len(style.PALETTE)
     lines = []
     for (x, y), colour in zip(curves.values(), style.colours(len(curves)), strict=True):
-        kept = np.unique(np.linspace(0, len(x) - 1, 200 if is_crowded else 1000).astype(np.intp))
-        (line,) = ax.plot(x[kept], y[kept], color=colour, drawstyle=joins, linewidth=1.6)
+        (line,) = ax.plot(x, y, color=colour, drawstyle=joins, linewidth=1.6)
         if is_crowded:
             line.set(color=style.MAIN, linewidth=0.9, alpha=0.45)
         lines.append(line)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from surefit.arrays import Floats
 from surefit.plot import inputs, style
+from surefit.plot.ticks import plain_ticks
 
 
 def predicted_against_actual(
@@ -51,5 +52,5 @@ def _scatter(x: Floats, y: Floats, ax: Axes | None) -> Axes:
     ax = style.axis(ax)
     opacity = 0.7 if len(x) < 200 else 0.4
     ax.plot(x, y, "o", color=style.MAIN, alpha=opacity, markersize=3.5, markeredgewidth=0)
-    style.plain_ticks(ax, "x", "y")
+    plain_ticks(ax, "x", "y")
     return ax

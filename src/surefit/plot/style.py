@@ -1,15 +1,15 @@
 """The look that all pictures share."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_hex
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from surefit.findings.wording import number, shortened
+from surefit.findings.wording import shortened
 
 # Okabe and Ito's colours, which readers with the common kinds of colour blindness can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b4a9e", "#333333")
@@ -32,7 +32,8 @@ def axis(ax: Axes | None) -> Axes:
 
 def literal(text: object, most: int = MOST_LETTERS) -> str:
     """Text that matplotlib will show as typed, shortened to fit."""
-    return shortened(text, most).replace("$", r"\$")
+    is_wide = any(east_asian_width(letter) in "WF" for letter in str(text))
+    return shortened(text, most // 2 if is_wide else most).replace("$", r"\$")
 
 
 def name_axes(ax: Axes, x: object, y: object) -> Axes:
@@ -59,25 +60,3 @@ def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Sequence[object])
 
 def diagonal(ax: Axes, low: float = 0, high: float = 1) -> None:
     ax.plot([low, high], [low, high], color=MUTED, linestyle="--", linewidth=1, zorder=1)
-
-
-def plain_ticks(ax: Axes, *sides: Literal["x", "y"]) -> None:
-    """Few ticks, each written in full: an offset or a power of ten in a corner is easy to miss."""
-    for side in sides:
-        line = ax.xaxis if side == "x" else ax.yaxis
-        if line.get_scale() == "log":
-            low, high = sorted(line.get_view_interval())
-            if high < 4 * low:
-                line.set_major_locator(MaxNLocator(4))
-            else:
-                line.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-            line.set_minor_formatter(NullFormatter())
-        else:
-            line.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
-        line.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
-
-
-def _tick(value: float) -> str:
-    if 1e6 <= abs(value) < 1e12 and value % 1e4 == 0:
-        return f"{value / 1e6:,g}M"
-    return number(value, 4) if abs(value) >= 1e4 else number(round(value, 14), 7)

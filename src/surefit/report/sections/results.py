@@ -68,7 +68,7 @@ def _risk_row(run: Run, risk: Risk) -> tuple[str | Cell, ...]:
         words.estimate(risk),
         Cell(words.interval(risk), "exact" if risk.exact else "approximate"),
         words.value(risk.metric, risk.bound, risk.high - risk.low),
-        words.estimate(baseline) if baseline else "",
+        words.value(risk.metric, baseline.estimate, risk.high - risk.low) if baseline else "",
     )
 
 

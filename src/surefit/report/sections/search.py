@@ -13,7 +13,7 @@ from surefit.report.pictures import HEIGHT, picture, rows_height
 
 MOST_LISTED = 200
 MOST_METHODS_DRAWN = 10
-MOST_POINTS = 400
+MOST_POINTS = 300
 
 _ENDINGS = {
     "budget": "when the time was up",
@@ -34,13 +34,26 @@ def comparison(run: Run) -> Iterator[Block]:
         "its risk."
     )
     scored = [entry for entry in entries if entry.cv is not None and math.isfinite(entry.cv)]
-    if len(scored) > 1:
-        yield Gallery(list(_pictures(run, scored)))
+    drawn = _in_view(scored)
+    if len(drawn) > 1:
+        yield Gallery(list(_pictures(run, drawn)))
+    if far := len(scored) - len(drawn):
+        yield Text(f"Not drawn: {wording.counted(far, 'candidate')} far worse than the baseline.")
     yield _table(run, [entry for entry in entries if entry.weight > 0], "")
     listed = entries[:MOST_LISTED]
     which = "All" if len(listed) == len(entries) else "The best"
     if any(entry.weight == 0 for entry in listed):
         yield _table(run, listed, f"{which} {len(listed):,} candidates")
+
+
+def _in_view(scored: Sequence[Entry]) -> list[Entry]:
+    """One candidate that diverged would squeeze all the others into a point."""
+    scores = {entry.method: entry.cv or 0.0 for entry in scored}
+    if "baseline" not in scores:
+        return list(scored)
+    best, baseline = scored[0].cv or 0.0, scores["baseline"]
+    reach = max(1.5 * abs(baseline - best), 0.5 * abs(baseline))
+    return [entry for entry in scored if abs((entry.cv or 0.0) - best) <= reach]
 
 
 def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:

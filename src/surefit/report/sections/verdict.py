@@ -102,7 +102,7 @@ def _card(run: Run, risk: Risk) -> Card:
     baseline = run.baseline_risks.get(risk.metric)
     note = f"{'' if risk.exact else 'about '}{words.interval(risk)}"
     if baseline is not None:
-        note += f"; baseline {words.estimate(baseline)}"
+        note += f"; baseline {words.value(risk.metric, baseline.estimate, risk.high - risk.low)}"
     return Card(words.label(risk.metric), words.estimate(risk), note)
 
 
