@@ -112,6 +112,13 @@ def test_a_rare_value_below_a_common_one_is_watched():
     assert shifts(summarise_reference(columns, old, outputs), columns, new, outputs)[0][0].drifted
 
 
+def test_rounding_in_the_last_digits_is_no_drift():
+    columns, values = (Column("x", "number"),), np.tile([0.1, 0.3, 0.7], 200)[:, np.newaxis]
+    reference = summarise_reference(columns, Rows(values.astype(np.float32).astype(float)), values)
+    (shift,), predictions = shifts(reference, columns, Rows(values), values * (1 + 1e-12))
+    assert shift.psi == predictions.psi == 0
+
+
 def test_text_drifts_by_its_length():
     rows = media_table().drop("y")
     assert media_model().monitor(rows.with_columns(pl.col("note") + " and more")).drifted == [

@@ -52,7 +52,9 @@ def _drawn(seen: Histograms, position: int, column: Column, rng: np.random.Gener
     alone = np.append(False, np.nextafter(marks, np.inf)[:-1] == marks[1:])
     between = np.append(np.isin(marks, real) & ~alone, [False, False])[bins]
     chosen = np.maximum(top - (between & (rng.random(MADE_UP_ROWS) < 0.5)), 0)
-    return np.where(bins == MISSING, np.nan, real[chosen])
+    # The marks are in single precision, whose shortest decimals are what the user wrote.
+    written = real.astype(np.float32).astype(str).astype(float)
+    return np.where(bins == MISSING, np.nan, written[chosen])
 
 
 def representatives(probe: Probe, rows: Rows, count: int) -> Rows:

@@ -71,7 +71,8 @@ def permutation_importance(
     }
     note = (
         f"Importance is how much the metric ({metric.label}) worsens when a column is shuffled, "
-        f"with an approximate {100 * run.framing.level:g}% interval, on {counted(len(rows), source)}."
+        f"with an approximate {100 * run.framing.level:g}% interval, "
+        f"on {counted(len(rows), source)}."
     )
     if source == "training row":
         note += (

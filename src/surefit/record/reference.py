@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
 from surefit.codec import plain, require
-from surefit.predictors.splits import is_array
+from surefit.predictors.splits import is_array, single_precision
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
@@ -31,7 +31,7 @@ class Histograms:
 
     def tally(self, position: int, values: Floats) -> Ints:
         """New values of one quantity, counted in its bins."""
-        return _tally(values, self.marks[position], bool(self.ordered[position]))
+        return _tally(_rounded(values), self.marks[position], bool(self.ordered[position]))
 
     def check(self) -> None:
         require(is_array(self.ordered, "b", (None,)), "histograms lack kinds")
@@ -86,6 +86,7 @@ def output_quantities(outputs: Floats) -> Iterator[tuple[Floats, bool]]:
 def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
     kinds, all_marks, counts = [], [], []
     for values, ordered in quantities:
+        values = _rounded(values)
         found, counted = (_deciles(values), values) if ordered else _commonest(values)
         marks = np.full(MARKS, np.nan)
         marks[: len(found)] = found
@@ -97,6 +98,11 @@ def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
         np.reshape(all_marks, (-1, MARKS)),
         np.array(counts, dtype=np.int32).reshape(-1, MARKS + 2),
     )
+
+
+def _rounded(values: Floats) -> Floats:
+    """A common value must stay in its bin when another file or batch changes its last digits."""
+    return single_precision(values).astype(np.float64)
 
 
 def _deciles(values: Floats) -> Floats:
