@@ -14,6 +14,9 @@ TABLE = customers(80).with_columns(member=pl.col("amount") > 12_000)
 CSV = TABLE.write_csv().replace("true", "TRUE").replace("false", "FALSE")
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")

@@ -65,7 +65,9 @@ def test_awkward_names():
     columns = columns_of(frame)
     expected = ["a[0]<1:,", "größe", "größe_2", "7", "('x', 1)", "column_6", "padded", "*", "^a.*$"]
     assert [column.name for column in columns] == expected
-    np.testing.assert_array_equal(read_rows(frame, columns).rows.values, frame.to_numpy())
+    np.testing.assert_array_equal(
+        warned(read_rows, frame, columns)[0].rows.values, frame.to_numpy()
+    )
     assert find_column(7, expected, "the target") == "7"
 
 

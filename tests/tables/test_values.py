@@ -28,7 +28,6 @@ def column(cells, name="x", **options):
         (["(1.5)", "2.5-", "−3", "+4", "１２"], [-1.5, -2.5, -3, 4, 12]),
         (["1.5E+03", "2e-2", ".5"], [1500, 0.02, 0.5]),
         (["1,5E+03", "2"], [1500, 2]),
-        (["inf", "-Infinity", "1"], [math.inf, -math.inf, 1]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["1.234", "2.345"], [1.234, 2.345]),
         (["TRUE", "false", " True "], [True, False, True]),
@@ -67,6 +66,16 @@ def test_missing_values_are_counted():
     assert values == [1] + [None] * 6 and "read 5 cells as missing" in said
     assert column(["TA", "Gd", "NA"])[0] == ["TA", "Gd", None]
     assert column([1, -999], missing=[-999])[0] == [1, None]
+
+
+def test_infinities_are_kept_and_counted():
+    for cells in (["inf", "-Infinity", "1"], [math.inf, -math.inf, 1]):
+        values, said = column(cells)
+        assert values == [math.inf, -math.inf, 1] and "2 values" in said and "infinite" in said
+
+
+def test_a_repeated_name_is_reported():
+    assert '"x" names more than one column, so the next is "x_2"' in read("x,x\n1,2\n")[1]
 
 
 def test_a_few_non_numbers_are_blanked_and_counted():

@@ -42,7 +42,7 @@ def is_arff(start: bytes) -> bool:
 def read_arff(blocks: Iterator[bytes], tally: Tally) -> Chunks:
     lines = _lines(blocks)
     attributes = _attributes(lines, tally.name)
-    names = unique_names(attribute.name for attribute in attributes)
+    names = unique_names((attribute.name for attribute in attributes), tally)
     nominal = frozenset(n for n, a in zip(names, attributes, strict=True) if a.is_nominal)
     return Chunks(_frames(lines, attributes, names, tally), ",", categories=nominal)
 

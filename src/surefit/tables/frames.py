@@ -1,6 +1,7 @@
 """Tables that are already in memory, as polars frames of a few plain types."""
 
 import datetime
+import math
 import numbers
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -26,7 +27,7 @@ def read_frame(source: Any, tally: Tally, wanted: Collection[str] = ()) -> Chunk
     """Any table in memory. With `wanted`, columns with quite other names may be left out."""
     given, columns, named = _columns_of(source, tally.name)
     limits.check_width(len(given), tally.name)
-    pairs = list(zip(unique_names(given), columns, strict=True))
+    pairs = list(zip(unique_names(given, tally), columns, strict=True))
     if wanted and named and len(pairs) > len(wanted):
         folded = set(map(fold_name, wanted))
         near = [pair for pair in pairs if fold_name(pair[0]) in folded]
@@ -241,7 +242,8 @@ def plain_series(series: pl.Series) -> pl.Series:
     """The series as numbers, Booleans, dates, times or text, with NaN as null."""
     dtype = series.dtype
     if dtype in (pl.Float64, pl.Float32):
-        return series.fill_nan(None) if series.is_nan().any() else series
+        # A sum is the quickest way to learn that there is no NaN.
+        return series.fill_nan(None) if math.isnan(series.sum()) else series
     if dtype in (pl.String, pl.Int64, pl.Boolean, pl.Date, pl.Time) or dtype.is_integer():
         return series
     if dtype.is_numeric():

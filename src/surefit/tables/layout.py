@@ -59,7 +59,7 @@ def find_layout(
             "Set `skip_rows` to keep it."
         )
         start += 1
-    return Layout(unique_names(header), header, start)
+    return Layout(unique_names(header, tally), header, start)
 
 
 def _find_top(head: Head, reading: Reading, expected: Collection[str]) -> tuple[int, bool]:

@@ -1,5 +1,6 @@
 """From any source to a typed table."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ import polars as pl
 from surefit.arrays import Ints
 from surefit.options.reading import Reading
 from surefit.tables import limits
+from surefit.tables.cells import first_rows
 from surefit.tables.chunks import Chunks
 from surefit.tables.columns import Spelling
 from surefit.tables.gathering import gather
@@ -84,6 +86,9 @@ def load_table(
     kinds = _kinds(types, frame.columns)
     labels = set(match_names(map(str, verbatim), frame.columns).values())
     typed = [guess_column(s, parser, kinds.get(s.name), s.name in labels) for s in frame]
+    for series, _ in typed:
+        if series.dtype.is_float() and series.name not in labels:
+            _count_infinities(series, tally)
     written = {
         series.name: _words_for_booleans(frame.get_column(series.name))
         for series, _ in typed
@@ -129,6 +134,11 @@ def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
                 continue
         kept.append(series)
     return pl.DataFrame(kept)
+
+
+def _count_infinities(series: pl.Series, tally: Tally) -> None:
+    if not math.isfinite(series.sum()) and (where := series.is_infinite()).any():
+        tally.cells("infinite_values", series.name, int(where.sum()), first_rows(series, where, 0))
 
 
 def _words_for_booleans(text: pl.Series) -> tuple[str, ...]:

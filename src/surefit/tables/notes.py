@@ -38,6 +38,8 @@ _CELL_MESSAGES = {
     "missing: {examples}. Correct the data, or give the column another type with `types`.",
     "non_dates": '"{column}" holds dates, but {values} could not be read as one and became '
     "missing: {examples}. Correct the data, or set `date_format` or `day_first`.",
+    "infinite_values": '"{column}" has {values} that a model cannot use, being infinite: '
+    "{examples}. It takes each as the largest or smallest finite value of the column.",
     "unseen_levels": '"{column}" has {values} not seen in training: {examples}.',
 }
 _MOST_EXAMPLES = 3
