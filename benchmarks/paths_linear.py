@@ -2,7 +2,13 @@
 
 surefit standardises inside each fold, so the grid searches get a scaler too. RidgeCV and
 LogisticRegressionCV cannot take one; they are given features that are already standard.
+
+The public `fit` also types and profiles the table, looks for leaks and learns interval widths,
+which the peers do not. For ridge that takes longer than the search, so one more line times the
+search alone: scaling, the path and its scores in each fold, and the refit.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from path_timing import (
@@ -19,6 +25,10 @@ from path_timing import (
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+
+from surefit.methods.registry import get_method
+from surefit.methods.shape import Shape
+from surefit.methods.training import Training
 
 
 def table(rows, width):
@@ -39,8 +49,26 @@ def fold_rows(rows):
 
 def compare(case, ours, peers):
     seconds = best_time(ours)
-    for name, (call, target) in peers.items():
-        yield Comparison(case, name, seconds, best_time(call), target)
+    return [
+        Comparison(case, name, seconds, best_time(call), target)
+        for name, (call, target) in peers.items()
+    ]
+
+
+def ridge_search_alone(x, y, penalties):
+    method, shape = get_method("linear"), Shape("regression", len(y), x.shape[1], x.shape[1])
+
+    def path(train, valid, listed):
+        scaler = StandardScaler()
+        fitted, held_out = scaler.fit_transform(x[train]), scaler.transform(x[valid])
+        data = Training(fitted, y[train], None, held_out, y[valid], None, 0, (), shape, None)
+        return method.train(method.with_defaults({"penalty": listed}), data)
+
+    errors = sum(
+        np.mean((path(train, valid, penalties).predictions[:, :, 0] - y[valid]) ** 2, axis=1)
+        for train, valid in splitter(y).split(x)
+    )
+    return path(slice(None), slice(1), [penalties[np.argmin(errors)]])
 
 
 def ridge(rows=20_000, width=100):
@@ -50,11 +78,14 @@ def ridge(rows=20_000, width=100):
     grid = grid_search(scaled(Ridge()), {"model__alpha": alphas}, x, y, scoring)
     built_in = peer_fit(RidgeCV(alphas, cv=splitter(y), scoring=scoring), x, y)
     case, settings = f"ridge, 50 penalties, {rows:,} x {width}", {"penalty": penalties.tolist()}
-    yield from compare(
+    whole = compare(
         case,
         surefit_search(x, y, "linear", settings),
         {"GridSearchCV": (grid, 20), "RidgeCV": (built_in, 1)},
     )
+    yield from whole
+    alone = best_time(lambda: ridge_search_alone(x[TEST_ROWS:], y[TEST_ROWS:], settings["penalty"]))
+    yield replace(whole[0], case=f"{case}, the search alone", seconds=alone)
     yield from compare(
         f"{case}, leave-one-out",
         surefit_search(x, y, "linear", settings, folds="loo"),

@@ -112,7 +112,7 @@ def test_columns_with_one_name_are_both_used(form, tmp_path):
     with pytest.warns(surefit.SurefitWarning, match='"x"'):
         model = fit(data)
         predicted = model.predict(data)
-    assert len(set(list(model.columns))) == 2
+    assert len(set(model.columns)) == 2
     assert_allclose(predicted, table["y"], atol=0.25)
 
 

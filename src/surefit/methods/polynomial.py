@@ -84,9 +84,16 @@ def _count_terms(numbers: int, degree: int, interactions: bool) -> int:
     return comb(numbers + degree, degree) - 1 if interactions else numbers * degree
 
 
+def _likely_numbers(shape: Shape) -> int:
+    """Dates, texts and the target coding of many levels also give features that have powers."""
+    coded = 2 * min(shape.categories, 2) if shape.most_levels > 10 else 0
+    return max(shape.numbers + 5 * shape.dates + 30 * shape.texts + coded, 1)
+
+
 def _width(settings: Settings, degree: int, shape: Shape) -> int:
-    terms = min(_count_terms(shape.numbers, degree, settings["interactions"]), MOST_TERMS)
-    return shape.width + max(terms - shape.numbers, 0)
+    numbers = _likely_numbers(shape)
+    terms = min(_count_terms(numbers, degree, settings["interactions"]), MOST_TERMS)
+    return shape.width + max(terms - numbers, 0)
 
 
 def _degrees(settings: Settings, shape: Shape) -> list[int]:
@@ -94,7 +101,7 @@ def _degrees(settings: Settings, shape: Shape) -> list[int]:
         return sorted(set(settings["degree"]))
     room = min(USUAL_TERMS, shape.rows / 3, USUAL_CELLS / shape.rows)
     higher = range(3, 11 if shape.task == "regression" else 6)
-    numbers = max(shape.numbers, 1) + 5 * shape.dates
+    numbers = _likely_numbers(shape)
     return [
         1,
         2,

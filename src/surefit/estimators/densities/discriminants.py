@@ -25,6 +25,11 @@ def _class_moments(x: Floats, y: Ints, shares: Floats, code: int) -> tuple[Float
     return mean, scatter(own, own_shares, mean)
 
 
+def _mean_variance(total: float, means: Floats) -> float:
+    """Where no class varies, rounding error must not pass for the scale of the features."""
+    return max(total / means.shape[1], 1e-10 * float(np.mean(means**2))) or 1.0
+
+
 def linear_discriminants(
     x: Floats, labels: Labels, shrinkages: Sequence[float]
 ) -> Iterator[Solution]:
@@ -39,7 +44,7 @@ def linear_discriminants(
         axes, lengths, _ = np.linalg.svd(within.T, full_matrices=False)
         spectrum = lengths**2
     spectrum = np.maximum(spectrum, 0)
-    mean_variance = spectrum.sum() / x.shape[1] or 1.0
+    mean_variance = _mean_variance(float(spectrum.sum()), means)
     offsets = (means - center).T
     rotated = axes.T @ offsets
     # With more features than rows, the means also differ in directions where no class varies.
@@ -62,7 +67,7 @@ def quadratic_discriminants(
     means, covariances = (np.stack(each) for each in zip(*moments, strict=True))
     pooled = np.tensordot(labels.totals / labels.totals.sum(), covariances, 1)
     spectra, axes = np.linalg.eigh((1 - pooling) * covariances + pooling * pooled)
-    mean_variance = np.trace(pooled) / x.shape[1] or 1.0
+    mean_variance = _mean_variance(float(np.trace(pooled)), means)
     return [
         Gaussians(
             labels.log_priors,

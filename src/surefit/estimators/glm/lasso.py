@@ -57,7 +57,7 @@ class _ProximalNewton:
         at, last_promised = self.at, np.inf
         for _ in range(MOST_STEPS):
             all_admitted = self._admit_violators(l1)
-            if not len(self.cells):
+            if not len(self.cells) or at.null_value == 0:
                 return True
             is_fresh = self.hessian is None or at.loss.constant_curvature
             step = self._step(l1, l2, tolerance)
