@@ -21,7 +21,8 @@ def repeating_whole_numbers(values: Floats, columns: Ints) -> Ints:
     whole = ((x == np.floor(x)) | np.isnan(x)).all(axis=0)
     ordered = np.sort(x[:, whole].T, axis=1)
     distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
-    return columns[whole][(distinct > 1) & (2 * distinct <= (~np.isnan(ordered)).sum(axis=1))]
+    repeats = (distinct > 1) & (2 * distinct <= (~np.isnan(ordered)).sum(axis=1))
+    return columns[whole].compress(repeats)
 
 
 def looks_like_code(values: Floats, name: str) -> bool:
@@ -79,7 +80,7 @@ def choose_pairs(
 def _left_out_means(ids: Ints, responses: Floats) -> Floats:
     """For each row, the smoothed mean response of the other rows at its level."""
     counts = np.bincount(ids).astype(np.float64)
-    sums = np.stack([np.bincount(ids, response) for response in responses])
+    sums = np.stack([np.bincount(ids, response) for response in responses], dtype=np.float64)
     prior = smoothing(sums, counts, float((responses**2).sum()))
     means: Floats = (sums[:, ids] - responses) / (counts[ids] - 1 + prior)
     return means

@@ -158,7 +158,8 @@ def _cross_fit(
     cells = target.folds * levels + ids
 
     def by_fold(weights: Floats | None) -> Floats:
-        return np.bincount(cells, weights, INNER_FOLDS * levels).reshape(INNER_FOLDS, levels)
+        totals = np.bincount(cells, weights, INNER_FOLDS * levels).astype(np.float64, copy=False)
+        return totals.reshape(INNER_FOLDS, levels)
 
     sizes = by_fold(None)
     mass = sizes if target.weight is None else by_fold(target.weights)

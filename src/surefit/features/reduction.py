@@ -63,11 +63,9 @@ def rank_bins(x: Floats) -> Ints:
     ordered = np.sort(x, axis=1)
     present = np.count_nonzero(x == x, axis=1)[:, np.newaxis]
     edges = np.take_along_axis(ordered, present * np.arange(count) // count, axis=1)
-    bins = (x == x).astype(np.uint8)
+    bins: Ints = (x == x).astype(np.uint8)
     for edge in edges.T:
         bins += x > edge[:, np.newaxis]
-    # A rare value at the top, such as the 1 of a sparse indicator, is above the last edge; one at
-    # the bottom is not above the first.
     return bins
 
 

@@ -59,7 +59,7 @@ class Transform(Uncached):
         size = min(max(256, BATCH_CELLS // max(1, len(self.names))), 4096)
         if len(rows) <= size:
             return np.ascontiguousarray(self._dense(rows, known, slice(None)), dtype)
-        matrix = None
+        matrix: Floats | None = None
         for start in range(0, len(rows), size):
             batch = slice(start, start + size)
             block = self._dense(rows.take(batch), known, batch)

@@ -14,7 +14,7 @@ from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
 
 # Multiplications in a pretrained block for each value that it takes in, as in ResNet-18.
-TUNED_PRODUCTS = 9000
+TUNED_PRODUCTS = 9000.0
 
 
 class Convnet(Method):
@@ -61,7 +61,7 @@ class Convnet(Method):
     def seconds(self, settings: Settings, shape: Shape) -> float:
         plan = _plan(settings, shape)
         if settings["fine_tune"]:
-            products, maps, step = TUNED_PRODUCTS * shape.trunk, 10 * shape.trunk, 0.06
+            products, maps, step = TUNED_PRODUCTS * shape.trunk, 10.0 * shape.trunk, 0.06
         else:
             products, maps, step = *_image_work(settings, shape), 2.5e-3
         image = 4e-11 * products + 6e-9 * maps

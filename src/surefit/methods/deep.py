@@ -61,7 +61,7 @@ class Deep(Method):
         step = 4e-4 + 1.2e-10 * weights * settings["width"]
         scoring = len(plan.epochs) * shape.rows / 4 * settings["members"] * row
         steps = plan.epochs[-1] * max(1, shape.rows / plan.batch)
-        return 0.1 + scoring + steps * (step + min(plan.batch, shape.rows) * row)
+        return float(0.1 + scoring + steps * (step + min(plan.batch, shape.rows) * row))
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         # Five folds are held at once, each as its matrix and as a tensor.

@@ -14,7 +14,7 @@ def resolve_device(device: str) -> str:
         return device
     obstacle = _cuda_obstacle()
     if obstacle and device == "cuda":
-        raise SurefitError(f'device="cuda" cannot be used: {obstacle}. Or leave device at "auto".')
+        raise SurefitError(f'device="cuda" cannot be used (device="auto" can): {obstacle}')
     return "cpu" if obstacle else "cuda"
 
 

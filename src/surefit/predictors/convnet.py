@@ -59,7 +59,8 @@ class ConvNetwork(Uncached, Predictor):
             if kernel is not kernels[-1]:
                 maps = _pool(maps)
             maps = np.maximum(maps + kernel[-1], 0.0)
-        return maps.reshape(len(x), -1) @ head[:-1] + head[-1]
+        scores: Floats = maps.reshape(len(x), -1) @ head[:-1] + head[-1]
+        return scores
 
     def check(self) -> None:
         require(len(self.shape) == 3 and self.kernels and self.scale > 0, "bad convnet")
@@ -87,4 +88,5 @@ def _convolve(maps: Floats, kernel: Floats) -> Floats:
 def _pool(maps: Floats) -> Floats:
     height, width = maps.shape[1] // 2 * 2, maps.shape[2] // 2 * 2
     rows = np.maximum(maps[:, 0:height:2], maps[:, 1:height:2])
-    return np.maximum(rows[:, :, 0:width:2], rows[:, :, 1:width:2])
+    pooled: Floats = np.maximum(rows[:, :, 0:width:2], rows[:, :, 1:width:2])
+    return pooled

@@ -37,7 +37,7 @@ def train_folds(make_net: NetMaker, plan: Plan, folds: Sequence[Training]) -> li
     def train(device: str, batch: int) -> list[Path]:
         return _Run(make_net(folds, device), dataclasses.replace(plan, batch=batch)).paths()
 
-    with using_threads(folds[0].threads), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with using_threads(folds[0].threads), torch.enable_grad():
         return within_memory(train, folds[0].device, plan.batch)
 
 
@@ -70,7 +70,7 @@ class _Run:
 
     def _step(self) -> None:
         rows, noise = self.draw
-        x = self.x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        x = self.x.index_select(0, rows.flatten()).view(*rows.shape, -1)
         scores = self.net.learn(self.optimiser.weights, x, noise)
         losses = row_losses(scores, self.y[rows], self.first) * self.weight[rows]
         self.optimiser.step(losses.sum() / rows.shape[1])
@@ -119,7 +119,7 @@ class _Run:
             own = {name: weight[fold] for name, weight in self.optimiser.average.items()}
             rows = self.x[self.starts[fold] : self.starts[fold + 1]]
             own = self.net.settle(own, fold, rows[:: max(1, len(rows) // 256)])
-            parts = [self.net.score(own, x) for x in self.valid[fold].split(self.plan.batch)]
+            parts = [self.net.score(own, x) for x in torch.split(self.valid[fold], self.plan.batch)]
             predicted = outputs.finish(torch.cat(parts, dim=1).double().cpu().numpy())
             points.append((self.net.export(own, fold, outputs), predicted))
         self.kept.append(points)

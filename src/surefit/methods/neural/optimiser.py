@@ -55,7 +55,7 @@ class Optimiser:
         self.correction = self.flat.new_zeros(())
 
     def _views(self, flat: Tensor) -> Weights:
-        parts = flat.split([shape.numel() for shape in self.shapes.values()])
+        parts = torch.split(flat, [shape.numel() for shape in self.shapes.values()])
         pairs = zip(self.shapes.items(), parts, strict=True)
         return {name: part.view(shape).detach() for (name, shape), part in pairs}
 

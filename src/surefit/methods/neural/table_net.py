@@ -109,13 +109,13 @@ class TableNet(Net):
             layer, bias = weights[f"layer {j}"].to(dtype), weights[f"bias {j}"].to(dtype)
             hidden = torch.baddbmm(bias, hidden, layer.mT)
             if not j:
-                adapted = hidden.unflatten(1, by_member) * weights["adapters"].to(dtype)
+                adapted = torch.unflatten(hidden, 1, by_member) * weights["adapters"].to(dtype)
                 hidden = adapted.flatten(1, 2)
             hidden = silu(hidden)
             if self.settings["dropout"]:
                 masks = self.masks.index_select(0, (noise.flatten() + 1021 * j) % NOISE)
                 hidden = hidden * masks.view(hidden.shape)
-        scores = hidden.unflatten(1, by_member) @ weights["heads"].to(dtype)
+        scores = torch.unflatten(hidden, 1, by_member) @ weights["heads"].to(dtype)
         return (scores.float() + weights["head biases"]).flatten(1, 2)
 
     def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
@@ -127,7 +127,7 @@ class TableNet(Net):
         for j in self.layers[1:]:
             hidden = torch.addmm(weights[f"bias {j}"], hidden, weights[f"layer {j}"].T)
             silu(hidden, inplace=True)
-        hidden = hidden.unflatten(0, (self.members, len(x)))
+        hidden = torch.unflatten(hidden, 0, (self.members, len(x)))
         return torch.baddbmm(weights["head biases"], hidden, weights["heads"])
 
     def export(self, weights: Weights, fold: int, outputs: Outputs) -> DeepNetwork:
