@@ -65,6 +65,7 @@ def run(line, seed):
             costs=costs,
             methods=METHODS,
             trials=len(METHODS),
+            folds=3,
             choose="best",
             seed=seed,
             **source.options(),

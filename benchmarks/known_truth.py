@@ -49,7 +49,7 @@ class Source:
             "grouped": {"group": "site"},
             "time-ordered": {"order_by": "day", "ignore": ["day"]},
             "weighted": {"weight": "importance"},
-            "prior-shifted": {"priors": {0: 0.8, 1: 0.2}},
+            "prior-shifted": {"priors": {0: 0.35, 1: 0.65}},
         }.get(self.rows, {})
 
     def true_risks(self, model, rng, costs=None):

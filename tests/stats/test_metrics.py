@@ -176,6 +176,7 @@ def awkward_outcomes():
     yield replace(sample, truth=sample.predicted[:, 0])
     yield replace(sample, truth=sample.predicted[:, 0] - 10)
     yield replace(sample, truth=sample.truth * 1e100)
+    yield replace(sample, truth=sample.truth * 5e-324)
 
 
 @pytest.mark.parametrize("plain", list(awkward_outcomes()))
@@ -290,6 +291,7 @@ def test_a_risk_survives_the_codec():
         ((0.21437, False, 0.07), "0.214"),
         ((0.99871, False, 0.0006), "0.99871"),
         ((51234.5, False, 4000), "51,234"),
+        ((0.0123, False, 1.8), "0.012"),
         ((3e-12, False, 1e-12), "3e-12"),
     ],
 )

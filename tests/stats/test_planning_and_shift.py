@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats as reference
 
-from surefit import SurefitError, SurefitWarning
+from surefit import SurefitError, SurefitWarning, certify
 from surefit.stats import loss_risk, rows_needed, shift_weights
 
 
@@ -17,6 +17,11 @@ def test_a_pilot_scales_to_the_wanted_width():
     losses = np.random.default_rng(0).exponential(size=20_000)
     risk = loss_risk(losses[: rows_needed(0.05, loss_risk(losses[:1000]))])
     assert risk.high - risk.low == pytest.approx(0.05, rel=0.2)
+
+
+def test_a_pilot_without_errors_is_not_scaled_by_the_square_root():
+    pilot = certify([0, 1] * 170, [0, 1] * 170, "error")
+    assert rows_needed(0.02, pilot) == rows_needed(0.02, 0.0) == 183
 
 
 def test_no_rows_give_no_width():

@@ -125,7 +125,7 @@ def _classified(fitted: Any, x: Any, study: Study, training: Labels, valid: Labe
     if not hasattr(fitted, "predict_proba"):
         decided = _codes(study, fitted.predict(x))
         return dataclasses.replace(study.outcomes(valid, np.eye(classes)[decided]), decided=decided)
-    outputs = np.zeros((len(valid), classes))
+    outputs: Floats = np.zeros((len(valid), classes))
     known = _codes(study, fitted.classes_) if hasattr(fitted, "classes_") else np.unique(training.y)
     outputs[:, known] = fitted.predict_proba(x)
     if framing.priors is not None:

@@ -99,7 +99,7 @@ def _entry(
     record: Record, metric: Metric, level: float, pair: dict[str, Any], is_kept: bool
 ) -> dict[str, Any]:
     risks = [metric.risk(each, level) for each in record.rounds]
-    figures = np.mean([(r.estimate, r.low, r.high) for r in risks] or [[np.nan] * 3], axis=0)
+    figures = np.mean([(r.estimate, r.low, r.high) for r in risks] or [(np.nan,) * 3], axis=0)
     return {
         "method": record.name,
         **_finite(dict(zip(("cv", "low", "high"), figures.tolist(), strict=True))),

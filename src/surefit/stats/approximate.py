@@ -21,6 +21,8 @@ RESAMPLES = 999
 # More units than this are pooled at random before resampling. Pooling keeps the skewness of their
 # total, which is all that the bootstrap is there to find.
 _MOST_RESAMPLED = 1000
+# Even the mean of equal losses is known no better than this.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ def hull(spread: Spread, level: float) -> Interval:
     """The outermost ends of Student's interval and the bootstrap-t."""
     tail = (1 - level) / 2
     low, high = spread.bootstrap_t(tail)
-    margin = spread.margin(tail)
+    margin = max(spread.margin(tail), _ROUNDING * abs(spread.estimate))
     return Interval(min(low, spread.estimate - margin), max(high, spread.estimate + margin))
 
 

@@ -55,7 +55,7 @@ def cautions(outcomes: Outcomes, classes: Sequence[object] = (), rows: str = "te
     counts = np.bincount(codes, minlength=outcomes.classes)
     scarce = np.flatnonzero(counts < FEW_OF_A_CLASS)
     if len(scarce):
-        names = quoted(classes[code] if len(classes) else code for code in scarce)
+        names = quoted(classes[code] if len(classes) else code for code in scarce.tolist())
         noun = "groups" if grouped else "rows"
         held = f"Class {names} has" if len(scarce) == 1 else f"Classes {names} have"
         found.append(

@@ -80,7 +80,7 @@ class Outcomes:
         """The share of each class where the predictor will be used."""
         if self.priors is not None:
             return self.priors
-        return self.class_totals / (self.class_totals.sum() or 1.0)
+        return shares_of(self.classes, self.class_totals)
 
 
 def shares_of(rows: int, weight: Floats | None) -> Floats:

@@ -140,7 +140,7 @@ def holm(p_values: ArrayLike) -> Floats:
     order = np.argsort(values)
     corrected = np.empty_like(values)
     corrected[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
-    return np.minimum(corrected, 1)
+    return np.asarray(np.minimum(corrected, 1))
 
 
 def _student_p_value(spread: Spread) -> float:

@@ -1,11 +1,13 @@
 """How many test rows an interval of a wanted width needs."""
 
 import math
+from functools import partial
 
 from surefit.errors import SurefitError
 from surefit.stats.approximate import student_quantile
 from surefit.stats.arguments import check_between, check_fraction
 from surefit.stats.exact import binomial_ends
+from surefit.stats.metrics import METRICS
 from surefit.stats.risk import Risk
 
 _MOST_ROWS = 10**12
@@ -27,7 +29,7 @@ def rows_needed(
     expected : float or Risk
         The error rate that you expect; the default of 0.5 is the worst case. For sensitivity and
         the like, the answer counts the rows of that rate's own denominator. Or a `Risk` of any
-        metric from a pilot test, whose width is taken to shrink as the square root of the rows.
+        metric from a pilot test, whose width is scaled to the number of rows.
     deviation : float, optional
         In place of `expected`: the standard deviation of any loss per row, for Student's interval.
     level : float
@@ -45,20 +47,12 @@ def rows_needed(
     tail = (1 - level) / 2
     if deviation is not None:
         check_between("deviation", deviation, 0)
-    elif not isinstance(expected, Risk):
+        width_at = partial(_student_width, deviation, tail)
+    elif isinstance(expected, Risk):
+        width_at = partial(_scaled_width, expected, tail)
+    else:
         check_between("expected", expected, 0, 1)
-    elif not 0 < expected.high - expected.low < math.inf:
-        raise SurefitError("That risk's interval has no finite width to scale. Test on more rows.")
-
-    def width_at(rows: int) -> float:
-        if deviation is not None:
-            return 2 * student_quantile(rows - 1, 1 - tail) * deviation / math.sqrt(rows)
-        if isinstance(expected, Risk):
-            scale = student_quantile(1e9, tail) / student_quantile(1e9, (1 - expected.level) / 2)
-            return (expected.high - expected.low) * scale * math.sqrt(expected.rows / rows)
-        low, high = binomial_ends(expected * rows, rows, tail)
-        return high - low
-
+        width_at = partial(_binomial_width, expected, tail)
     too_few, enough = 1, 2
     while not width_at(enough) <= width:
         too_few, enough = enough, 2 * enough
@@ -68,3 +62,21 @@ def rows_needed(
         middle = (too_few + enough) // 2
         too_few, enough = (too_few, middle) if width_at(middle) <= width else (middle, enough)
     return enough
+
+
+def _student_width(deviation: float, tail: float, rows: int) -> float:
+    return 2 * student_quantile(rows - 1, 1 - tail) * deviation / math.sqrt(rows)
+
+
+def _binomial_width(share: float, tail: float, rows: int) -> float:
+    low, high = binomial_ends(share * rows, rows, tail)
+    return high - low
+
+
+def _scaled_width(pilot: Risk, tail: float, rows: int) -> float:
+    """Near 0 or 1 a share's interval does not shrink as the square root, as others' do."""
+    if not 0 < pilot.high - pilot.low < math.inf or not math.isfinite(pilot.estimate):
+        raise SurefitError("That risk's interval has no finite width to scale. Test on more rows.")
+    is_share = pilot.metric in METRICS and METRICS[pilot.metric].is_share and pilot.low >= 0
+    model = partial(_binomial_width, pilot.estimate) if is_share else partial(_student_width, 1.0)
+    return (pilot.high - pilot.low) * model(tail, rows) / model((1 - pilot.level) / 2, pilot.rows)

@@ -90,7 +90,9 @@ def figure(value: float, is_share: bool = False, width: float = math.inf) -> str
     if 0 < width < math.inf:
         needed = 1 - math.floor(math.log10(width))
         decimals = min(max(decimals, needed), decimals + 3) if value else decimals
-        decimals = min(decimals, needed + 1) if not is_share else decimals
+        if not is_share:
+            # A third digit that the interval dwarfs is noise, but a small value keeps its second.
+            decimals = min(decimals, max(needed + 1, min(decimals - 1, needed + 2)))
     if decimals > 7 or abs(value) >= 1e15:
         return f"{value:.3g}"
     return f"{value:,.{max(decimals, 0)}f}{'%' if is_share else ''}"

@@ -27,8 +27,8 @@ def could_be_best(
 
     A column with a loss that is not finite is never kept.
     """
-    finite = np.isfinite(losses).all(axis=0)
-    kept = np.zeros(len(finite), dtype=bool)
+    finite = np.asarray(np.isfinite(losses).all(axis=0))
+    kept = finite.copy()
     if finite.any():
         p_values = best_p_values(losses[:, finite], weight, group, ordered, seed)
         kept[finite] = p_values > 1 - level

@@ -87,7 +87,7 @@ def _log_density_ratios(x: Floats, is_shifted: Ints, seed: int) -> Floats:
         gains = np.logaddexp(0, -signs * best) - np.logaddexp(0, -signs * scores)
         if gains.mean() > gains.std() / math.sqrt(len(gains)):
             best = scores
-    return best - prior_odds
+    return np.asarray(best - prior_odds)
 
 
 def _classifiers(features: int, seed: int) -> list[Any]:

@@ -51,8 +51,8 @@ class PoissonDeviance(MeanLoss):
     def losses(self, outcomes: Outcomes) -> Floats:
         truth = np.asarray(outcomes.truth, dtype=float)
         mean = np.maximum(outcomes.predicted[:, 0].astype(float), _LEAST_COUNT)
-        ratio = np.where(truth > 0, truth / mean, 1.0)
-        deviance = np.maximum(2 * (truth * np.log(ratio) - truth + mean), 0)
+        log_ratio = np.log(np.where(truth > 0, truth, 1.0)) - np.log(mean)
+        deviance = np.maximum(2 * (truth * log_ratio - truth + mean), 0)
         return np.where(truth < 0, np.nan, deviance)
 
     def applies(self, outcomes: Outcomes) -> bool:
@@ -104,7 +104,7 @@ class RSquared(Metric):
         return hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
 
     def applies(self, outcomes: Outcomes) -> bool:
-        return super().applies(outcomes) and _varies(outcomes)
+        return super().applies(outcomes) and math.isfinite(self.value(outcomes))
 
 
 def _varies(outcomes: Outcomes) -> bool:
@@ -114,4 +114,4 @@ def _varies(outcomes: Outcomes) -> bool:
 
 def _deviations(outcomes: Outcomes) -> Floats:
     truth = np.asarray(outcomes.truth, dtype=float)
-    return (truth - weighted_mean(truth, outcomes.weight)) ** 2
+    return np.asarray((truth - weighted_mean(truth, outcomes.weight)) ** 2)
