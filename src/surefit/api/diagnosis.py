@@ -22,7 +22,7 @@ class Diagnosis:
 
     @property
     def learning_curve(self) -> pl.DataFrame:
-        """The metric by the number of training rows, each at its own best point of the path."""
+        """The metric by the number of training rows, each at the point that `fit` would choose."""
         return pl.DataFrame(self._findings["learning_curve"], infer_schema_length=None)
 
     @property
@@ -85,7 +85,7 @@ class Diagnosis:
             f"{value:.4g}" if about["setting"] else "",
             *self._scores(scores),
             *(figure(parts[name]) for name in ("bias_and_noise", "variance")),
-            "best" if position == about["best_point"] and about["setting"] else "",
+            "chosen" if position == about["best_point"] and about["setting"] else "",
         ]
 
     def _on_more_rows(self) -> str:

@@ -22,6 +22,8 @@ from surefit.stats.risk import Risk
 
 RESAMPLES = 500
 _BATCH = 50
+# Fewer than for the delivered threshold, for speed. A noisier cut only errs on the safe side.
+_BAGS = 3
 
 
 def bbc_risks(
@@ -48,7 +50,7 @@ def bbc_risks(
             drawn = replace(columns[winner], weight=weight * counts)
             undrawn = columns[winner].take(counts == 0)
             if outcomes.classes:
-                undrawn = choose_decision(drawn, metric, threshold).applied(undrawn)
+                undrawn = choose_decision(drawn, metric, threshold, _BAGS).applied(undrawn)
             records.append([each.value(undrawn) for each in metrics])
     table = np.array(records).reshape(len(records), len(metrics))
     return {each.name: _risk(each, table[:, j], outcomes, level) for j, each in enumerate(metrics)}

@@ -10,7 +10,7 @@ from surefit.codec import plain, require
 from surefit.errors import SurefitError
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
-from surefit.stats.thresholds import CURVES, best_cut, cut_reaching, expected_f1_cut
+from surefit.stats.thresholds import BAGS, CURVES, best_cut, cut_reaching, expected_f1_cut
 
 ThresholdOption = str | float | Mapping[str, float] | None
 
@@ -77,7 +77,7 @@ def plug_in_decision(outcomes: Outcomes, metric: Metric) -> Decision:
 
 
 def choose_decision(
-    outcomes: Outcomes, metric: Metric, threshold: ThresholdOption = "auto"
+    outcomes: Outcomes, metric: Metric, threshold: ThresholdOption = "auto", bags: int = BAGS
 ) -> Decision:
     """The rule to deliver, from out-of-fold outcomes. A given threshold overrides the costs."""
     positive = outcomes.positive
@@ -94,7 +94,7 @@ def choose_decision(
     if not tunable or np.count_nonzero(outcomes.class_totals) < 2:
         return plug_in_decision(outcomes, metric)
     if outcomes.classes == 2:
-        return Decision(best_cut(outcomes, metric.name), positive)
+        return Decision(best_cut(outcomes, metric.name, bags), positive)
     sign = -1 if metric.higher_is_better else 1
     rules = [_leaning(outcomes, power) for power in _LEANINGS[metric.name]]
     return min(rules, key=lambda rule: sign * metric.value(rule.applied(outcomes)))

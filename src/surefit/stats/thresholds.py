@@ -9,7 +9,7 @@ from surefit.arrays import Floats
 from surefit.errors import SurefitError, quoted, warn
 from surefit.stats.outcomes import Outcomes
 
-_BAGS = 25
+BAGS = 25
 # The best cut of many rows is steady enough without all the bags.
 _MOST_BAGGED_ROWS = 1_000_000
 
@@ -61,11 +61,11 @@ class Cuts:
         return Confusion(fn[-1] - fn, tn[-1] - tn, fn, tn)
 
 
-def best_cut(outcomes: Outcomes, metric: str) -> float:
+def best_cut(outcomes: Outcomes, metric: str, bags: int = BAGS) -> float:
     """The median of the best cuts of reweighted rows, since the one best cut is noisy."""
     cuts, shares = Cuts(outcomes), outcomes.row_shares()
     rng = np.random.default_rng(0)
-    bags = min(_BAGS, _MOST_BAGGED_ROWS // len(shares))
+    bags = min(bags, _MOST_BAGGED_ROWS // len(shares))
     weights = [shares, *(shares * rng.exponential(size=len(shares)) for _ in range(bags - 1))]
     best = sorted(int(np.argmax(CURVES[metric](cuts.confusion(each)))) for each in weights)
     return float(cuts.thresholds[best[len(best) // 2]])
