@@ -7,22 +7,8 @@ from numpy.testing import assert_allclose
 
 from surefit.methods.registry import get_method
 
-NAMES = [
-    "linear",
-    "lasso",
-    "elastic_net",
-    "subset",
-    "polynomial",
-    "probit",
-    "cloglog",
-    "poisson",
-    "lda",
-    "qda",
-    "naive_bayes",
-    "kde_bayes",
-    "perceptron",
-    "linear_svm",
-]
+NAMES = ["linear", "lasso", "elastic_net", "subset", "polynomial", "probit", "cloglog", "poisson"]
+NAMES += ["lda", "qda", "naive_bayes", "kde_bayes", "perceptron", "linear_svm"]
 CASES = [(name, task) for name in NAMES for task in CLASSES if task in get_method(name).tasks]
 
 

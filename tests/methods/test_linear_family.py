@@ -280,6 +280,11 @@ def test_contributions_add_up_to_the_change_in_score():
     assert_allclose(total, linear.scores(x[:5]) - linear.scores(x[9]))
 
 
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_no_probability_underflows_to_zero(link):
+    assert Linear(np.ones((1, 1)), np.zeros(1), link).predict(np.array([[-50], [50]])).min() > 0
+
+
 def test_a_misshapen_linear_is_refused_on_loading():
     with pytest.raises(DamagedError, match="intercept"):
         decode(*encode(Linear(np.zeros((3, 2)), np.zeros(3))))

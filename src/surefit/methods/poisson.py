@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from surefit.methods import penalised
 from surefit.methods.ridge_family import RidgeFamily
-from surefit.methods.settings import Setting
+from surefit.methods.settings import Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Training
 
@@ -42,6 +42,10 @@ class PoissonMethod(RidgeFamily):
 
     def suits(self, shape: Shape) -> bool:
         return shape.metric == "poisson" or shape.target_skew > 0.5
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        # Robust scaling reins in far values, whose predictions the exponential would blow up.
+        return [{}, {"numbers": "robust"}] if shape.numbers else [{}]
 
 
 METHOD = PoissonMethod()

@@ -28,11 +28,16 @@ def inverse_link(scores: Floats, link: Link) -> Floats:
     if link == "probit":
         from scipy.special import ndtr
 
-        return np.concatenate([ndtr(-scores), ndtr(scores)], axis=-1)
+        return _never_zero(ndtr(-scores), ndtr(scores))
     rates: Floats = np.exp(np.clip(scores, -LARGEST_EXPONENT, LARGEST_EXPONENT))
     if link == "exp":
         return rates
-    return np.concatenate([np.exp(-rates), -np.expm1(-rates)], axis=-1)
+    return _never_zero(np.exp(-rates), -np.expm1(-rates))
+
+
+def _never_zero(first: Floats, second: Floats) -> Floats:
+    """These links' tails underflow at ordinary scores, which would make a log loss infinite."""
+    return np.maximum(np.concatenate([first, second], axis=-1), 1e-30)
 
 
 @plain("linear")
