@@ -40,10 +40,15 @@ class Numbers(Source):
 
 def fit_numbers(values: Floats, columns: Ints) -> Numbers:
     """Leaves out the columns that never vary, not even by being missing."""
-    x = values.take(columns, axis=1)
+    low = np.minimum.reduce(values, axis=0, initial=np.inf)[columns]
+    high = np.maximum.reduce(values, axis=0, initial=-np.inf)[columns]
+    varies, binary = low < high, (low == 0) & (high == 1)
+    odd = ~(np.isfinite(low) & np.isfinite(high))
+    x = values[:, columns[odd]]
     finite = np.where(np.isinf(x), np.nan, x)
-    low = np.fmin.reduce(finite, axis=0, initial=np.inf)
-    high = np.fmax.reduce(finite, axis=0, initial=-np.inf)
-    varies = (low < high) | ((low == high) & np.isnan(x).any(axis=0))
-    binary = ((x == 0) | (x == 1)).all(axis=0)
+    low[odd] = np.fmin.reduce(finite, axis=0, initial=np.inf)
+    high[odd] = np.fmax.reduce(finite, axis=0, initial=-np.inf)
+    varies[odd] = (low[odd] < high[odd]) | ((low[odd] == high[odd]) & np.isnan(x).any(axis=0))
+    x = values[:, columns[binary]]
+    binary[binary] = ((x == 0) | (x == 1)).all(axis=0)
     return Numbers(columns[varies], low[varies], high[varies], binary[varies])

@@ -8,8 +8,15 @@ import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
 from surefit.codec import plain, require
-from surefit.features.parts import Step, require_aligned, require_positions, whole_numbers
+from surefit.features.parts import (
+    BATCH_CELLS,
+    Step,
+    require_aligned,
+    require_positions,
+    whole_numbers,
+)
 from surefit.features.recipe import Feature
+from surefit.features.supervision import sample_of
 
 # Unscaled values must fit single precision, in which trees compare them.
 LARGEST_RAW = 1e37
@@ -19,10 +26,13 @@ LARGEST_SCALED = 1e6
 LARGEST_SUMMED = 1e150
 SOFT_LIMIT = 3.0
 QUANTILES = 101
+MEDIAN_ROWS = 1000
 
 
 def hold(x: Floats, limit: float) -> Floats:
     """Clip in place. `np.clip` spends longer on its arguments than this does on one row."""
+    if x.size > 1000:
+        return np.clip(x, -limit, limit, out=x)
     np.minimum(x, limit, out=x)
     np.maximum(x, -limit, out=x)
     return x
@@ -138,6 +148,8 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
         return ()
     if style == "raw":
         return (Hold(LARGEST_RAW),)
+    if style in ("imputed", "standard") and (steps := _fit_without_gaps(style, x)):
+        return steps
     ordered = hold(np.array(x.T, order="C"), LARGEST_SUMMED)
     gaps = np.isnan(ordered)
     ordered.sort(axis=1)
@@ -158,6 +170,22 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
     if style == "robust":
         return impute, Scale(impute.fill, spread, soft=True)
     return impute, _normal_scores(ordered, present, impute.fill, spread)
+
+
+def _fit_without_gaps(style: str, x: Floats) -> tuple[Step, ...]:
+    """The quick way for ordinary values, else nothing. A median for later gaps needs few rows."""
+    if not -LARGEST_SUMMED < x.min(initial=0.0) <= x.max(initial=0.0) < LARGEST_SUMMED:
+        return ()
+    few = np.sort(x[sample_of(len(x), MEDIAN_ROWS)], axis=0)
+    impute = Impute((few[len(few) // 2] + few[(len(few) - 1) // 2]) / 2, whole_numbers([]))
+    if style == "imputed":
+        return impute, Hold(LARGEST_RAW)
+    mean, squares = x.mean(axis=0), np.zeros(x.shape[1])
+    size = BATCH_CELLS // x.shape[1] + 1
+    for start in range(0, len(x), size):
+        centred = x[start : start + size] - mean
+        squares += np.einsum("ij,ij->j", centred, centred)
+    return impute, Scale(mean, _usable(np.sqrt(squares / len(x)), mean))
 
 
 def fit_normal_scores(x: Floats) -> NormalScores:
@@ -188,7 +216,7 @@ def _robust_spread(ordered: Floats, median: Floats, quartile_range: Floats) -> F
 
 def _usable(spread: Floats, center: Floats) -> Floats:
     """1 where the spread is mere rounding error, which scaling would blow up."""
-    return np.where(spread > 1e-14 * np.abs(center) + 1e-150, spread, 1.0)
+    return np.where(spread > 1e-12 * np.abs(center) + 1e-150, spread, 1.0)
 
 
 def _squash(x: Floats, center: Floats, scale: Floats) -> Floats:
