@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from surefit.findings.checks import find_problems
+from surefit.findings.finding import Finding, abridged
 from surefit.findings.repeats import repeats_earlier
 from surefit.tables.columns import Column, Target
 from surefit.tables.rows import Rows
@@ -46,6 +47,19 @@ def test_a_leak_is_found_despite_a_few_stray_rows(rng):
     y = rng.integers(2, size=1500)
     status = np.where(y ^ (rng.random(1500) < 0.01), "closed", "open")
     assert named(check({"x": rng.normal(size=1500), "s": status}, BINARY, y)) == [("leak", "s")]
+
+
+def test_a_label_that_fixes_the_class_may_be_a_subject(rng):
+    unit = rng.integers(50, size=900)
+    table = {"scan": np.char.add("s", unit.astype(str)), "x": rng.normal(size=900)}
+    (finding,) = check(table, BINARY, rng.integers(2, size=50)[unit])
+    assert finding.kind == "leak" and finding.message.endswith("give it as group.")
+
+
+def test_many_of_a_kind_are_abridged_without_hiding_others():
+    many = [Finding("constant", f"c{k}", "") for k in range(100)]
+    *_, rest, last = abridged([*many, leak := Finding("leak", "x", "")])
+    assert rest.message.startswith('And 94 more of this kind: "c6"') and last == leak
 
 
 def test_a_leak_by_being_missing_says_so(rng):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefit.api.given_rows import read_with_labels
-from surefit.api.study import outcomes_of
 from surefit.errors import SurefitError
 from surefit.explain.fairness import compare_groups
 from surefit.files import PathLike, check_writable
@@ -32,8 +31,8 @@ def report_model(
     batch, labels = read_with_labels(run, data, reading or {}, *([] if by is None else [str(by)]))
     sample, groups = Sample(batch.rows.take(labels.positions), labels.y, labels.weight), None
     if by is not None:
-        outcomes = outcomes_of(labels, run.outputs(sample.rows), run.framing)
-        outcomes = run.decision.applied(outcomes) if run.decision else outcomes
+        group, ordered = labels.structure.group, labels.structure.time is not None
+        outcomes = run.outcomes(sample.y, run.outputs(sample.rows), sample.weight, group, ordered)
         values = batch.extra[str(by)].gather(labels.positions)
         groups = compare_groups(run, outcomes, values, str(by))
     write_report(run, path, sample=sample, groups=groups)

@@ -77,4 +77,4 @@ def _strength(shared: Floats, first: Ints, second: Ints, rows: int) -> Floats:
     by_chance = first * second / max(rows - 1, 1)
     room = np.minimum(first, second) - by_chance
     share = np.where(room > 1e-9, (shared - by_chance) / np.maximum(room, 1e-9), 0)
-    return np.sqrt(np.clip(share, 0, 1))
+    return np.asarray(np.sqrt(np.clip(share, 0, 1)))

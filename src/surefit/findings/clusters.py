@@ -64,7 +64,7 @@ def _standardised(columns: Sequence[Column], rows: Rows) -> tuple[Floats, list[t
     """Centred features, each with the words for a cluster that is low on it and high on it."""
     values = by_column(columns, rows, slice(None))
     features, phrases = [], []
-    for index in np.flatnonzero(~is_kind(columns, "text", "image")):
+    for index in np.flatnonzero(~is_kind(columns, "text", "image")).tolist():
         column, own = columns[index], values[index]
         present = own[~np.isnan(own)]
         if not len(present) or present.min() == present.max():

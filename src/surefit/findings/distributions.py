@@ -67,7 +67,7 @@ def describe(columns: Sequence[Column], values: Floats) -> Distributions:
         bars = _bars(ordered, spans)
         outliers = np.where(is_kind(columns, "number"), _outliers(ordered, quantiles), np.nan)
     labels: list[tuple[str, ...]] = [()] * len(columns)
-    for index in np.flatnonzero(categories):
+    for index in np.flatnonzero(categories).tolist():
         counts = np.bincount(values[index][values[index] >= 0].astype(np.intp))
         common = np.argsort(-counts, kind="stable")[: min(BARS, np.count_nonzero(counts))]
         labels[index] = tuple(columns[index].levels[code] for code in common)

@@ -1,6 +1,11 @@
 """One thing that was noticed in a table."""
 
+from collections.abc import Iterable
+
 from surefit.codec import plain, require
+from surefit.errors import quoted
+
+MOST_OF_A_KIND = 6
 
 
 @plain("finding", eq=True)
@@ -30,3 +35,18 @@ class Finding:
     def check(self) -> None:
         texts = (self.kind, self.column or "", self.message)
         require(all(isinstance(text, str) for text in texts), "a finding is not text")
+
+
+def abridged(findings: Iterable[Finding]) -> list[Finding]:
+    """For people: the first few of each kind, and one line for the rest of it."""
+    by_kind: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_kind.setdefault(finding.kind, []).append(finding)
+    shown = []
+    for kind, alike in by_kind.items():
+        shown += alike[:MOST_OF_A_KIND]
+        if rest := alike[MOST_OF_A_KIND:]:
+            names = quoted(finding.column for finding in rest if finding.column is not None)
+            message = f"And {len(rest):,} more of this kind{': ' * bool(names)}{names}."
+            shown.append(Finding(kind, None, message))
+    return shown

@@ -22,6 +22,7 @@ MOST_NAMED = 5
 # For two even classes, 0.88 is a rule that errs on 3% of the rows. Honest measurements predict
 # a number that closely more often than a class, so regression has the higher bar.
 LEAST_SCORE = {"classification": 0.88, "regression": 0.96}
+_OR_A_SUBJECT = " If it marks rows that belong together, give it as group."
 
 
 def find_leaks(
@@ -43,12 +44,13 @@ def find_leaks(
     for index in leaks[:MOST_NAMED]:
         name, missing = columns[index].name, np.isnan(values[index : index + 1])
         by_absence = _scores(missing.astype(np.float64), outcome, target)[0] >= least
+        has_many_levels = len(columns[index].levels) > _few_values(target) and not by_absence
         subject = f'Whether "{name}" is missing' if by_absence else f'"{name}" alone'
         yield Finding(
             "leak",
             name,
             f"{subject} predicts the target almost perfectly. Is it known in advance? "
-            "If not, leave it out with the ignore option.",
+            f"If not, leave it out with the ignore option.{_OR_A_SUBJECT * has_many_levels}",
         )
     if rest := [columns[index].name for index in leaks[MOST_NAMED:]]:
         yield Finding(
@@ -98,12 +100,16 @@ def _scores(values: Floats, outcome: Values, target: Target) -> Floats:
     else:
         # Likewise, the step from the missing values to the others is no evidence against it.
         total -= np.partition(gaps, -1, axis=1)[:, -1]
-    return 1 - total / (gaps.shape[1] * _chance_gap(outcome, target))
+    return np.asarray(1 - total / (gaps.shape[1] * _chance_gap(outcome, target)))
+
+
+def _few_values(target: Target) -> int:
+    return max(20, 2 * len(target.classes))
 
 
 def _by_memory(values: Floats, outcome: Values, target: Target) -> bool:
     """Whether only equal values agree, as when rows repeat or belong to one subject."""
     distinct, firsts = np.unique(values, return_index=True)
-    if len(distinct) <= max(20, 2 * len(target.classes)):
+    if len(distinct) <= _few_values(target):
         return False
     return float(_gaps(outcome[firsts], target).mean()) > _chance_gap(outcome, target) / 2

@@ -39,7 +39,7 @@ def find_subject(
         return
     head = slice(sample_size(len(columns), HEAD_ROWS))
     values = by_column(columns, rows, head)
-    whole = np.flatnonzero(~(np.mod(values, 1) > 0).any(axis=1))
+    whole = np.flatnonzero(~(np.mod(values, 1) > 0).any(axis=1)).tolist()
     tried = [i for i in whole if columns[i].kind in ("number", "category")][:MOST_TRIED]
     outcome = y[head] if target.classes else ranks(y[head].astype(np.float64))[0]
     for index in tried:

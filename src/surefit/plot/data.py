@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -47,6 +48,7 @@ def distribution(
     cells = np.asarray(values)
     heights = inputs.weights(shares, cells) / (len(cells) if shares is None else 1)
     ax = style.axis(ax)
+    share_axis: Axis
     if cells.dtype.kind in "iuf":
         present = np.isfinite(cells)
         ax.hist(cells[present], bins, weights=heights[present], color=style.MAIN, rwidth=0.92)

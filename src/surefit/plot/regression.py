@@ -22,7 +22,7 @@ def predicted_against_actual(
     """
     actual, stated = _pairs(truth, predicted)
     ax = _scatter(stated, actual, ax)
-    style.diagonal(ax, np.nanmin([actual, stated]), np.nanmax([actual, stated]))
+    style.diagonal(ax, float(np.nanmin([actual, stated])), float(np.nanmax([actual, stated])))
     return style.name_axes(ax, "Predicted", "Actual")
 
 

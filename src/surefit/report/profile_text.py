@@ -6,32 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.findings import wording
-from surefit.findings.finding import Finding
+from surefit.findings.finding import Finding, abridged
 from surefit.findings.profile import Profile
 from surefit.report.profile_rows import typical_values
 
 MOST_COLUMNS = 100
-MOST_FINDINGS = 30
-WIDTH = 100
+_BULLET = textwrap.TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
 
 
 def profile_text(headline: str, profile: Profile, findings: Sequence[Finding]) -> str:
     parts = [headline, *_column_lines(profile)]
     if profile.target:
         parts.append(f"Target: {typical_values(profile.target, 0)}")
-    lines = [
-        textwrap.fill(
-            finding.message,
-            WIDTH,
-            initial_indent="- ",
-            subsequent_indent="  ",
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        for finding in findings[:MOST_FINDINGS]
-    ]
-    if len(findings) > MOST_FINDINGS:
-        lines.append(f"- and {len(findings) - MOST_FINDINGS:,} more, which --json lists.")
+    lines = [_BULLET.fill(finding.message) for finding in abridged(findings)]
     parts.append("\n".join(["Findings", *lines]) if lines else "Findings: none")
     return "\n\n".join(parts)
 

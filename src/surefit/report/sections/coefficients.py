@@ -54,7 +54,8 @@ def coefficients(run: Run) -> Iterator[Block]:
 
 
 def _extremes(labels: Sequence[str], values: Floats) -> list[str]:
-    return [f"{labels[k]}: {wording.number(values[k])}" for k in (values.argmax(), values.argmin())]
+    ends = (int(values.argmax()), int(values.argmin()))
+    return [f"{labels[k]}: {wording.number(values[k])}" for k in ends]
 
 
 def _how_to_read(run: Run, linear: Linear | None) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from surefit import plot
 from surefit.findings import wording
 from surefit.findings.distributions import BARS, Distributions
-from surefit.findings.finding import Finding
+from surefit.findings.finding import Finding, abridged
 from surefit.findings.profile import Profile
 from surefit.report.blocks import Block, Cell, Checks, Gallery, Heading, Picture, Table, Text
 from surefit.report.pictures import picture, rows_height
@@ -16,7 +16,6 @@ from surefit.report.profile_rows import closest_columns, typical_values
 MOST_OPEN_COLUMNS = 15
 MOST_COLUMNS = 300
 MOST_IN_MATRIX = 14
-MOST_FINDINGS = 40
 MOST_LETTERS = 600
 # Findings of these kinds bear on whether the stated risk can be believed.
 GRAVE = {
@@ -32,20 +31,18 @@ GRAVE = {
 
 
 def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
-    shown = sorted(findings, key=lambda finding: finding.kind not in GRAVE)[:MOST_FINDINGS]
     for is_grave in (True, False):
         items = [
-            (
-                GRAVE.get(kind, kind.replace("_", " ").capitalize()),
-                wording.shortened(message, MOST_LETTERS),
-            )
-            for kind, message in ((finding.kind, finding.message) for finding in shown)
-            if (kind in GRAVE) == is_grave
+            (_label(finding.kind), wording.shortened(finding.message, MOST_LETTERS))
+            for finding in abridged(findings)
+            if (finding.kind in GRAVE) == is_grave
         ]
         if items:
             yield Checks(items, is_grave)
-    if len(findings) > len(shown):
-        yield Text(f"{len(findings) - len(shown):,} more are listed by the --json flag.")
+
+
+def _label(kind: str) -> str:
+    return GRAVE.get(kind, kind.replace("_", " ").capitalize())
 
 
 def profile_blocks(profile: Profile) -> Iterator[Block]:
