@@ -110,6 +110,7 @@ def test_what_is_not_data_is_left_out_and_counted(text, warning):
         ("Sales, 2024\nname,n\nAl,1\nBo,2\nCy,3\n", {"n": [1, 2, 3]}),
         ("a,y\na,p\nb,q\na,p\nb,q\na,p\n", {"y": list("pqpqp")}),
         ('zip,n\n="00123",1\n="00456",2\n', {"zip": ["00123", "00456"]}),
+        ("C1048,Al\nC2213,Bo\nC977,Cy\n", {"column_2": ["Al", "Bo", "Cy"]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
     ids=lambda _: "",

@@ -83,10 +83,17 @@ class Head:
         row = self.rows[i]
         if not self._body:
             return sum(map(is_value, row)) < _distinct(row) / 2
+        if any(self._is_code(row[j], j) for j in self._judged if j < len(row)):
+            return False
         # All is text. A name is absent from its column, even where the labels there repeat.
         labels = [j for j in self._judged if len(set(cells := self._cells(j))) < len(cells)]
         recurring = self._recurring(i)
         return recurring <= 3 * max(0, len(labels) - recurring) or recurring < _filled(row) / 3
+
+    def _is_code(self, cell: str, column: int) -> bool:
+        """Whether a cell such as C10482 has the pattern of all those below it."""
+        patterns = {re.sub(r"\d{3,}", "\0", other) for other in (cell, *self._cells(column))}
+        return len(patterns) == 1 and "\0" in patterns.pop() and bool(self._cells(column))
 
     def _is_series(self, i: int) -> bool:
         """Whether numbers serve as names: 0, 1, 2, or years, wavelengths or dates in order."""
