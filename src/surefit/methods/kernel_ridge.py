@@ -103,6 +103,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         axial = {"kernel": "manhattan", "learn": "likelihood" if shape.width <= 40 else "none"}
         ranked = {"numbers": "ranks", "learn": "columns"}
         smooth = {"kernel": "matern32", "learn": "directions", "power": 0.5, "width": 0.5}
+        smooth["numbers"] = "standard"
         if shape.classes > 10:
             return [smooth, turned, ranked]
         return [turned, ranked, smooth] if is_wide else [turned, axial, ranked, smooth]

@@ -17,6 +17,8 @@ C = Range(None, 0.1, 1000, "The weight of the loss against the penalty.", log=Tr
 TOLERANCE = 1e-4
 # Under a large C the last digits come slowly, and change no prediction that matters.
 MOST_PASSES = 150
+# A small problem gets more passes, up to this many products in all.
+SMALL_WORK = 2e8
 # The features are held in memory, in single precision.
 MOST_FEATURE_ENTRIES = 100_000_000
 FEWEST_LANDMARKS = 100
@@ -38,9 +40,10 @@ def landmark_fits(
 ) -> Iterator[tuple[Floats, Floats]]:
     """The landmarks' coefficients and the intercept, for each C."""
     features = KernelFeatures(kernel, rows, landmarks)
+    passes = max(MOST_PASSES, SMALL_WORK / (features.matrix.size * outputs))
     penalties = [1 / cost for cost in costs]
     solutions = penalised_path(
-        features, loss, weights, outputs, penalties, TOLERANCE, clock.expired, MOST_PASSES
+        features, loss, weights, outputs, penalties, TOLERANCE, clock.expired, passes
     )
     return map(features.as_expansion, solutions)
 
