@@ -179,6 +179,14 @@ def test_a_file_sorted_by_label_raises_no_false_alarm():
     assert "random order" in str(found)
 
 
+def test_a_model_that_stated_no_error_at_all_is_still_watched_for_drift():
+    table = pl.DataFrame({"x": [0, 1] * 50, "y": [2.0, 4.0] * 50})
+    model = quick_fit(table, "tree", task="regression")
+    with pytest.warns(surefit.SurefitWarning, match="cannot be tested"):
+        found = model.monitor(table.filter(x=1))
+    assert (found.alarm, found.drifted) == (None, ["x"])
+
+
 def test_missing_labels_are_pointed_out():
     rows = known_table("binary", 100, seed=1).with_columns(pl.when(pl.col("noise") > 0).then("y"))
     found = known_model("binary", "linear").monitor(rows)

@@ -32,6 +32,10 @@ class LossWatch:
         least = 0.0 if costs is None else float(costs.min(initial=0))
         return cls(get_metric(name), run.risks[name].high, least)
 
+    @property
+    def has_limit(self) -> bool:
+        return self.least < self.stated < 1e150
+
     def start(self) -> LossMonitor:
         return LossMonitor(self.stated**self._power - self.least)
 

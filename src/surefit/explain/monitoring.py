@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.errors import SurefitError
+from surefit.errors import SurefitError, warn
 from surefit.explain.drift import shifts
 from surefit.explain.loss_watch import LossWatch, looks_sorted
 from surefit.explain.monitor_result import LossCheck, Monitoring, Unseen
@@ -67,12 +67,20 @@ def monitor(
 def _check_loss(
     run: Run, rows: Rows, outputs: Floats, truth: Truth | None, path: Path | None
 ) -> tuple[LossCheck | None, list[str]]:
+    watch = LossWatch.of(run)
+    if not watch.has_limit:
+        note = (
+            f"The loss cannot be tested, as the stated interval for {watch.metric.name} ends at "
+            f"{watch.stated:g}. A model fitted with more test rows would have a usable limit."
+        )
+        if truth is not None:
+            warn(note)
+        return None, [note]
     if truth is None:
         notes = [f'The loss was not tested, as the rows have no values of "{run.target.name}".']
-        if path is not None and path.exists() and _state(run, LossWatch.of(run), path).test.alarm:
+        if path is not None and path.exists() and _state(run, watch, path).test.alarm:
             notes.append("The alarm that an earlier batch raised still stands.")
         return None, notes
-    watch = LossWatch.of(run)
     state = _state(run, watch, path)
     digests = running_digests(rows.take(truth.positions), truth.y.astype(float))
     if path is not None:

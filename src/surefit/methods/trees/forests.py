@@ -39,6 +39,8 @@ FEATURES = Range(None, 0.1, 1, "Share of the features tried at each split.", log
 # Trees' worth of votes that are spread evenly over the classes, so that none has probability 0.
 EVEN_VOTES = 0.25
 FEWEST_TREES = 24
+# In average rows. A row of tiny weight, alone in a leaf, would get as full a vote as any other.
+LEAST_LEAF_WEIGHT = 0.3
 # More leaves in a tree than about this add to the model file but hardly to its accuracy.
 MOST_LEAVES = 8_000
 
@@ -75,6 +77,9 @@ class AveragedTrees(Method):
             rng = np.random.default_rng([data.seed, number])
             weight = self._draw(settings["row_share"], data, rng)
             seeded = shared | {"random_state": int(rng.integers(2**31))}
+            if data.weight is not None and weight is not None:
+                least = LEAST_LEAF_WEIGHT * shared["min_samples_leaf"] / weight.sum()
+                seeded["min_weight_fraction_leaf"] = min(0.5, least)
             tree = fit_tree(x, y, weight, seeded, has_missing=has_missing).tree_
             return grown(tree, tree.value[:, 0].astype(np.float32))
 
