@@ -22,7 +22,14 @@ CLASSIFIERS = (
     "random_forest,extra_trees,adaboost,lightgbm,xgboost,catboost,mlp,deep"
 )
 # No test rows: every row is cross-validated, and the model is then fitted to them all.
-OPTIONS = {"task": "classification", "protocol": "bbc", "trials": 1, "jobs": 1, "progress": False}
+OPTIONS = {
+    "task": "classification",
+    "metric": "error",
+    "protocol": "bbc",
+    "trials": 1,
+    "jobs": 1,
+    "progress": False,
+}
 MOST_NEIGHBOURS = 197
 
 
@@ -43,7 +50,8 @@ def draw_classifiers(table, target, names, resolution):
     down = math.ceil(len(models) / across) or 1
     figure = Figure(figsize=(2.3 * across, 2.3 * down + 0.5), layout="constrained")
     for place, (name, model) in enumerate(models.items(), start=1):
-        title = f"{name}: {model.risks['error'].estimate:.0%}"
+        is_beaten = model.leaderboard.filter(method=name)["weight"].sum() == 0
+        title = f"{name}: {'lost to guessing' if is_beaten else format(model.risk.estimate, '.0%')}"
         draw_regions(
             model, table, target, title, figure.add_subplot(down, across, place), resolution
         )
@@ -58,7 +66,7 @@ def draw_neighbours(table, target, points, resolution):
     models, errors = {}, {"training": [], "leave-one-out": []}
     for k in counts:
         methods = {"knn": {"k": k, "weights": "uniform"}}
-        model = surefit.fit(table, target, methods=methods, metric="error", folds="loo", **OPTIONS)
+        model = surefit.fit(table, target, methods=methods, folds="loo", **OPTIONS)
         errors["training"].append(model.evaluate(table)["error"].estimate)
         errors["leave-one-out"].append(model.leaderboard.filter(method="knn")["cv"][0])
         models[k] = model

@@ -47,8 +47,10 @@ def draw(table, x, target, most_degree):
     curves.legend()
 
     plot.path_curve(degrees, errors, setting="degree", metric="RMSE", chosen=best, ax=path)
-    path.axhline(loess_error, color="k", linestyle="--", label="LOESS, cross-validated")
-    path.legend()
+    path.axhline(loess_error, color="k", linestyle="--")
+    path.annotate(
+        "LOESS, cross-validated", (best + 0.2, loess_error), (0, 8), textcoords="offset points"
+    )
 
     print("degree  training  cross-validated")
     for degree, training, validated in zip(degrees, *errors.values(), strict=True):

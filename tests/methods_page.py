@@ -24,7 +24,8 @@ def setting_row(name, setting, is_path, has_default=True):
         default = "automatic"
     else:
         default = f"`{json.dumps(setting.default)}`"
-    return f"| `{name}` | {default} | {values} | {setting.help.replace('|', '&#124;')} |"
+    meaning = setting.help[0].upper() + setting.help[1:].rstrip(".").replace("|", "&#124;")
+    return f"| `{name}` | {default} | {values} | {meaning}. |"
 
 
 def settings_table(settings, path_setting=None, has_default=True):

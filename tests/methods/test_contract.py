@@ -46,7 +46,7 @@ END_TASKS = [
 
 
 def table(name, task, seed=0, flipped=0.0):
-    """A strong, nearly linear signal, reversed in the share `flipped` of rows, which weigh little."""
+    """A strong linear signal, reversed in the share `flipped` of rows, which weigh little."""
     rng = np.random.default_rng(seed)
     signal = rng.uniform(-1, 1, ROWS)
     if name == "convnet":

@@ -95,14 +95,15 @@ class KernelRidge(LeastSquaresKernelMethod):
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         size = landmark_count(settings, shape) or shape.rows
-        return shape.outputs * size / (1 + point) + shape.width * (settings["learn"] != "none")
+        scales = 0 if settings["learn"] == "none" else shape.width
+        return shape.outputs * size / (1 + point) + scales
 
     def starts(self, shape: Shape) -> list[Settings]:
         is_wide = shape.width > 100
         turned = {"learn": "none" if is_wide and shape.rows < 5 * shape.width else "directions"}
         axial = {"kernel": "manhattan", "learn": "likelihood" if shape.width <= 40 else "none"}
         ranked = {"numbers": "ranks", "learn": "columns"}
-        smooth = {"kernel": "matern32", "learn": "directions", "power": 0.5, "width": 0.5}
+        smooth = {"kernel": "matern32", "learn": "directions", "power": 0.5, "width": 0.75}
         smooth["numbers"] = "standard"
         if shape.classes > 10:
             return [smooth, turned, ranked]
@@ -110,7 +111,7 @@ class KernelRidge(LeastSquaresKernelMethod):
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         # Many classes go with targets that are nearly free of noise.
-        one = {"penalty": (0.01 if shape.task == "multiclass" else 0.1,)}
+        one = {"penalty": (0.003 if shape.classes > 10 else 0.05,)}
         is_dear = self.seconds(settings, shape) > seconds
         if (
             is_dear

@@ -78,7 +78,7 @@ class NeighbourSearch:
         x = self._comparable(x)
         positions = np.empty((len(x), count), np.intp)
         distances = np.empty((len(x), count))
-        left = np.arange(len(x))
+        left: Ints = np.arange(len(x))
         if self._tree_pays(len(x), count):
             left = self._ask_tree(x, positions, distances)
         for part in blocks(len(left), len(self._rows)):

@@ -126,7 +126,7 @@ class ShareLink(Predictor):
         """(2, rows, classes): what the slopes multiply."""
         if estimates.shape[1] == 1:
             estimates = np.hstack([1 - estimates, estimates])
-        positive = 0.03 * np.logaddexp(0, estimates / 0.03) + 6e-4
+        positive = 0.02 * np.logaddexp(0, estimates / 0.02) + 3e-3
         return np.stack([estimates, np.log(positive)])
 
     def predict(self, x: Matrix) -> Floats:

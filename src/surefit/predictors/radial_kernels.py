@@ -75,7 +75,7 @@ class LaplaceKernel(RadialKernel):
         # The peak itself has no gradient, and counts as flat.
         distances = np.sqrt(squares)
         distances[distances < 1e-6 / self.gamma] = np.inf
-        return self.gamma * values / distances
+        return np.asarray(self.gamma * values / distances)
 
 
 @plain("matern_kernel", eq=True)

@@ -33,7 +33,7 @@ def window_weights(window: Window, t: Floats) -> Floats:
     if window == "triangular":
         return 1 - inside
     rest = 1 - inside * inside * inside
-    return rest * rest * rest
+    return np.asarray(rest * rest * rest)
 
 
 @plain("nadaraya_watson")
@@ -68,7 +68,7 @@ class NadarayaWatson(Predictor):
     def _weights(self, gaps: Floats, nearest: Floats, bandwidth: float) -> Floats:
         if self.window == "gaussian":
             exponents = gaps * (-0.5 / bandwidth**2)
-            return np.exp(np.maximum(exponents, -200, out=exponents), out=exponents)
+            return np.asarray(np.exp(np.maximum(exponents, -200, out=exponents), out=exponents))
         weights = window_weights(self.window, gaps / bandwidth)
         empty = nearest[:, 0] >= bandwidth * (1 - EDGE)
         weights[empty] = gaps[empty] <= nearest[empty] * (1 + EDGE)

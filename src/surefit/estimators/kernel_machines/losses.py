@@ -28,7 +28,7 @@ Loss = Callable[[Floats], Expansion]
 
 def indicators(y: Ints, classes: int) -> Floats:
     """A 0/1 column per class; with two classes, only the second's."""
-    return (y[:, np.newaxis] == np.arange(classes == 2, classes)).astype(np.float64)
+    return np.asarray(y[:, np.newaxis] == np.arange(int(classes == 2), classes), np.float64)
 
 
 def log_loss(targets: Floats) -> Loss:

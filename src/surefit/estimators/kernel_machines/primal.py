@@ -73,7 +73,7 @@ def penalised_path(
     A fit ends once Newton's method expects a relative gain below `tolerance`, or after about
     `most_passes` over the features.
     """
-    solution = np.zeros((features.matrix.shape[1], outputs))
+    solution: Floats = np.zeros((features.matrix.shape[1], outputs))
     for penalty in penalties:
         problem = _Problem(features, loss, weights[:, np.newaxis], penalty)
         solution = problem.minimise(solution, tolerance, most_passes, should_stop)

@@ -52,7 +52,7 @@ class RidgeProblem:
             )
             for precision in (np.float32, np.float64)[not rough :]:
                 if gram is None or gram.dtype != precision:
-                    rows = self.rows.astype(precision)
+                    rows: Floats = np.asarray(self.rows, precision)
                     gram = self.kernel.matrix(rows, rows)
                 is_last = place == len(penalties) - 1
                 factor = cholesky(gram if is_last else gram.copy(), penalty / self.weights)

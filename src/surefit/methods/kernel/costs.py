@@ -5,7 +5,7 @@ from surefit.methods.settings import Range, Settings
 from surefit.methods.shape import Shape
 
 # Seconds for one floating-point operation inside a large matrix product.
-DOUBLE_FLOP = 1.4e-11
+DOUBLE_FLOP = 2e-11
 
 LANDMARKS = Range(
     None,

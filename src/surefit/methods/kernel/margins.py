@@ -55,7 +55,7 @@ def first_rows(rows: Floats, count: int) -> Floats:
 
 def landmark_seconds(settings: Settings, shape: Shape, landmarks: int, passes: float) -> float:
     entries = float(shape.rows) * landmarks
-    decomposing = 10 * landmarks**3
+    decomposing = 10.0 * landmarks**3
     if landmarks < shape.rows:
         decomposing = 2.5 * decomposing + 2 * entries * landmarks
     one_pass = 1e-4 + entries * (2e-10 if shape.outputs == 1 else 6e-10 + 3e-11 * shape.outputs)

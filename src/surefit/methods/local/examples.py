@@ -29,7 +29,7 @@ def examples_of(data: Training, distance: Distance = "euclidean") -> Examples:
 
 def in_time(data: Training, predict: Callable[[Floats], Floats]) -> Floats:
     """A whole path's predictions, a few rows at a time. Part of them would be of no use."""
-    parts = []
+    parts: list[Floats] = []
     for part in blocks(max(len(data.x_valid), 1), 512):
         if parts and data.clock.expired():
             raise TimeoutError
