@@ -30,7 +30,7 @@ def run(data, trial, clock, threads):
     values = ACTS[act](data, clock, settings)
     predictions = np.asarray(values if values is not None else [os.getpid()], dtype=float)
     fold = FoldResult(0, (0.0,), (), predictions, 0.0, cut_short=clock.expired())
-    return TrialResult(trial, (fold,), seconds=settings.get("took", 0.0))
+    return TrialResult(trial, (fold,))
 
 
 def _watch_clock(data, clock, settings):

@@ -32,7 +32,7 @@ _NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in _DTYPES.items()}
 _ALIGNMENT = 16
 _CHUNK = 1 << 22
 # Compressing takes about a second for this many bytes, which is as long as a save should wait.
-_MOST_TO_COMPRESS = 48 << 20
+_MOST_TO_COMPRESS = 32 << 20
 # No honest deflate stream expands by more.
 _MOST_EXPANSION = 1040
 

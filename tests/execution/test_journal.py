@@ -16,8 +16,8 @@ IDENTITY = {"data": "abc", "seed": 0, "costs": {1: (2.0, math.inf)}, "priors": n
 def session(tmp_path):
     """Runs one trial as a run of its own would, and tells how often it has really been run."""
 
-    def run_one(act="report", seconds=math.inf, **settings):
-        with open_journal(tmp_path / "journal", IDENTITY) as journal:
+    def run_one(act="report", seconds=math.inf, budget=math.inf, **settings):
+        with open_journal(tmp_path / "journal", IDENTITY, budget) as journal:
             executor = InlineExecutor(DATA, run, journal)
             executor.submit(trial(act, mark=str(tmp_path / "mark"), **settings), seconds=seconds)
             (result,) = drain(executor)
@@ -53,8 +53,8 @@ def test_mishaps_are_not_recorded(session, tmp_path):
 
 
 def test_a_trial_cut_short_runs_again_only_with_much_more_time(session):
-    runs = [session("watch_clock", seconds, took=0.2)[1] for seconds in (0.2, 0.3, 0.5)]
-    assert runs == [1, 1, 2]
+    runs = [session("watch_clock", 0.2, budget)[1] for budget in (10, 10, 20, 30, 30, math.inf)]
+    assert runs == [1, 1, 1, 2, 2, 3]
 
 
 def test_a_trial_cut_short_by_an_interruption_is_not_recorded(tmp_path):

@@ -126,6 +126,12 @@ def test_an_array_described_wrongly(path, change):
     assert "an array" in refusal(path, rezipped(manifest, members))
 
 
+def test_a_baseline_for_other_classes(path):
+    manifest, members = members_of(path)
+    manifest["blobs"][manifest["content"]["baseline_outputs"]["$blob"]]["shape"] = [0]
+    assert "baseline" in refusal(path, rezipped(manifest, members))
+
+
 def test_a_member_that_claims_to_be_huge(path):
     content = bytearray(path.read_bytes())
     size_field = content.rindex(b"PK\x01\x02") + 24

@@ -103,7 +103,7 @@ class Executor(ABC):
         now = time.monotonic()
         job = Job(trial, now + min(seconds, kill_after), now + kill_after, threads)
         if self._journal:
-            job.outcome = self._journal.recall(trial, seconds)
+            job.outcome = self._journal.recall(trial)
         if job.outcome is None:
             self._enqueue(job)
         self._open.append(job)

@@ -6,6 +6,7 @@ whole or not at all; one that is damaged all the same is skipped, and its trial 
 
 import hashlib
 import json
+import math
 import os
 import sys
 from collections.abc import Mapping
@@ -23,16 +24,21 @@ from surefit.predictors.catalogue import register_parts
 T = TypeVar("T")
 
 _FORMAT = "surefit checkpoint"
-# A trial that the clock cut short runs again if it is now offered this many times as long.
+# A trial that the clock cut short runs again under a budget more than this many times as large.
 _WORTH_REPEATING = 2.0
 
 
-def open_journal(folder: PathLike, identity: Mapping[str, Any]) -> "Journal":
-    """Take the folder for this run. `identity` is plain data on all that decides a trial."""
+def open_journal(
+    folder: PathLike, identity: Mapping[str, Any], budget: float = math.inf
+) -> "Journal":
+    """Take the folder for this run. `identity` is plain data on all that decides a trial.
+
+    `budget` is this call's, in seconds; under `trials` there is none.
+    """
     path = Path(os.path.expanduser(folder)).absolute()
     lock = _lock(path, folder)
     try:
-        return Journal(path, {"surefit version": __version__, **identity}, lock)
+        return Journal(path, {"surefit version": __version__, **identity}, budget, lock)
     except BaseException:
         lock.close()
         raise
@@ -41,8 +47,10 @@ def open_journal(folder: PathLike, identity: Mapping[str, Any]) -> "Journal":
 class Journal:
     """`record` may be called from any thread."""
 
-    def __init__(self, folder: Path, identity: Mapping[str, Any], lock: BinaryIO) -> None:
-        self._folder, self._lock = folder, lock
+    def __init__(
+        self, folder: Path, identity: Mapping[str, Any], budget: float, lock: BinaryIO
+    ) -> None:
+        self._folder, self._budget, self._lock = folder, budget, lock
         self._trouble: str | None = None
         self._has_warned = False
         described = {name: _as_json(value) for name, value in identity.items()}
@@ -70,14 +78,13 @@ class Journal:
         paths = sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
         return [trial for path in paths if (trial := _read_trial(path))]
 
-    def recall(self, trial: Trial, seconds: float) -> TrialResult | None:
-        """The recorded result, unless it was cut short and `seconds` would take it much further."""
-        result = _read_result(self._path(trial))
-        if result is None or result.trial.key != trial.key:
-            return None
-        if _is_cut_short(result) and seconds > _WORTH_REPEATING * result.seconds:
-            return None
-        return result
+    def recall(self, trial: Trial) -> TrialResult | None:
+        """The recorded result, unless it was cut short and there is now much more time."""
+        match _read_record(self._path(trial)):
+            case (TrialResult() as result, float(budget)) if result.trial.key == trial.key:
+                is_stale = _is_cut_short(result) and self._budget > _WORTH_REPEATING * budget
+                return None if is_stale else result
+        return None
 
     def record(self, result: TrialResult, *, interrupted: bool = False) -> None:
         if result.timed_out or (interrupted and _is_cut_short(result)):
@@ -85,7 +92,7 @@ class Journal:
         header = {"format": f"{_FORMAT} record", "trial": encode(result.trial)[0]}
         try:
             with atomic_write(self._path(result.trial)) as file:
-                write_archive(file, header, result, compress=False)
+                write_archive(file, header, (result, float(self._budget)), compress=False)
         except SurefitError as error:
             self._trouble = _reason(error)
 
@@ -187,16 +194,15 @@ def _read_trial(path: Path) -> Trial | None:
     return trial if isinstance(trial, Trial) else None
 
 
-def _read_result(path: Path) -> TrialResult | None:
+def _read_record(path: Path) -> Any:
     try:
         with path.open("rb") as file:
             archive = Archive(file)
             manifest = archive.manifest()
             register_parts()
-            result = decode(manifest.get("content"), archive.blobs(manifest))
+            return decode(manifest.get("content"), archive.blobs(manifest))
     except (OSError, DamagedError):
         return None
-    return result if isinstance(result, TrialResult) else None
 
 
 def _lock(path: Path, shown: PathLike) -> BinaryIO:

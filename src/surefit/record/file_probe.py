@@ -42,6 +42,7 @@ def _predict(run: Run, rows: Rows) -> None:
     outputs = run.outputs(rows)
     classes = len(run.target.classes)
     require(outputs.shape == (len(rows), max(1, classes)), "its outputs do not fit its target")
+    require(run.baseline_outputs.shape == outputs[0].shape, "its baseline does not fit its target")
     if run.decision:
         require(run.decision.decide(outputs).max() < classes, "its decision names no class")
     if run.spread:
