@@ -86,6 +86,13 @@ def test_calibrator_recovers_a_known_slope_and_offset():
     assert (found.weights[0, 0], found.intercept[0]) == pytest.approx((0.02, -1), rel=0.06)
 
 
+def test_calibrator_takes_the_class_shares_from_all_rows_not_the_held_out_few():
+    y = np.arange(400) % 2
+    lopsided = np.append(np.flatnonzero(y)[:150], np.flatnonzero(1 - y)[:50])
+    found = fit_calibrator(np.zeros((200, 1)), lopsided, fold(np.zeros((400, 1)), y))
+    assert_allclose(found.predict(np.zeros((1, 1))), 0.5, atol=0.01)
+
+
 def test_a_class_of_one_row_stays_in_training_and_no_held_out_rows_give_the_class_shares():
     x, y = draw("binary", 40)
     lone = fold(x, y).inner_split(0.25)[1][0]

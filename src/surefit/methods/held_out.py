@@ -78,7 +78,9 @@ def _slope_and_offsets(
     doubt = (1 / (np.bincount(y, minlength=classes) + 2))[y] / (classes - 1)
     targets = np.tile(doubt, (classes, 1))
     targets[y, np.arange(rows)] = 1 - (classes - 1) * doubt
-    shares = weight / weight.sum()
+    # All the rows give the class shares far better than the few that are held out.
+    shares = weight * (priors / (np.bincount(y, weight, classes) + 1e-12))[y]
+    shares /= shares.sum()
 
     def objective(values: Floats) -> tuple[float, Floats]:
         logits = values[0] * scores + values[1:, np.newaxis]

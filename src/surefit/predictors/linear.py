@@ -37,7 +37,8 @@ def inverse_link(scores: Floats, link: Link) -> Floats:
 
 def _never_zero(first: Floats, second: Floats) -> Floats:
     """These links' tails underflow at ordinary scores, which would make a log loss infinite."""
-    return np.maximum(np.concatenate([first, second], axis=-1), 1e-30)
+    chances: Floats = np.maximum(np.concatenate([first, second], axis=-1), 1e-30)
+    return chances
 
 
 @plain("linear")
