@@ -11,7 +11,7 @@ _LETTERS_ACROSS = 44
 
 
 def label_grid(ax: Axes, names: Sequence[object]) -> None:
-    labels = [style.literal(name, 18) for name in names]
+    labels = [style.literal(name, 20) for name in names]
     longest = max(map(len, labels))
     is_upright = longest <= 2 or (longest + 1) * len(labels) <= _LETTERS_ACROSS - longest
     ax.set_xticks(range(len(labels)), labels, rotation=0 if is_upright else 90)

@@ -25,6 +25,12 @@ def typical_values(columns: Distributions, index: int) -> str:
     return f"{low} to {high}{' letters' if kind == 'text' else ''}, median {median}"
 
 
+def telling_reason(columns: Distributions, index: int) -> str:
+    """Why a column has its type, unless the type and the values already say it."""
+    reason = columns.reasons[index]
+    return "" if reason.startswith("its values are") or "different label" in reason else reason
+
+
 def closest_columns(profile: Profile) -> dict[int, str]:
     return {
         index: f"{wording.shortened(profile.columns.names[other], 40)} {strength:.2f}"

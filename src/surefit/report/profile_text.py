@@ -8,7 +8,7 @@ import numpy as np
 from surefit.findings import wording
 from surefit.findings.finding import Finding, abridged
 from surefit.findings.profile import Profile
-from surefit.report.profile_rows import typical_values
+from surefit.report.profile_rows import telling_reason, typical_values
 
 MOST_COLUMNS = 100
 _BULLET = textwrap.TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
@@ -47,7 +47,12 @@ def _column_lines(profile: Profile) -> list[str]:
         lines.append(f"and {len(columns) - MOST_COLUMNS:,} more columns, which --json lists")
     if any(fields["Link"]):
         lines.append("(Link: how closely a column alone goes with the target, from 0 to 1.)")
-    return ["\n".join(lines)]
+    reasons = [
+        f'"{columns.names[i]}" is typed as {columns.kinds[i]}: {reason}.'
+        for i in shown
+        if (reason := telling_reason(columns, i))
+    ]
+    return ["\n".join(part) for part in (lines, reasons) if part]
 
 
 def _padded(cells: Sequence[str], is_figure: bool) -> list[str]:

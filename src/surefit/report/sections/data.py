@@ -11,7 +11,7 @@ from surefit.findings.finding import Finding, abridged
 from surefit.findings.profile import Profile
 from surefit.report.blocks import Block, Cell, Checks, Gallery, Heading, Picture, Table, Text
 from surefit.report.pictures import picture, rows_height
-from surefit.report.profile_rows import closest_columns, typical_values
+from surefit.report.profile_rows import closest_columns, telling_reason, typical_values
 
 MOST_OPEN_COLUMNS = 15
 MOST_COLUMNS = 300
@@ -95,7 +95,7 @@ def _column_table(profile: Profile, positions: Sequence[int], folded: str = "") 
     rows: list[list[str | Cell]] = []
     for index in positions:
         bars = columns.bars[index][: len(columns.labels[index]) or BARS]
-        kind, reason = columns.kinds[index], columns.reasons[index]
+        kind, reason = columns.kinds[index], telling_reason(columns, index)
         association = profile.association[index]
         rows.append(
             [

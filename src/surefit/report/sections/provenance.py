@@ -1,5 +1,6 @@
 """How the rows were split, how to repeat the run, and which rows the model file holds."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,8 @@ from surefit.report.blocks import Block, Code, Facts, Heading, Text
 
 # These change no result, and name places on someone's machine.
 _WHERE_IT_RAN = ("jobs", "cluster", "checkpoint", "progress")
+# A flag gives these as text.
+_NUMBERS = ("budget", "trials", "folds", "repeats", "level", "test", "threshold")
 
 
 def split(run: Run) -> Iterator[Block]:
@@ -88,6 +91,9 @@ def _call(run: Run) -> str:
     if run.framing.custom_metric:
         options["metric"] = f"<{run.framing.metric}>"
     options = {name: value for name, value in options.items() if name not in _WHERE_IT_RAN}
+    for name in _NUMBERS:
+        if re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", str(options.get(name))):
+            options[name] = json.loads(str(options[name]))
     is_file = "." in origin.source
     arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
     arguments += [f"{name}={_literal(value)!r}" for name, value in options.items()]

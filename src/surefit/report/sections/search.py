@@ -33,12 +33,16 @@ def comparison(run: Run) -> Iterator[Block]:
         "on the training rows. They rank the candidates and flatter the winner, so they are not "
         "its risk."
     )
-    scored = [entry for entry in entries if entry.cv is not None and math.isfinite(entry.cv)]
+    # A candidate that was stopped early has a score on fewer rows, which cannot stand beside these.
+    scored = [e for e in entries if e.low is not None and math.isfinite(e.cv or 0.0)]
     drawn = _in_view(scored)
     if len(drawn) > 1:
         yield Gallery(list(_pictures(run, drawn)))
-    if far := len(scored) - len(drawn):
-        yield Text(f"Not drawn: {wording.counted(far, 'candidate')} far worse than the baseline.")
+        if rest := len(entries) - len(drawn):
+            count = wording.counted(rest, "candidate")
+            yield Text(
+                f"Not drawn: {count} that did not finish, or did far worse than the baseline."
+            )
     yield _table(run, [entry for entry in entries if entry.weight > 0], "")
     listed = entries[:MOST_LISTED]
     which = "All" if len(listed) == len(entries) else "The best"
@@ -64,12 +68,10 @@ def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
     contenders = {entry.method for entry in scored if entry.could_be_best}
     cv, low, high = ([getattr(e, field) for e in best.values()] for field in ("cv", "low", "high"))
     marked = [method in contenders for method in best]
-    names = [method + " *" * (entry.low is None) for method, entry in best.items()]
-    partial = " *: stopped after some folds." * (None in low)
     yield picture(
         "The best candidate of each method",
-        f"Filled: not shown to be worse than the best.{partial}",
-        lambda ax: plot.intervals(names, cv, low, high, marked=marked, metric=metric, ax=ax),
+        "Filled: could be the best, as it was not shown to be worse.",
+        lambda ax: plot.intervals(list(best), cv, low, high, marked=marked, metric=metric, ax=ax),
         height=max(rows_height(len(best)), HEIGHT if len(best) > 4 else 0),
     )
     if len(run.search.progress) > 1:
@@ -78,7 +80,7 @@ def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
         seconds, scores = zip(*trace, strict=True)
         yield picture(
             "Progress",
-            "The best score so far. A long flat end suggests that more time would add little.",
+            "The best candidate or blend so far. After a long flat end, more time adds little.",
             lambda ax: plot.progress(
                 seconds, scores, metric=metric, until=run.provenance.seconds, ax=ax
             ),
@@ -121,9 +123,9 @@ def _table(run: Run, entries: Sequence[Entry], folded: str) -> Table:
     )
     rows = [
         (
-            Cell(entry.method, settings_text(entry.settings)),
+            Cell(entry.method, _settings_text(entry.settings)),
             f"{entry.weight:.0%}" if entry.weight else "",
-            Cell(words.value(metric, entry.cv), words.span(metric, entry.low, entry.high)),
+            _score(metric, entry),
             "yes" if entry.could_be_best else "",
             words.duration(entry.seconds),
             words.duration(entry.predict_seconds),
@@ -135,7 +137,13 @@ def _table(run: Run, entries: Sequence[Entry], folded: str) -> Table:
     return Table(headers, rows, (1, 2, 4, 5), marked, folded)
 
 
-def settings_text(settings: Mapping[str, object]) -> str:
+def _score(metric: str, entry: Entry) -> Cell:
+    is_partial = entry.cv is not None and entry.low is None
+    note = "some folds only" if is_partial else words.span(metric, entry.low, entry.high)
+    return Cell(words.value(metric, entry.cv), note)
+
+
+def _settings_text(settings: Mapping[str, object]) -> str:
     shown = (
         f"{name} {wording.number(v, 3) if isinstance(v, float) else v}"
         for name, v in settings.items()
