@@ -1,5 +1,6 @@
 """What surrounds one call: the clock, the workers, the progress display and Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
@@ -39,7 +40,9 @@ class Session:
     def open_checkpoint(self, data_fingerprint: str, target: str) -> None:
         if folder := self.request.compute.checkpoint:
             identity = {"data": data_fingerprint, "target": target, **self.request.identity()}
-            self.journal = self.resources.enter_context(open_journal(folder, identity))
+            search = self.request.search
+            budget = math.inf if search.trials else search.budget
+            self.journal = self.resources.enter_context(open_journal(folder, identity, budget))
 
     @contextmanager
     def executor(self, dataset: Dataset, journalled: bool = True) -> Iterator[Executor]:

@@ -176,8 +176,8 @@ def _check_target(labels: Labels, target: Target, metric: Metric, source: str) -
         )
     if np.abs(labels.y).max() > LARGEST_TARGET:
         raise SurefitError(
-            f'The target "{target.name}" has values beyond {LARGEST_TARGET:g}, too large to compute '
-            "with. Rescale it, or remove them if they stand for missing values."
+            f'The target "{target.name}" has values beyond {LARGEST_TARGET:g}, too large to '
+            "compute with. Rescale it, or remove them if they stand for missing values."
         )
     if metric.name == "poisson" and labels.y.min() < 0:
         raise SurefitError(

@@ -74,6 +74,10 @@ class Sample:
     y: Values
     weight: Floats | None = None
 
+    def check(self) -> None:
+        require(self.y.shape == (len(self.rows),), "a sample needs a target for each row")
+        require(self.weight is None or self.weight.shape == self.y.shape, "uneven weights")
+
 
 @plain("provenance")
 class Provenance:

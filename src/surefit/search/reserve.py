@@ -8,6 +8,7 @@ from surefit.search.plan import Plan
 
 # Parsing and trimming one fold model.
 SECONDS_PER_MODEL = 0.004
+BBC_SECONDS_PER_CELL = 7e-5
 # A refit sees more rows than a fold, and its time is not known exactly.
 REFIT_GROWTH = 1.5
 # Fits of each member of a blend on all rows. Their mean makes up for the lost fold average.
@@ -37,6 +38,8 @@ def reserve(board: Board, plan: Plan, slots: int) -> float:
     choosing = cells * min(len(board.attempts), 50) * 1e-7
     if plan.keeps_paths:
         choosing = 0.5 + 5 * choosing
+    if plan.fixed_list:
+        choosing += BBC_SECONDS_PER_CELL * len(board.objective) * outputs
     testing = sum(testing_seconds(attempt, plan) for attempt in board.weights)
     intervals = 0.15 + 1.5e-5 * plan.rows_to_test
     return choosing + testing + intervals + refit_seconds(board.weights, plan, slots)
