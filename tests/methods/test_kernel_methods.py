@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC, SVR
 
 from surefit.codec import decode, encode
+from surefit.estimators.kernel_machines.patches import lay_out, patch_fits
 from surefit.estimators.kernel_machines.relevance import Sample
 from surefit.estimators.kernel_machines.ridge import RidgeProblem
 from surefit.methods.registry import get_method
@@ -41,6 +42,7 @@ def loss_of(path, data):
         ("kernel_ridge", 0, {"penalty": MANY_PENALTIES}, 1e-9),
         ("kernel_ridge", 3, {"penalty": MANY_PENALTIES, "learn": "directions"}, 1e-6),
         ("kernel_ridge", 2, {"landmarks": 30}, 1e-9),
+        ("kernel_ridge", 3, {"patch": 40}, 1e-9),
         ("kernel_logistic", 3, {}, 5e-3),
         ("kernel_logistic", 2, {"landmarks": 30}, 5e-3),
         ("svm", 3, {}, 1e-12),
@@ -221,6 +223,31 @@ def test_nystrom_comes_close_to_the_exact_kernel(name, classes):
     assert loss_of(few, data) < 1.25 * loss_of(train(name, data, kernel="gaussian"), data)
 
 
+@pytest.mark.parametrize(("name", "classes"), [("kernel_ridge", 3), ("gaussian_process", 0)])
+def test_patches_come_close_to_one_fit_to_all_rows(name, classes):
+    data = smooth_fold(classes, rows=300, width=2)
+    patched = train(name, data, patch=100)
+    predictor = patched.predictors[-1]
+    assert len(predictor.basis.sites) > 8
+    assert loss_of(patched, data) < 1.1 * loss_of(train(name, data), data)
+    alone = np.vstack([predictor.predict(row[None]) for row in data.x_valid])
+    np.testing.assert_allclose(alone, patched.predictions[-1], rtol=1e-9)
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_patch_scores_a_held_row_without_its_target(together):
+    data = smooth_fold(rows=200, width=2)
+    problem = RidgeProblem(LaplaceKernel(), data.x, data.y[:, None], np.ones(200), 50, together)
+    layout, changed = lay_out(data.x, 60), problem.targets.copy()
+    changed[-1] += 100
+    (fit,) = patch_fits(problem, layout, [0.1], bool)
+    (other,) = patch_fits(dataclasses.replace(problem, targets=changed), layout, [0.1], bool)
+    moved = np.abs(fit.held_out - other.held_out)[:, 0] > 1e-9
+    assert not moved[-1]
+    assert moved.any() != together
+    np.testing.assert_allclose(fit.held_out, next(problem.exact([0.1])).held_out, atol=0.1)
+
+
 @pytest.mark.parametrize("name", ["svm", "kernel_ridge", "kernel_logistic"])
 def test_a_clock_that_has_run_out_leaves_the_first_point(name):
     path = train(name, smooth_fold(2, clock=Clock(0.0)))
@@ -243,7 +270,12 @@ AWKWARD = [
         "loess": [{"degree": 0}, {"degree": 2}],
         "gaussian_process": [{}, {"kernel": "manhattan", "landmarks": 2}],
         "svm": [{}, {"landmarks": 2}],
-        "kernel_ridge": [{"learn": "directions"}, {"learn": "likelihood"}, {"landmarks": 2}],
+        "kernel_ridge": [
+            {"learn": "directions"},
+            {"learn": "likelihood"},
+            {"landmarks": 2},
+            {"patch": 2},
+        ],
         "kernel_logistic": [{}, {"kernel": "linear"}],
     }.items()
     for classes in (0, 2)

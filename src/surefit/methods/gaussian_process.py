@@ -7,6 +7,7 @@ from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import LANDMARKS, likelihood_seconds
 from surefit.methods.kernel.fold import Part, path_of
 from surefit.methods.kernel.least_squares import (
+    PATCH,
     LeastSquaresKernelMethod,
     landmark_count,
     ridge_fits,
@@ -41,6 +42,7 @@ class GaussianProcess(LeastSquaresKernelMethod):
             searched=False,
         ),
         "landmarks": LANDMARKS,
+        "patch": PATCH,
     }
 
     def train(self, settings: Settings, data: Training) -> Path:
@@ -49,8 +51,7 @@ class GaussianProcess(LeastSquaresKernelMethod):
         space, noise = learning.by_likelihood(
             space, part, settings["sample"], data.clock, per_feature
         )
-        landmarks = landmark_count(settings, data.shape)
-        return path_of([0.0], ridge_fits(space, (part, 0, False), [noise], landmarks, data), data)
+        return path_of([0.0], ridge_fits(space, (part, 0, False), [noise], settings, data), data)
 
     def learning_seconds(self, settings: Settings, shape: Shape) -> float:
         return likelihood_seconds(settings, shape, settings["sample"])

@@ -10,9 +10,11 @@ from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import DOUBLE_FLOP, LANDMARKS, kernel_seconds, likelihood_seconds
 from surefit.methods.kernel.fold import Part, path_of
 from surefit.methods.kernel.least_squares import (
+    PATCH,
     LeastSquaresKernelMethod,
     arranged,
     landmark_count,
+    patch_size,
     ridge_fits,
 )
 from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space
@@ -27,15 +29,13 @@ PENALTIES_BY_ROWS = (
     (1200, (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4)),
     (2500, (3.0, 0.5, 0.1, 0.02, 0.003)),
     (6000, (0.5, 0.06, 0.005)),
-    (np.inf, (0.2, 0.01)),
+    (np.inf, (0.1, 0.004)),
 )
 
 
 class KernelRidge(LeastSquaresKernelMethod):
     name = "kernel_ridge"
-    summary = (
-        "Smooth targets on up to some ten thousand rows of numbers, where it often beats trees."
-    )
+    summary = "Smooth targets on tables of numbers, where it often beats trees."
     settings: ClassVar[Mapping[str, Setting]] = {
         "penalty": Range(None, 1e-4, 10, "On the function's squared norm.", log=True, least=1e-12),
         "kernel": Choice(
@@ -54,6 +54,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         "gamma": GAMMA,
         "degree": DEGREE,
         "landmarks": LANDMARKS,
+        "patch": PATCH,
     }
     path_setting = "penalty"
 
@@ -61,14 +62,14 @@ class KernelRidge(LeastSquaresKernelMethod):
         penalties = _penalties(settings, data.shape)
         arrangement = arranged(settings, data)
         space = _space(settings, arrangement[0], data)
-        landmarks = landmark_count(settings, data.shape)
-        return path_of(penalties, ridge_fits(space, arrangement, penalties, landmarks, data), data)
+        return path_of(penalties, ridge_fits(space, arrangement, penalties, settings, data), data)
 
     def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
         part = Part.of(data)
         # Learnt scales and a calibrator would both have seen the row that is left out.
         is_plain = not data.classes and settings["learn"] == "none"
-        if not is_plain or landmark_count(settings, data.shape) or len(part) < max(len(data.y), 2):
+        is_exact = not (landmark_count(settings, data.shape) or patch_size(settings, data.shape))
+        if not is_plain or not is_exact or len(part) < max(len(data.y), 2):
             return None
         space, penalties = plain_space(settings, part.x), _penalties(settings, data.shape)
         basis, centred = KernelBasis(space, space.place(part.x)), part.targets - part.mean
@@ -105,21 +106,12 @@ class KernelRidge(LeastSquaresKernelMethod):
         ranked = {"numbers": "ranks", "learn": "columns"}
         smooth = {"kernel": "matern32", "learn": "directions", "power": 0.5, "width": 0.75}
         smooth["numbers"] = "standard"
+        starts: list[Settings] = [turned, ranked, smooth]
         if shape.classes > 10:
-            return [smooth, turned, ranked]
-        return [turned, ranked, smooth] if is_wide else [turned, axial, ranked, smooth]
-
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
-        # Many classes go with targets that are nearly free of noise.
-        one = {"penalty": (0.003 if shape.classes > 10 else 0.05,)}
-        is_dear = self.seconds(settings, shape) > seconds
-        if (
-            is_dear
-            and not settings["penalty"]
-            and self.seconds({**settings, **one}, shape) <= seconds
-        ):
-            return one
-        return super().cheaper(settings, shape, seconds)
+            starts = [smooth, turned, ranked]
+        elif not is_wide:
+            starts = [turned, axial, ranked, smooth]
+        return [{**each, "patch": 2000} for each in starts] if shape.rows > 6000 else starts
 
 
 def _penalties(settings: Settings, shape: Shape) -> list[float]:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.arrays import Floats, Matrix
+from surefit.arrays import Floats, Ints, Matrix
 from surefit.codec import plain, require
 from surefit.predictors.base import Predictor
-from surefit.predictors.distances import blocks
+from surefit.predictors.distances import NeighbourSearch, blocks
 from surefit.predictors.kernels import Kernel, Measure
 from surefit.predictors.links import probabilities
 
@@ -45,6 +45,10 @@ class KernelBasis:
     space: KernelSpace
     centres: Floats
 
+    @property
+    def size(self) -> int:
+        return len(self.centres)
+
     @cached_property
     def _measure(self) -> Measure:
         return self.space.kernel.against(np.asarray(self.centres, np.float64))
@@ -61,11 +65,55 @@ class KernelBasis:
         require(fits and len(self.centres) > 0, "centres do not fit their space")
 
 
+@plain("patched_basis")
+class PatchedBasis:
+    """A basis for each cell of the space: a row uses only the patch of its nearest site.
+
+    `members` holds each patch's positions among the centres. Coefficients come patch after patch.
+    """
+
+    whole: KernelBasis
+    sites: Floats
+    members: tuple[Ints, ...]
+
+    @property
+    def size(self) -> int:
+        return int(self._starts[-1])
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.members)])
+
+    @cached_property
+    def _search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.sites)
+
+    def combine(self, x: Matrix, coefficients: Floats) -> Floats:
+        space = self.whole.space
+        homes = self._search.nearest(space.place(x), 1)[0][:, 0]
+        sums = np.empty((len(x), coefficients.shape[1]))
+        for home in np.unique(homes).tolist():
+            own = coefficients[self._starts[home] : self._starts[home + 1]].astype(np.float64)
+            sums[homes == home] = self._patches[home].combine(x[homes == home], own)
+        return sums
+
+    @cached_property
+    def _patches(self) -> list[KernelBasis]:
+        return [KernelBasis(self.whole.space, self.whole.centres[each]) for each in self.members]
+
+    def check(self) -> None:
+        wanted = (len(self.members), self.whole.centres.shape[1])
+        require(self.sites.shape == wanted and self.members, "a patch needs one site")
+        for each in self.members:
+            is_list = each.ndim == 1 and each.dtype.kind in "iu" and len(each) > 0
+            require(is_list and 0 <= each.min() <= each.max() < self.whole.size, "no such centre")
+
+
 @plain("kernel_expansion")
 class KernelExpansion(Predictor):
     """Scores `basis @ coefficients + intercept`, which `link`, if any, turns into probabilities."""
 
-    basis: KernelBasis
+    basis: KernelBasis | PatchedBasis
     coefficients: Floats
     intercept: Floats
     link: Predictor | None = None
@@ -85,13 +133,13 @@ class KernelExpansion(Predictor):
 
     def compact(self) -> "KernelExpansion":
         used = self.coefficients.any(axis=1)
-        if used.all() or not used.any():
+        if used.all() or not used.any() or isinstance(self.basis, PatchedBasis):
             return self
         basis = KernelBasis(self.basis.space, self.basis.centres[used])
         return replace(self, basis=basis, coefficients=self.coefficients[used])
 
     def check(self) -> None:
-        wanted = (len(self.basis.centres), *self.intercept.shape)
+        wanted = (self.basis.size, *self.intercept.shape)
         require(self.coefficients.shape == wanted and len(wanted) == 2, "coefficients do not fit")
 
 
