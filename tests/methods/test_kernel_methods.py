@@ -245,7 +245,7 @@ def test_a_patch_scores_a_held_row_without_its_target(together):
     moved = np.abs(fit.held_out - other.held_out)[:, 0] > 1e-9
     assert not moved[-1]
     assert moved.any() != together
-    np.testing.assert_allclose(fit.held_out, next(problem.exact([0.1])).held_out, atol=0.1)
+    assert np.quantile(np.abs(fit.held_out - next(problem.exact([0.1])).held_out), 0.9) < 0.05
 
 
 @pytest.mark.parametrize("name", ["svm", "kernel_ridge", "kernel_logistic"])

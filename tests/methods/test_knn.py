@@ -33,6 +33,15 @@ def test_ties_go_to_the_earlier_row_even_far_from_the_origin(distance, name):
     np.testing.assert_array_equal(NeighbourSearch(rows, distance).nearest(x, 7)[0], expected)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1.0, 1e25])
+def test_neighbours_are_exact_where_single_precision_cannot_tell_them_apart(scale):
+    rng = np.random.default_rng(0)
+    points = scale * (rng.integers(0, 2, (2040, 3)) + 1e-5 * rng.normal(size=(2040, 3)))
+    rows, x = points[:2000], points[2000:]
+    expected = np.argsort(cdist(x, rows), axis=1)[:, :7]
+    np.testing.assert_array_equal(NeighbourSearch(rows).nearest(x, 7)[0], expected)
+
+
 def test_a_large_batch_finds_the_same_neighbours_as_small_ones():
     rng = np.random.default_rng(0)
     rows, x = rng.integers(0, 40, (6000, 2)) / 7, rng.integers(0, 40, (4000, 2)) / 7

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from surefit.arrays import Floats, Ints
 
@@ -15,6 +16,8 @@ DISTANCES: tuple[Distance, ...] = ("euclidean", "manhattan", "hamming")
 BLOCK_ENTRIES = 1 << 18
 # Far more than the relative rounding error of a distance, and far less than a real difference.
 ROUNDING = 1e-10
+# For each term of a squared distance, a bound on its relative error in single precision.
+SINGLE_ROUNDING = 1e-6
 
 
 def blocks(rows: int, entries_per_row: int, fewest: int = 8) -> Iterator[slice]:
@@ -32,13 +35,13 @@ def squared_norms(x: Floats) -> Floats:
 class Reference:
     """Rows to measure Euclidean distances to, laid out so that one matrix product does it."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, precision: DTypeLike | None = None) -> None:
         self.rows = rows
         # Far from the origin, |x|² - 2x'z + |z|² would cancel to noise.
         self._centre = np.median(rows[:: max(1, len(rows) // 255)], axis=0)
         centred = rows - self._centre
         ones = np.ones(len(rows), rows.dtype)
-        self._right = np.vstack([-2 * centred.T, squared_norms(centred), ones])
+        self._right = np.vstack([-2 * centred.T, squared_norms(centred), ones], dtype=precision)
 
     def rough_squares(self, x: Floats) -> tuple[Floats, Floats]:
         """Squared distances, each in error by a few roundings of the second result, per row."""
@@ -79,10 +82,11 @@ class NeighbourSearch:
         positions = np.empty((len(x), count), np.intp)
         distances = np.empty((len(x), count))
         left: Ints = np.arange(len(x))
-        if self._tree_pays(len(x), count):
-            left = self._ask_tree(x, positions, distances)
-        for part in blocks(len(left), len(self._rows)):
-            positions[left[part]], distances[left[part]] = self._scan(x[left[part]], count)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self._tree_pays(len(x), count):
+                left = self._ask_tree(x, positions, distances)
+            for part in blocks(len(left), len(self._rows) // 2):
+                positions[left[part]], distances[left[part]] = self._scan(x[left[part]], count)
         return positions, distances
 
     def _comparable(self, x: Floats) -> Floats:
@@ -95,6 +99,11 @@ class NeighbourSearch:
         return Reference(self._rows)
 
     @cached_property
+    def _sieve(self) -> Reference:
+        """Single precision is enough to find the few rows worth measuring exactly."""
+        return Reference(self._rows, np.float32)
+
+    @cached_property
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
@@ -102,7 +111,7 @@ class NeighbourSearch:
 
     def _tree_pays(self, queries: int, count: int) -> bool:
         rows, width = self._rows.shape
-        selective = width <= 12 and rows > 100 * count * 1.4 ** max(width - 4, 0)
+        selective = width <= 12 and rows > 400 * count * 1.8 ** max(width - 3, 0)
         return self._distance == "euclidean" and selective and queries * rows > 4e6
 
     def _ask_tree(self, x: Floats, positions: Ints, distances: Floats) -> Ints:
@@ -113,23 +122,24 @@ class NeighbourSearch:
         clear &= np.isfinite(reach[:, -1])
         which = np.repeat(np.arange(clear.sum()), count + 4)
         found = np.sort(found[clear], axis=1).ravel()
-        exact = np.sqrt(self.reference.exact_squares(x[clear], which, found))
+        exact = np.sqrt(self._sieve.exact_squares(x[clear], which, found))
         if len(found):
             positions[clear], distances[clear] = _first_of_each(which, found, exact, count)
         return np.flatnonzero(~clear)
 
     def _scan(self, x: Floats, count: int) -> tuple[Ints, Floats]:
         if self._distance == "euclidean":
-            table, sizes = self.reference.rough_squares(x)
+            table, sizes = self._sieve.rough_squares(x)
+            reach = _bound_on_smallest(table, count)
+            reach += SINGLE_ROUNDING * (x.shape[1] + 4) * (sizes + np.abs(reach)) + 1e-35
         else:
-            table, sizes = self._direct_distances(x), np.zeros(len(x))
-        reach = np.partition(table, count - 1, axis=1)[:, count - 1]
-        reach += ROUNDING * (sizes + np.abs(reach))
+            table = self._direct_distances(x)
+            reach = _bound_on_smallest(table, count)
         # Written so that a distance that overflowed still counts as a candidate.
         near = np.flatnonzero(~(table > reach[:, np.newaxis]))
         which, found = np.divmod(near, len(self._rows))
         if self._distance == "euclidean":
-            exact = np.sqrt(self.reference.exact_squares(x, which, found))
+            exact = np.sqrt(self._sieve.exact_squares(x, which, found))
         else:
             exact = table.ravel()[near]
         return _first_of_each(which, found, exact, count)
@@ -142,6 +152,15 @@ class NeighbourSearch:
         else:
             table = cdist(x, self._rows, "cityblock")
         return table
+
+
+def _bound_on_smallest(table: Floats, count: int) -> Floats:
+    """For each row, a value that at least `count` entries, and not many more, do not exceed."""
+    groups = max(8 * count, 256)
+    if table.shape[1] >= 3 * groups:
+        whole = table.shape[1] // groups * groups
+        table = table[:, :whole].reshape(len(table), -1, groups).min(axis=1)
+    return np.partition(table, count - 1, axis=1)[:, count - 1]
 
 
 def _first_of_each(which: Ints, found: Ints, distances: Floats, count: int) -> tuple[Ints, Floats]:
