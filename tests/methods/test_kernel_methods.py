@@ -1,4 +1,5 @@
 import dataclasses
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -109,7 +110,7 @@ def test_copies_within_a_group_do_not_make_kernel_ridge_overconfident():
     assert loss_of(train("kernel_ridge", data, penalty=(0.01,)), data) > 1
 
 
-@pytest.mark.parametrize("kernel", ["laplace", "manhattan"])
+@pytest.mark.parametrize("kernel", ["laplace", "manhattan", "polynomial"])
 @pytest.mark.parametrize("learn", ["directions", "columns", "likelihood"])
 def test_learnt_scales_see_past_irrelevant_columns(kernel, learn):
     data = smooth_fold(rows=200, width=10)
@@ -260,6 +261,29 @@ def test_a_local_method_gives_up_when_the_clock_runs_out(name):
     x = np.random.default_rng(0).normal(size=(2000, 1))
     with pytest.raises(TimeoutError):
         train(name, fold_of(x[:30], x[:30, 0], x, clock=Clock(0.0)))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("knn", {}),
+        ("nadaraya_watson", {"bandwidth": (0.3,)}),
+        ("loess", {"span": (0.005,)}),
+        ("kernel_ridge", {"landmarks": 50}),
+        ("svm", {"landmarks": 50, "C": (0.1,)}),
+    ],
+)
+def test_memory_stays_far_below_a_table_of_all_distances(name, settings):
+    x = np.random.default_rng(0).normal(size=(21_500, 2))
+    data = fold_of(x[:20_000], x[:20_000, 0], x[20_000:])
+    tracemalloc.start()
+    try:
+        predictions = train(name, data, **settings).predictions
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert np.median(np.abs(predictions[-1, :, 0] - data.x_valid[:, 0])) < 0.1
+    assert peak < 8 * 20_000 * 1500 / 6
 
 
 AWKWARD = [

@@ -21,7 +21,7 @@ from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_s
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
-from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, KernelSpace
+from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion
 
 KERNEL_NAMES = ("laplace", "manhattan", "matern32", "matern52", "gaussian", "polynomial", "linear")
 # Each penalty costs a factorisation, so larger tables get fewer.
@@ -61,7 +61,8 @@ class KernelRidge(LeastSquaresKernelMethod):
     def train(self, settings: Settings, data: Training) -> Path:
         penalties = _penalties(settings, data.shape)
         arrangement = arranged(settings, data)
-        space = _space(settings, arrangement[0], data)
+        part = arrangement[0]
+        space = learning.learnt(plain_space(settings, part.x), part, settings, data.clock)
         return path_of(penalties, ridge_fits(space, arrangement, penalties, settings, data), data)
 
     def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
@@ -118,15 +119,6 @@ def _penalties(settings: Settings, shape: Shape) -> list[float]:
     size = landmark_count(settings, shape) or shape.rows
     usual = next(penalties for most, penalties in PENALTIES_BY_ROWS if size <= most)
     return sorted(set(settings["penalty"] or usual), reverse=True)
-
-
-def _space(settings: Settings, part: Part, data: Training) -> KernelSpace:
-    space, learn = plain_space(settings, part.x), settings["learn"]
-    if learn == "none":
-        return space
-    if learn == "likelihood":
-        return learning.by_likelihood(space, part, learning.LIKELIHOOD_ROWS, data.clock)[0]
-    return learning.by_gradients(space, part, settings, data.clock)
 
 
 METHOD = KernelRidge()

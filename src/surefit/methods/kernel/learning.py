@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.errors import SurefitError
 from surefit.estimators.kernel_machines.relevance import Sample
 from surefit.methods.kernel.fold import Part
-from surefit.methods.kernel.spaces import rescaled
+from surefit.methods.kernel.spaces import KERNELS, rescaled, width_of
 from surefit.methods.settings import Settings
 from surefit.methods.training import Clock
 from surefit.predictors.kernel_expansion import KernelSpace
@@ -19,6 +18,20 @@ LIKELIHOOD_STEPS = 25
 GRADIENT_ROWS = 2000
 GRADIENT_STEPS = 2
 MOST_ROTATED_FEATURES = 1000
+
+
+def learnt(space: KernelSpace, part: Part, settings: Settings, clock: Clock) -> KernelSpace:
+    """The space that the setting "learn" makes of this one."""
+    if settings["learn"] == "none":
+        return space
+    if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
+        # A kernel of inner products borrows the shape that a kernel of distances learns.
+        guide = rescaled(replace(space, kernel=KERNELS["laplace"]), part.x, 1.0)
+        shaped = replace(learnt(guide, part, settings, clock), kernel=space.kernel)
+        return rescaled(shaped, part.x, width_of(space, part.x))
+    if settings["learn"] == "likelihood":
+        return by_likelihood(space, part, LIKELIHOOD_ROWS, clock)[0]
+    return by_gradients(space, part, settings, clock)
 
 
 def by_likelihood(
@@ -35,6 +48,7 @@ def by_gradients(space: KernelSpace, part: Part, settings: Settings, clock: Cloc
     # Rotating would lose the columns that the Manhattan distance runs along.
     rotate = settings["learn"] == "directions" and isinstance(space.kernel, RadialKernel)
     rotate &= part.x.shape[1] <= MOST_ROTATED_FEATURES
+    width = width_of(space, part.x)
     for _ in range(GRADIENT_STEPS):
         products = _sample(space, part, GRADIENT_ROWS).gradient_products()
         # Back from the space's coordinates to the features'.
@@ -46,7 +60,7 @@ def by_gradients(space: KernelSpace, part: Part, settings: Settings, clock: Cloc
             stretch = vectors * _floored(values) ** settings["power"]
         else:
             stretch = _floored(np.diag(products) * np.square(space.stretch)) ** settings["power"]
-        space = rescaled(replace(space, stretch=stretch), part.x, settings["width"])
+        space = rescaled(replace(space, stretch=stretch), part.x, width)
     return space
 
 
@@ -56,10 +70,6 @@ def _floored(squares: Floats) -> Floats:
 
 
 def _sample(space: KernelSpace, part: Part, rows: int) -> Sample:
-    if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
-        raise SurefitError(
-            'Only a kernel of distances can learn its scales: set "learn" to "none", '
-            "or choose another kernel."
-        )
+    assert isinstance(space.kernel, RadialKernel | ManhattanKernel)
     targets = part.targets[:rows] - part.mean
     return Sample(space.kernel, space.place(part.x[:rows]), targets, part.weights[:rows])

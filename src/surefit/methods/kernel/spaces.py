@@ -66,7 +66,10 @@ def plain_space(settings: Settings, x: Floats) -> KernelSpace:
 
 def rescaled(space: KernelSpace, x: Floats, width: float) -> KernelSpace:
     """The same shape of space, at the size where the median distance is 1 / `width`."""
+    return KernelSpace(space.kernel, space.stretch * (width_of(space, x) / width), space.ranks)
+
+
+def width_of(space: KernelSpace, x: Floats) -> float:
     is_manhattan = isinstance(space.kernel, ManhattanKernel)
     sample = space.place(x[:: -(-len(x) // 200)])
-    typical = typical_distance(sample, "manhattan" if is_manhattan else "euclidean")
-    return KernelSpace(space.kernel, space.stretch / (typical * width), space.ranks)
+    return 1 / typical_distance(sample, "manhattan" if is_manhattan else "euclidean")
