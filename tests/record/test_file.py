@@ -126,6 +126,12 @@ def test_an_array_described_wrongly(path, change):
     assert "an array" in refusal(path, rezipped(manifest, members))
 
 
+def test_a_number_read_as_a_category(path):
+    manifest, members = members_of(path)
+    manifest["content"]["columns"][2].update(kind="number", levels=[])
+    assert "do not fit together" in refusal(path, rezipped(manifest, members))
+
+
 def test_a_baseline_for_other_classes(path):
     manifest, members = members_of(path)
     manifest["blobs"][manifest["content"]["baseline_outputs"]["$blob"]]["shape"] = [0]

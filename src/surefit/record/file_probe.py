@@ -7,6 +7,9 @@ from surefit.errors import SurefitError
 from surefit.record.run import Run
 from surefit.tables.rows import Rows
 
+# An ordinary number or date, which no table of levels reaches if it is mistaken for a category.
+_LARGE = 20_000.0
+
 
 def probe(run: Run) -> None:
     """Raise a `DamagedError` if the model cannot predict."""
@@ -28,7 +31,7 @@ def probe(run: Run) -> None:
 def _rows(run: Run) -> Rows:
     """Two rows, with the first and the last level of each category."""
     values = np.zeros((2, len(run.columns)))
-    values[1] = [len(column.levels) - 1 for column in run.columns]
+    values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in run.columns]
     texts = {}
     for position, column in enumerate(run.columns):
         if column.kind == "text":
