@@ -26,6 +26,9 @@ function measure(frame) {
   page.querySelectorAll("details").forEach((details) => (details.open = true));
   const pictures = [...page.querySelectorAll("figure svg")];
   const faults = pictures.flatMap(pictureFaults);
+  for (const table of page.querySelectorAll("table")) {
+    if (table.offsetWidth > table.parentElement.clientWidth + 1) faults.push(`too wide: ${table.rows[0].textContent}`);
+  }
   if (page.documentElement.scrollWidth > page.documentElement.clientWidth) faults.push("the page scrolls sideways");
   return { faults, pictures: pictures.length, text: page.body.innerText };
 }

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surefit import __version__
 from surefit.files import PathLike, atomic_write
 from surefit.report.blocks import Section
 
@@ -22,7 +21,6 @@ def write_document(path: PathLike, title: str, subtitle: str, sections: Sequence
         title=title,
         subtitle=subtitle,
         sections=[section for section in sections if section.blocks],
-        version=__version__,
     )
     with atomic_write(path) as file:
         file.write(page.encode("utf-8", "replace"))
