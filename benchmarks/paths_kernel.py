@@ -37,7 +37,7 @@ def kernel_ridge(rows, columns):
     x, y = table(rows, columns)
     penalties, gamma = np.geomspace(10, 1e-4, 50).tolist(), 1 / columns
     settings = {"penalty": penalties, "kernel": "gaussian", "gamma": gamma, "numbers": "standard"}
-    ours = surefit_search(x, y, "kernel_ridge", settings)
+    ours = surefit_search(x, y, "kernel_ridge", {**settings, "learn": "none"})
     peer, grid = KernelRidge(kernel="rbf", gamma=gamma), {"model__alpha": penalties}
     case = "kernel ridge, 50 penalties"
     return compare(case, x, ours, peer, grid, y, "neg_mean_squared_error", 5)

@@ -9,7 +9,7 @@ from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.kernel import margins
 from surefit.methods.kernel.costs import LANDMARKS, landmarks_within
 from surefit.methods.kernel.fold import Part, path_of, until_worse
-from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space, recipe_for
+from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
 from surefit.methods.settings import Choice, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -29,10 +29,7 @@ class KernelLogistic(Method):
     settings: ClassVar[Mapping[str, Setting]] = {
         "C": margins.C,
         "kernel": Choice(KERNEL_NAMES, "Laplace and manhattan allow kinks; the others are smooth."),
-        "width": WIDTH,
-        "numbers": NUMBERS,
-        "gamma": GAMMA,
-        "degree": DEGREE,
+        **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
     }
     path_setting = "C"

@@ -17,7 +17,7 @@ from surefit.methods.kernel.least_squares import (
     patch_size,
     ridge_fits,
 )
-from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space
+from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -49,10 +49,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         "power": Range(
             0.25, 0.1, 0.5, "How hard directions or columns are stretched.", least=0.01, most=1
         ),
-        "width": WIDTH,
-        "numbers": NUMBERS,
-        "gamma": GAMMA,
-        "degree": DEGREE,
+        **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
         "patch": PATCH,
     }

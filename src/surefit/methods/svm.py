@@ -15,7 +15,7 @@ from surefit.methods.held_out import fit_calibrator, held_out_split
 from surefit.methods.kernel import margins
 from surefit.methods.kernel.costs import LANDMARKS, kernel_seconds, landmarks_within
 from surefit.methods.kernel.fold import Part, path_of, until_worse
-from surefit.methods.kernel.spaces import DEGREE, GAMMA, NUMBERS, WIDTH, plain_space, recipe_for
+from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -35,13 +35,10 @@ class SupportVectorMachine(Method):
     settings: ClassVar[Mapping[str, Setting]] = {
         "C": margins.C,
         "kernel": Choice(KERNEL_NAMES, "The similarity between rows."),
-        "width": WIDTH,
         "epsilon": Range(
             0.1, 0.01, 0.5, "Errors that a regression ignores, in standard deviations.", log=True
         ),
-        "numbers": NUMBERS,
-        "gamma": GAMMA,
-        "degree": DEGREE,
+        **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
     }
     path_setting = "C"

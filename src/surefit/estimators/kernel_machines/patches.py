@@ -31,10 +31,10 @@ def lay_out(rows: Floats, size: int) -> Layout:
     """Patches of `size` rows, or up to twice that for a crowded cell. The rows come shuffled."""
     count = -(-OVERLAP * len(rows) // size)
     sites = _k_means(rows[: SAMPLE_PER_SITE * count], count)
-    homes, reach = (found[:, 0] for found in NeighbourSearch(sites).nearest(rows, 1))
-    used, homes = np.unique(homes, return_inverse=True)
+    nearest, reach = NeighbourSearch(sites).nearest(rows, 1)
+    used, homes = np.unique(nearest[:, 0], return_inverse=True)
     sites = sites[used]
-    excess = squared_norms(rows) - np.square(reach)
+    excess = squared_norms(rows) - np.square(reach[:, 0])
     members = []
     for place, site in enumerate(sites):
         # How far each row lies beyond the plane between its own site and this one.

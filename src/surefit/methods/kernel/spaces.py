@@ -5,7 +5,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.estimators.kernel_machines.naming import named_kernel
 from surefit.features.recipe import Recipe
-from surefit.methods.settings import Choice, Range, Settings
+from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.predictors.distances import typical_distance
 from surefit.predictors.dot_kernels import PolynomialKernel, TanhKernel
 from surefit.predictors.kernel_expansion import KernelSpace
@@ -38,6 +38,12 @@ GAMMA = Range(
     least=1e-12,
     searched=False,
 )
+SPACE_SETTINGS: dict[str, Setting] = {
+    "width": WIDTH,
+    "numbers": NUMBERS,
+    "gamma": GAMMA,
+    "degree": DEGREE,
+}
 
 # For rows whose median distance is 1.
 KERNELS: dict[str, Kernel] = {
