@@ -68,6 +68,10 @@ def drift_run(rng):
     return found
 
 
+def delay_text(rows):
+    return f"{rows:,.0f} rows" if rows <= STREAM else f"over {STREAM:,} rows"
+
+
 def main(runs):
     rng = np.random.default_rng(0)
     print(f"{runs} runs a line; {TEST_ROWS} test rows; streams of {STREAM:,} rows; median delays\n")
@@ -78,7 +82,7 @@ def main(runs):
     for metric in ("error", "log_loss"):
         found = np.array([loss_run(rng, metric) for _ in range(runs)])
         shares = " | ".join(f"{share:.1%}" for share in found[:, :2].mean(axis=0))
-        delays = " | ".join(f"{rows:,.0f} rows" for rows in np.median(found[:, 2:], axis=0))
+        delays = " | ".join(map(delay_text, np.median(found[:, 2:], axis=0)))
         print(f"| {metric} | {shares} | {delays} |", flush=True)
     print("\n| Rows in the batch | False drift | Shift of 0.1 sd flagged | Of 0.5 sd |")
     print("|---|---|---|---|")
