@@ -19,7 +19,8 @@ from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
 
-SNAPSHOTS = (0.08, 0.17, 0.3, 0.5, 0.75, 1.0)
+SNAPSHOTS = (0.08, 0.17, 0.3, 0.45, 0.7, 1.0)
+VECTOR_RATE = 0.025
 
 
 class Deep(Method):
@@ -76,10 +77,10 @@ class Deep(Method):
 
 def _plan(settings: Settings, shape: Shape) -> Plan:
     batch = 192 if shape.rows < 2500 else 384 if shape.rows < 8000 else 768
-    usual = min(100, max(4, 4000 / math.sqrt(shape.rows)))
+    usual = min(120, max(3, (2000 if shape.classes else 2800) / math.sqrt(shape.rows)))
     rate = settings["learning_rate"]
     epochs = planned_epochs(settings, usual, SNAPSHOTS)
-    return Plan(epochs, batch, rate, 0.6 * rate, settings["weight_decay"])
+    return Plan(epochs, batch, rate, VECTOR_RATE, settings["weight_decay"])
 
 
 def _waves(settings: Settings, shape: Shape) -> int:

@@ -53,7 +53,7 @@ class _Run:
         self.marks = [math.ceil(epoch * np.mean(self.sizes) / batch) for epoch in plan.epochs]
         # The batch's rows, and its noise.
         self.draw = torch.zeros((2, len(self.folds), batch), dtype=torch.long, device=net.device)
-        self.optimiser = Optimiser(net.start(), net.matrices, plan, net.dtype)
+        self.optimiser = Optimiser(net.start(), net.matrices, net.gates, plan, net.dtype)
         self.step = Replayed(self._step) if net.device == "cuda" else self._step
         self.clock = self.first.clock
         self.kept: list[list[tuple[Predictor, Floats]]] = []

@@ -23,6 +23,8 @@ class Net(ABC):
 
     # The weights that Muon trains, of shape (folds, outputs, inputs...).
     matrices: tuple[str, ...]
+    # Weights that decay, so that an input that earns no gradient fades out.
+    gates: tuple[str, ...] = ()
     # Rows of a batch must be a multiple of this.
     members = 1
 

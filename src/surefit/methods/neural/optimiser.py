@@ -15,6 +15,7 @@ from surefit.methods.neural.plan import Plan
 Weights = dict[str, Tensor]
 MOMENTUM = 0.9
 SQUARES_MOMENTUM = 0.98
+GATE_DECAY = 0.15
 # Each odd quintic raises small singular values about 3.4 times, and keeps large ones near 1.
 QUINTIC = (3.4445, -4.7750, 2.0315)
 QUINTIC_STEPS = 4
@@ -36,10 +37,15 @@ class Optimiser:
     """`weights` are views of one flat tensor, so that most updates are one operation for all."""
 
     def __init__(
-        self, start: Weights, matrices: Collection[str], plan: Plan, dtype: torch.dtype
+        self,
+        start: Weights,
+        matrices: Collection[str],
+        gates: Collection[str],
+        plan: Plan,
+        dtype: torch.dtype,
     ) -> None:
         self.plan, self.dtype = plan, dtype
-        names = sorted(start, key=lambda name: name not in matrices)
+        names = sorted(start, key=lambda name: (name not in matrices, name not in gates))
         self.shapes = {name: start[name].shape for name in names}
         self.flat = torch.cat([start[name].flatten() for name in names])
         self.flat_average = self.flat.clone()
@@ -47,6 +53,7 @@ class Optimiser:
         self.average = self._views(self.flat_average)
         self.momenta = [torch.zeros_like(start[name]) for name in names[: len(matrices)]]
         self.split = sum(momentum.numel() for momentum in self.momenta)
+        self.gates = self.flat[self.split :][: sum(start[name].numel() for name in gates)]
         self.mean = torch.zeros_like(self.flat[self.split :])
         self.squares = torch.zeros_like(self.mean)
         # The share of the full step size, and how far the average moves. A CUDA graph would
@@ -63,6 +70,7 @@ class Optimiser:
         gradients = torch.autograd.grad(loss, list(self.weights.values()))
         with torch.no_grad():
             self.flat[: self.split].mul_(1 - self.pace[0] * (self.plan.rate * self.plan.decay))
+            self.gates.mul_(1 - self.pace[0] * (self.plan.vector_rate * GATE_DECAY))
             self._muon(gradients)
             self._adam(torch.cat([g.flatten() for g in gradients[len(self.momenta) :]]))
             self.flat_average.lerp_(self.flat, self.pace[1])

@@ -4,7 +4,7 @@ import time
 
 WARM_UP = 0.03
 # The running average of the weights reaches back over about this share of the steps taken.
-AVERAGED = 0.1
+AVERAGED = 0.2
 
 
 class Schedule:

@@ -24,6 +24,8 @@ LEAST_VALUES = 5
 SPEED_PACE, HEAD_PACE = 2.0, 2.0
 # Quicker waves start, and learn, smaller: their share falls with this power of their speed.
 SMOOTHNESS = 0.7
+# How far members differ: in their heads, and at first in their adapters.
+OWN_HEAD, ADAPTER_SPREAD = 0.3, 0.15
 
 
 class TableNet(Net):
@@ -31,6 +33,8 @@ class TableNet(Net):
 
     Folds may differ in how many they have of each, so zeros pad both parts.
     """
+
+    gates = ("gains", "heights")
 
     def __init__(self, settings: Settings, folds: Sequence[Training], device: str) -> None:
         super().__init__(folds, device)
@@ -71,7 +75,8 @@ class TableNet(Net):
             "phases": self.normal(*waves, spread=math.pi),
             "heights": self.normal(*waves, spread=0.3),
             "gains": 1 + self.normal(1, inputs, spread=0),
-            "adapters": 1 + self.normal(self.members, 1, width, spread=0.3),
+            "adapters": 1 + self.normal(self.members, 1, width, spread=ADAPTER_SPREAD),
+            "head": self.normal(1, width, score_count(self.folds[0]), spread=0.3),
             "heads": self.normal(self.members, width, score_count(self.folds[0]), spread=0.3),
             "head biases": scores[:, None, None].repeat(1, self.members, 1, 1),
         }
@@ -82,12 +87,14 @@ class TableNet(Net):
         return weights
 
     def _paced(self, weights: Weights, shares: Tensor) -> Weights:
+        # A member sees only its part of each batch, so most of its head is learnt in common.
+        heads = torch.add(weights["head"], weights["heads"], alpha=OWN_HEAD)
         return {
             **weights,
             "speeds": weights["speeds"] * SPEED_PACE,
             "heights": weights["heights"] * shares,
             "layer 0": weights["layer 0"] * weights["gains"],
-            "heads": weights["heads"] * (HEAD_PACE * self.settings["width"] ** -0.5),
+            "heads": heads * (HEAD_PACE * self.settings["width"] ** -0.5),
         }
 
     def _embed(self, weights: Weights, x: Tensor) -> Tensor:
