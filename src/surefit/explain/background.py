@@ -86,7 +86,7 @@ def _traits(values: Floats, column: Column) -> Floats:
         return np.empty((len(values), 0))
     if column.kind == "category":
         marks = values[:, np.newaxis] == commonest(values, 8)
-        return np.asarray(marks - marks.mean(axis=0)) * 1.5
+        return np.asarray(1.5 * (marks - marks.mean(axis=0)))
     filled = np.where(np.isnan(values), known[len(known) // 2], values)
     ranks = np.searchsorted(known, filled) / len(known)
     traits = _standard(np.column_stack([filled, (ranks - 0.5) ** 2, np.isnan(values)]))

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class AveragedTrees(Method):
         x = np.asfortranarray(single_precision(data.x))
         y, center, scale = standard_target(data)
         has_missing = bool(np.isnan(x).any())
-        shared = library_settings(settings, data) | {
+        shared: dict[str, Any] = library_settings(settings, data) | {
             "splitter": "random" if self.random_cuts else "best",
             "max_features": max(1, round(self._features(settings, data.shape) * x.shape[1])),
             "min_samples_leaf": _min_leaf(settings, data.shape),
