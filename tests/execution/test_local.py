@@ -5,7 +5,9 @@ import socket
 import subprocess
 import sys
 import textwrap
+import weakref
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -18,6 +20,7 @@ from surefit.execution.inline import InlineExecutor
 from surefit.execution.local import LocalExecutor
 from surefit.execution.parcels import Parcel, receive_parcel
 from surefit.execution.workers import stop_idle_workers
+from surefit.tables.rows import Rows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -112,6 +115,16 @@ def test_with_no_room_for_a_shared_copy_the_data_is_sent():
         executor = LocalExecutor(DATA, run, 1)
     with executor:
         assert outputs(one(executor, trial("is_mapped"))) == [0, DATA.sum()]
+
+
+@on_linux
+def test_the_caller_gives_up_its_own_copy_of_large_rows():
+    rows = Rows(np.arange(1e6).reshape(-1, 10))
+    own_copy = weakref.ref(rows.values)
+    with LocalExecutor(SimpleNamespace(rows=rows), run, 1) as executor:
+        executor.share(rows)
+    assert own_copy() is None
+    np.testing.assert_array_equal(rows.values, np.arange(1e6).reshape(-1, 10))
 
 
 def test_a_large_result_arrives_whole(local):

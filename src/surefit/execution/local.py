@@ -8,6 +8,9 @@ from surefit.execution.executor import Executor, Job, Runner
 from surefit.execution.journal import Journal
 from surefit.execution.parcels import Parcel
 from surefit.execution.slot import Slot
+from surefit.tables.rows import Rows
+
+_WORTH_SHARING = 1 << 22
 
 
 class LocalExecutor(Executor):
@@ -28,6 +31,12 @@ class LocalExecutor(Executor):
     @property
     def slots(self) -> int:
         return len(self._threads)
+
+    def share(self, rows: Rows) -> None:
+        """Put the workers' map of the dataset's `rows` in place of this process's own copy."""
+        if rows.values.nbytes >= _WORTH_SHARING and (mapped := self._data.mapped()):
+            # The values are equal, so no holder of these frozen rows can tell.
+            object.__setattr__(rows, "values", mapped[0].rows.values)
 
     def close(self) -> None:
         self._closing.set()

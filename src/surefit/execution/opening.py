@@ -46,7 +46,9 @@ def open_executor(
     slots = _slots(compute)
     if in_process or (slots == 1 and _is_tiny(dataset)) or not can_start_workers():
         return InlineExecutor(dataset, run_trial, journal)
-    return LocalExecutor(dataset, run_trial, slots, journal)
+    executor = LocalExecutor(dataset, run_trial, slots, journal)
+    executor.share(dataset.rows)
+    return executor
 
 
 def _slots(compute: Compute) -> int:

@@ -42,6 +42,12 @@ class Parcel:
             reduction.send_handle(connection, self._file.fileno(), None)
             _restore_blocking(connection)
 
+    def mapped(self) -> Any:
+        """The object as its receivers have it, or None if they get copies of their own."""
+        if self._file is None or isinstance(self._message, bytes):
+            return None
+        return _read(self._file.fileno(), self._message)
+
     def close(self) -> None:
         file, self._file = self._file, None
         if file:
@@ -53,14 +59,18 @@ def receive_parcel(connection: Connection) -> Any:
     message = connection.recv()
     if isinstance(message, bytes):
         return pickle.loads(message)
-    start, spans = message
     descriptor = reduction.recv_handle(connection)
     _restore_blocking(connection)
     try:
-        # Copy on write: some compiled code refuses read-only arrays, though it writes nothing.
-        content = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
+        return _read(descriptor, message)
     finally:
         os.close(descriptor)
+
+
+def _read(descriptor: int, layout: Layout) -> Any:
+    start, spans = layout
+    # Copy on write: some compiled code refuses read-only arrays, though it writes nothing.
+    content = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
     buffers = [content[offset : offset + size] for offset, size in spans]
     return pickle.loads(content[start:], buffers=buffers)
 
