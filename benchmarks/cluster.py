@@ -3,6 +3,7 @@
 Starts a scheduler and single-threaded workers on 127.0.0.1, and runs the same trials on one worker,
 on two, and on one local process. The coordinator's cost is the processor time that this process
 and the scheduler spend for each further trial: the difference between a long and a short run.
+That includes their polling while they wait, so the estimate of workers errs on the low side.
 """
 
 import argparse
@@ -56,8 +57,8 @@ def on_cluster(table, trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--trials", type=int, default=16)
+    parser.add_argument("--rows", type=int, default=5_000)
+    parser.add_argument("--trials", type=int, default=12)
     arguments = parser.parse_args()
     table, trials = synthetic(arguments.rows, columns=20), max(4, arguments.trials)
     short, one, two = on_cluster(table, trials)

@@ -133,7 +133,7 @@ def _novel(
         for value in (risk.estimate, risk.low, risk.high)
     )
     message += (
-        f" On the other {(~repeats).sum():,}, {study.metric.name} is {estimate} ({low} to {high}): "
-        "expect that if new rows will not repeat old ones."
+        f" On the other {(~repeats).sum():,}, the {study.metric.name.replace('_', ' ')} is "
+        f"{estimate} ({low} to {high}): expect that if new rows will not repeat old ones."
     )
     return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)

@@ -8,7 +8,8 @@ import click
 from surefit.cli.fit import fit_and_save
 from surefit.cli.flags import json_flag
 
-BUDGET = 7
+# A count, not a clock, so that a slow machine gets the same model.
+TRIALS = 5
 
 
 def write_tumours(path: Path) -> None:
@@ -31,4 +32,4 @@ def command(as_json: bool) -> None:
     """
     with tempfile.TemporaryDirectory() as folder:
         write_tumours(data := Path(folder, "tumours.csv"))
-        fit_and_save(data, "diagnosis", "demo.surefit", "demo.html", as_json, {"budget": BUDGET})
+        fit_and_save(data, "diagnosis", "demo.surefit", "demo.html", as_json, {"trials": TRIALS})

@@ -32,6 +32,7 @@ class Deep(Method):
         "width": Range(128, 96, 256, "Units per layer.", log=True, whole=True, least=1),
         "depth": Range(3, 2, 4, "Hidden layers.", whole=True, least=1),
         "members": Range(4, 1, 8, "Networks that share the layers.", whole=True, least=1),
+        "diversity": Range(0.2, 0.1, 1, "How far the members differ at first.", most=1),
         "learning_rate": Range(0.1, 0.04, 0.2, "Muon's peak rate.", log=True, least=1e-6, most=2),
         "weight_decay": Range(0.1, 0.03, 0.4, "Of the shared layers.", log=True, most=5),
         "dropout": Range(0.07, 0, 0.3, "Share of units dropped.", most=0.9),

@@ -73,11 +73,11 @@ class LightGBM(Method):
         features = shape.columns + 100 * shape.texts + 2 * settings.get("pairs", 0)
         features = settings["column_share"] * (features + settings.get("arithmetic", 0))
         leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
-        per_row = (1.2e-8 + 6e-10 * features) * math.log2(leaves + 1) / 2
+        per_row = 2.2e-8 + (6e-9 + 7e-10 * features) * math.log2(leaves + 1) / 2
         per_tree = 3e-5 + shape.rows * per_row + leaves * (3e-6 + 5e-7 * features)
         # More rows, and weaker trees, call for a longer run.
         distance = 2.5 * shape.rows**0.25 * (2 if settings["random_splits"] else 1)
-        distance /= shape.outputs**0.3
+        distance *= (31 / leaves) ** 0.5 / shape.outputs**0.3
         rounds = max(settings["rounds"] or [distance / settings["learning_rate"]])
         return float(0.005 + 4e-8 * shape.rows * features + rounds * shape.outputs * per_tree)
 

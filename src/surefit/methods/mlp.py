@@ -54,7 +54,7 @@ class MultilayerPerceptron(Method):
             predictions.append(trainer.validation_outputs(networks[-1]))
             losses.append(data.validation_loss(predictions[-1]) if stops_early else 0.0)
             # Overconfidence raises log loss early, and calibration takes much of that back.
-            margin = OVERFITTED ** (5 if data.classes else 1)
+            margin = OVERFITTED ** (5 if data.classes > 2 else 2 if data.classes else 1)
             if cut_short or min(losses[-2:]) > margin * min(losses):
                 break
         return Path(points, networks, np.array(predictions), cut_short=cut_short)

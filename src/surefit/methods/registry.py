@@ -53,6 +53,4 @@ def get_method(name: str) -> Method:
 
 
 def all_methods() -> list[Method]:
-    from importlib.util import find_spec
-
-    return [get_method(name) for name in METHOD_NAMES if find_spec(f"surefit.methods.{name}")]
+    return [get_method(name) for name in METHOD_NAMES]

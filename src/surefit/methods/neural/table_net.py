@@ -24,8 +24,6 @@ LEAST_VALUES = 5
 SPEED_PACE, HEAD_PACE = 2.0, 2.0
 # Quicker waves start, and learn, smaller: their share falls with this power of their speed.
 SMOOTHNESS = 0.7
-# How far members differ: in their heads, and at first in their adapters.
-OWN_HEAD, ADAPTER_SPREAD = 0.3, 0.15
 
 
 class TableNet(Net):
@@ -70,12 +68,13 @@ class TableNet(Net):
         width, inputs = self.settings["width"], self.features + CURVES * self.embedded
         scores = torch.stack([starting_scores(data) for data in self.folds]).to(self.device)
         waves = (WAVES, CURVES, self.embedded)
+        diversity, signs = self.settings["diversity"], self.normal(self.members, 1, width).sign()
         weights = {
             "speeds": (1 + self.normal(*waves, spread=0.3)) * self.octaves / SPEED_PACE,
             "phases": self.normal(*waves, spread=math.pi),
             "heights": self.normal(*waves, spread=0.3),
             "gains": 1 + self.normal(1, inputs, spread=0),
-            "adapters": 1 + self.normal(self.members, 1, width, spread=ADAPTER_SPREAD),
+            "adapters": (1 - diversity**2) ** 0.5 + diversity * signs,
             "head": self.normal(1, width, score_count(self.folds[0]), spread=0.3),
             "heads": self.normal(self.members, width, score_count(self.folds[0]), spread=0.3),
             "head biases": scores[:, None, None].repeat(1, self.members, 1, 1),
@@ -87,8 +86,8 @@ class TableNet(Net):
         return weights
 
     def _paced(self, weights: Weights, shares: Tensor) -> Weights:
-        # A member sees only its part of each batch, so most of its head is learnt in common.
-        heads = torch.add(weights["head"], weights["heads"], alpha=OWN_HEAD)
+        # A member sees only its part of each batch, so some of its head is learnt in common.
+        heads = torch.add(weights["head"], weights["heads"], alpha=self.settings["diversity"])
         return {
             **weights,
             "speeds": weights["speeds"] * SPEED_PACE,
