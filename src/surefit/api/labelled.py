@@ -157,7 +157,7 @@ def _groups(series: pl.Series, kept: Bools) -> Ints:
 def _times(series: pl.Series, kept: Bools) -> Floats:
     """Days for dates."""
     if series.dtype in (pl.Date, pl.Datetime):
-        time = series.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_IN_A_DAY
+        time: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_IN_A_DAY
     else:
         time = _numbers(series, "order_by", "dates or numbers")
     remedy = "Give each row a time, or remove those rows."

@@ -38,7 +38,8 @@ class _Auto(BaseEstimator):
     def __init__(self, **options: Any) -> None:
         for name in options.keys() - _OPTIONS.keys():
             raise TypeError(f"{type(self).__name__} has no option {name!r}")
-        vars(self).update(_OPTIONS | options)
+        for name, value in (_OPTIONS | options).items():
+            setattr(self, name, value)
 
     # scikit-learn finds an estimator's parameters in the signature of its constructor.
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

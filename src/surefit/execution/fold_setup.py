@@ -61,7 +61,7 @@ def set_up(
         y, weight = y[origin], _mean_one(weight, origin)
     weight_valid = _mean_one(dataset.weight, valid)
     if dataset.shape.classes:
-        links += _reweighing(dataset, train, present, np.bincount(y, weights=weight))
+        links += _reweighing(dataset, train, present, np.bincount(y, weight).astype(float))
         weight_valid = _as_trained(dataset, train, valid, y, present, weight_valid)
     training = Training(
         x=x,
@@ -151,7 +151,7 @@ def _reweighing(
     wanted = dataset.priors
     if wanted is None:
         weight = None if dataset.weight is None else dataset.weight[train]
-        wanted = np.bincount(dataset.y[train], weights=weight, minlength=classes)
+        wanted = np.bincount(dataset.y[train], weight, minlength=classes).astype(float)
     factors = np.ones(classes)
     factors[present] = (wanted[present] / wanted[present].sum()) / (trained / trained.sum())
     if len(present) == classes and np.allclose(factors, 1, rtol=1e-9):

@@ -35,7 +35,8 @@ def oversample(
 ) -> tuple[Matrix, Ints]:
     """A matrix with equal classes, and the row of `x` that each of its rows stems from."""
     counts = np.bincount(y)
-    origins, partners = [np.arange(len(y))], [np.arange(len(y))]
+    origins: list[Ints] = [np.arange(len(y))]
+    partners = list(origins)
     continuous = np.array([feature.kind in ("number", "count") for feature in features])
     for label in np.flatnonzero(counts < counts.max()):
         members = np.flatnonzero(y == label)

@@ -22,7 +22,7 @@ def repeating_whole_numbers(values: Floats, columns: Ints) -> Ints:
     ordered = np.sort(x[:, whole].T, axis=1)
     distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
     repeats = (distinct > 1) & (2 * distinct <= (~np.isnan(ordered)).sum(axis=1))
-    return columns[whole].compress(repeats)
+    return np.asarray(columns[whole].compress(repeats))
 
 
 def looks_like_code(values: Floats, name: str) -> bool:

@@ -63,7 +63,8 @@ class MultilayerPerceptron(Method):
         weights, batch = _weights(settings, shape), _batch_size(shape)
         units = settings["width"] * settings["depth"]
         step = 8e-5 + 1.5e-9 * weights + batch * (5.5e-11 * weights + 1.2e-9 * units)
-        return 0.01 + _planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch) * step
+        steps = _planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch)
+        return float(0.01 + steps * step)
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         return 16.0 * shape.rows * shape.width + 80.0 * _weights(settings, shape) + 2e8

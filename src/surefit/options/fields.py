@@ -60,7 +60,7 @@ def whole(least: int) -> Converter:
     def convert(value: Any) -> int:
         if isinstance(value, str) and value.strip().removeprefix("-").isdecimal():
             value = int(value)
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:  # type: ignore[operator]
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
             raise ValueError(f"Give a whole number, {least} or more.")
         return int(value)
 

@@ -77,7 +77,7 @@ def folds(value: Any) -> int | str:
     if value == "loo":
         return "loo"
     try:
-        return whole(2)(value)
+        return int(whole(2)(value))
     except ValueError:
         raise ValueError('Give a whole number, 2 or more, or "loo".') from None
 

@@ -82,7 +82,8 @@ def _convolve(maps: Floats, kernel: Floats) -> Floats:
     patches = np.lib.stride_tricks.as_strided(
         padded, (count, height, width, 3, 3 * channels), (image, row, pixel, row, value)
     )
-    return (patches.reshape(-1, 9 * channels) @ kernel).reshape(count, height, width, -1)
+    sums: Floats = patches.reshape(-1, 9 * channels) @ kernel
+    return sums.reshape(count, height, width, -1)
 
 
 def _pool(maps: Floats) -> Floats:

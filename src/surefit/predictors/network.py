@@ -40,14 +40,14 @@ def activate(sums: Floats, activation: Activation) -> Floats:
         return np.maximum(sums, 0)
     # The logistic function by way of tanh, which cannot overflow.
     half = 0.5 * sums
-    return half + half * np.tanh(half)
+    return np.asarray(half + half * np.tanh(half))
 
 
 def forward(x: Floats, layers: tuple[Floats, ...], activation: Activation) -> Floats:
     """Each layer's last row is its bias."""
     for layer in layers[:-1]:
         x = activate(x @ layer[:-1] + layer[-1], activation)
-    return x @ layers[-1][:-1] + layers[-1][-1]
+    return np.asarray(x @ layers[-1][:-1] + layers[-1][-1])
 
 
 @plain("network")

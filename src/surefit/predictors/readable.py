@@ -38,7 +38,8 @@ def coefficients_of(
 def _unchained(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:
     links: list[Predictor] = []
     while isinstance(predictor, Chain):
-        predictor, links = predictor.first, [predictor.then, *links]
+        links.insert(0, predictor.then)
+        predictor = predictor.first
     return predictor, links
 
 

@@ -79,7 +79,7 @@ def _resampled(essences: Floats, objective: Objective, weights: Floats) -> Float
         draw = rng.exponential(size=unit.max() + 1)[unit]
         draw *= 1.0 if objective.weight is None else objective.weight
         total[shortlist] += _greedy(essences[shortlist], _weighted(objective, draw), None)
-    return total / total.sum()
+    return np.asarray(total / total.sum())
 
 
 def _weighted(objective: Objective, weight: Floats) -> Callable[[Floats], Floats]:

@@ -126,7 +126,7 @@ def by_penalty(rule: str, board: Board, dataset: Dataset, level: float) -> Point
         )
         for _, loss, size in measured
     ]
-    ranked = [measured[i][0] for i in np.argsort(criteria, kind="stable")]
+    ranked = [measured[int(i)][0] for i in np.argsort(criteria, kind="stable")]
     for point, criterion in zip(ranked, sorted(criteria), strict=True):
         if point.attempt.criterion is None:
             point.attempt.criterion = criterion

@@ -51,7 +51,8 @@ class Arm:
 
     def propose(self, settings: Settings, **how: Any) -> Proposal:
         """These settings, brought in line with the user's, and with no default spelt out."""
-        defaults = self.method.with_defaults({}) | {n: s.default for n, s in self.free.items()}
+        defaults = dict(self.method.with_defaults({}))
+        defaults |= {name: setting.default for name, setting in self.free.items()}
         chosen = {n: v for n, v in settings.items() if n not in defaults or v != defaults[n]}
         for name, values in self.listed.items():
             if name == self.method.path_setting:
