@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +22,28 @@ def check_writable(path: PathLike) -> None:
     if not _is_stream(target):
         with _explained(path):
             _Draft(target.resolve()).discard()
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[object]) -> None:
+    """Each output can be written, and is neither an input nor another output."""
+    taken = {_identity(source) for source in inputs if isinstance(source, str)}
+    for path in (output for output in outputs if output and output != "-"):
+        check_writable(path)
+        if _identity(path) in taken and not _is_stream(_target(path)):
+            raise SurefitError(
+                f'Writing "{path}" would overwrite a file that this command uses. Name another.'
+            )
+        taken.add(_identity(path))
+
+
+def _identity(path: str) -> object:
+    """Equal for two names of one file, through links and on disks that ignore case."""
+    target = os.path.realpath(os.path.expanduser(path))
+    try:
+        status = os.stat(target)
+    except OSError:
+        return target
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

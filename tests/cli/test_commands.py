@@ -64,6 +64,8 @@ def test_the_summary_says_what_was_chosen_and_how_good_it_is(folder):
         ("fit loans.csv --target y -o nowhere/model.surefit", "nowhere"),
         ("fit loans.csv --target y --report nowhere/report.html", "nowhere"),
         ("fit loans.csv --target y -o loans.csv", "would overwrite"),
+        ("inspect loans.csv --report ./loans.csv", "would overwrite"),
+        ("compare loans.csv --target y --methods linear,knn --report loans.csv", "would overwrite"),
         ("show loans.csv", "not a surefit model"),
         ("methods lightbgm", 'Did you mean "lightgbm"'),
         ("fitt", 'Did you mean "fit"'),

@@ -79,7 +79,7 @@ def test_a_file_without_rows_gives_a_header(predict):
         ("amount rows.csv --interval 90", "between 0 and 1"),
         ("amount rows.csv --keep zap", 'Did you mean "zip"'),
         ("amount rows.csv --keep prediction", "cannot be kept"),
-        ("amount rows.csv -o rows.csv", "would replace rows.csv"),
+        ("amount rows.csv -o rows.csv", "would overwrite"),
         ("amount absent.csv -o never.csv", "does not exist"),
     ],
 )

@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from surefit.api.text_table import WIDTH, aligned, estimate_with_interval, heading
+from surefit.api.estimates_text import WIDTH, estimate_with_interval, heading
+from surefit.phrasing import text_table
 
 _NUMBERS = ("cv", "low", "high", "difference", "difference_low", "difference_high")
 _P_VALUES = {"p_student": pl.Float64, "p_permutation": pl.Float64}
@@ -52,7 +53,7 @@ class Comparison:
         rows += [self._row(entry) for entry in about["methods"] if entry["status"] == "ok"]
         failures = [f"{e['method']} {e['status']}" for e in about["methods"] if e["status"] != "ok"]
         notes = [textwrap.fill(note, WIDTH) for note in (*failures, *about["notes"])]
-        return "\n".join([heading(about), "", *aligned(rows), "", *notes])
+        return "\n".join([heading(about), "", text_table(rows), "", *notes])
 
     __repr__ = __str__
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit.api.text_table import WIDTH, aligned, estimate_with_interval, heading
+from surefit.api.estimates_text import WIDTH, estimate_with_interval, heading
+from surefit.phrasing import text_table
 from surefit.stats.risk import figure
 
 MOST_PRINTED_POINTS = 9
@@ -51,10 +52,10 @@ class Diagnosis:
             [
                 heading(about),
                 f"\n{about['label']} of {about['method']} by the number of training rows",
-                *aligned(curve),
+                text_table(curve),
                 textwrap.fill(self._on_more_rows(), WIDTH),
                 f"\n{about['label']} from the simplest fit to the most flexible",
-                *aligned(path),
+                text_table(path),
                 textwrap.fill(
                     f"The last two columns split {loss} of models trained on bootstrap samples. "
                     "More rows, a simpler fit or averaging cut the variance. A more flexible fit "

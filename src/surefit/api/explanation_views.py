@@ -16,7 +16,8 @@ from surefit.arrays import Ints
 from surefit.errors import SurefitError
 from surefit.explain.dependence import partial_dependence
 from surefit.explain.structure import prediction_texts
-from surefit.explain.wording import CAUTION, counted, text_table
+from surefit.explain.wording import CAUTION, figures_table
+from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.stats.risk import figure, finite_or_none
 
@@ -46,7 +47,7 @@ def importance_view(run: Run, source: Any, reading: Mapping[str, Any]) -> View:
             _aligned(x or 0, largest) for x in (line.importance, line.low, line.high)
         )
         lines.append([line.column, value, f"{low} to {high}"])
-    text = text_table(["column", "importance", "interval"], lines)
+    text = figures_table(["column", "importance", "interval"], lines)
     if rest := len(found.table) - len(lines):
         text += f"\nand {counted(rest, 'more column')}; --json lists all"
     content = {"metric": found.metric, "rows": found.rows, "note": found.note}
@@ -63,7 +64,7 @@ def dependence_view(run: Run, column: str, source: Any, reading: Mapping[str, An
         [_cut(label), *(_aligned(value, largest) for value in outputs[shown])]
         for label, outputs in zip(found.labels, found.outputs, strict=True)
     ]
-    table = text_table([found.column.name, *(names[output] for output in shown)], lines)
+    table = figures_table([found.column.name, *(names[output] for output in shown)], lines)
     what = "probability of each class" if run.target.classes else "prediction"
     title = f'The mean {what}, were every row to have this value of "{found.column.name}"'
     points = [
@@ -128,7 +129,7 @@ def _row_text(part: pl.DataFrame, prediction: str) -> str:
     lines.append(("(this row)", "", total))
     largest = max(abs(first["contribution"]), 1e-3 * abs(total))
     cells = [[f"  {name}", _cut(value), _aligned(share, largest)] for name, value, share in lines]
-    table = text_table(["  column", "value", "contribution"], cells, left=2)
+    table = figures_table(["  column", "value", "contribution"], cells, left=2)
     scale = f"{first['scale']} ({'exact' if first['exact'] else 'sampled'})"
     return f"Row {first['row']}: {prediction}. Contributions to the {scale}\n{table}"
 

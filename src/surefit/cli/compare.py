@@ -42,9 +42,9 @@ def command(
 ) -> None:
     """Cross-validate methods on shared folds, and say which could be the best."""
     from surefit.api.comparison import compare
-    from surefit.cli.fit import _check_outputs
+    from surefit.files import check_outputs
 
-    _check_outputs([report], [data])
+    check_outputs([report], [data])
     comparison = compare(methods, data, target, **given(flags))
     show(comparison, as_json)
     if report:

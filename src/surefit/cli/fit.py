@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.errors import SurefitError
-from surefit.files import check_writable
+from surefit.files import check_outputs
 from surefit.options.groups import Compute, Problem, Search, Validation
 from surefit.options.media import Media
 from surefit.options.reading import Reading
@@ -39,7 +38,7 @@ def fit_and_save(
     data: Any, target: str, output: str, report: str | None, as_json: bool, options: dict[str, Any]
 ) -> None:
     started = time.monotonic()
-    _check_outputs([output, report], [data, options.get("test")])
+    check_outputs([output, report], [data, options.get("test")])
     from surefit.api.fitting import fit_since
 
     model = fit_since(started, data, target, {"progress": True, **options})
@@ -51,14 +50,3 @@ def fit_and_save(
     if report:
         model.report(report)
         click.echo(f"Saved {report}", err=as_json)
-
-
-def _check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:
-    taken = {Path(source).resolve() for source in inputs if isinstance(source, str)}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise SurefitError(
-                f'Writing "{path}" would overwrite a file in use here. Name another.'
-            )
-        taken.add(Path(path).resolve())
-        check_writable(path)

@@ -18,7 +18,9 @@ from surefit.options.reading import Reading
 def command(data: str, target: str | None, report: str | None, as_json: bool, **flags: Any) -> None:
     """Describe a table's columns, and find what is suspect in it."""
     from surefit.api.inspection import inspect
+    from surefit.files import check_outputs
 
+    check_outputs([report], [data])
     inspection = inspect(data, target, **given(flags))
     if report is not None:
         inspection.report(report)

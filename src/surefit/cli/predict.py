@@ -1,12 +1,10 @@
 """surefit predict"""
 
-import os
 from typing import Any
 
 import click
 
 from surefit.cli.flags import given, option_flags
-from surefit.errors import SurefitError
 from surefit.options.fields import build_groups
 from surefit.options.reading import Reading
 
@@ -36,11 +34,12 @@ def command(
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
     from surefit.api.model import load
     from surefit.api.predicting import kept_names, prediction_frames
-    from surefit.tables.notes import counted
+    from surefit.files import check_outputs
+    from surefit.phrasing import counted
     from surefit.tables.writing import write_table
 
     (reading,) = build_groups([Reading], given(flags))
-    _refuse_overwriting(output, model, data)
+    check_outputs([output], [model, data])
     kept = kept_names(keep)
     frames = prediction_frames(load(model), data, reading, kept, proba, interval, _is_text(output))
     rows = write_table(frames, output, as_written=kept)
@@ -50,14 +49,3 @@ def command(
 
 def _is_text(output: str | None) -> bool:
     return not (output or "").lower().endswith((".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson"))
-
-
-def _refuse_overwriting(output: str | None, *inputs: str) -> None:
-    for path in inputs:
-        if (
-            output
-            and os.path.isfile(output)
-            and os.path.isfile(path)
-            and os.path.samefile(output, path)
-        ):
-            raise SurefitError(f"The predictions would replace {path}. Give -o another name.")

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, option_flags
-from surefit.errors import SurefitError
 from surefit.options.reading import Reading
 
 
@@ -21,12 +20,11 @@ def command(
 ) -> None:
     """Write a model's report: one HTML file that works offline."""
     from surefit.api.reporting import report_model
+    from surefit.files import check_outputs
     from surefit.record.file import read_model
 
     run = read_model(model_file)
     output = output or str(Path(model_file).with_suffix(".html"))
-    for source in filter(None, (model_file, data)):
-        if Path(output).expanduser().resolve() == Path(source).expanduser().resolve():
-            raise SurefitError(f'The report would overwrite "{source}". Give another name with -o.')
+    check_outputs([output], [model_file, data])
     report_model(run, output, data, by, given(flags))
     click.echo(f"Wrote {output}", err=True)

@@ -11,7 +11,8 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 from surefit.explain.group_rates import group_metrics
-from surefit.explain.wording import counted, text_table
+from surefit.explain.wording import figures_table
+from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
@@ -112,7 +113,7 @@ class GroupEvaluation:
             cells = [f"{risk.rows:,}", *figures(risk)] if risk else ["0", "undefined", ""]
             judged = risk and value not in self.small and risk.rows >= FEWEST_IN_RATE
             lines.append([f"  {group_name(value)}", *cells, "" if judged else "too small to judge"])
-        table = text_table([metric.label, "rows", "estimate", "interval", ""], lines)
+        table = figures_table([metric.label, "rows", "estimate", "interval", ""], lines)
         if not (gap := self.gaps.get(metric.name)):
             return table
         # The pair that is shown to differ need not be the one that looks furthest apart.

@@ -9,7 +9,7 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 from surefit.explain.probing import Probe
-from surefit.explain.wording import counted
+from surefit.phrasing import counted
 from surefit.record.run import Run, Sample
 from surefit.stats.approximate import Spread, hull
 from surefit.stats.metrics import Metric, get_metric

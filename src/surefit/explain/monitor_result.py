@@ -6,7 +6,8 @@ from typing import Any
 
 from surefit.errors import quoted
 from surefit.explain.drift import Shift
-from surefit.explain.wording import counted, text_table
+from surefit.explain.wording import figures_table
+from surefit.phrasing import counted
 from surefit.stats.metrics import get_metric
 from surefit.stats.monitoring import ALARM_AT
 from surefit.stats.risk import figure
@@ -135,7 +136,7 @@ class Monitoring:
             p_value = f"{shift.p_value:.1g}" if shift.p_value >= 1e-4 else "< 0.0001"
             lines.append([name, f"{shift.psi:.2f}", p_value, gaps])
         more = f"; the largest {MOST_SHOWN} shifts" * (len(names) > MOST_SHOWN)
-        table = text_table(["column", "PSI", "p", ""], lines)
+        table = figures_table(["column", "PSI", "p", ""], lines)
         return f"drift in {len(names):,} of {len(self.columns):,}{more}\n{table}"
 
     def _unseen_text(self) -> str:

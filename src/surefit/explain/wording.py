@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from surefit.phrasing import text_table
 from surefit.predictors.tree_rules import date_text
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -32,18 +33,5 @@ def cell_texts(columns: Sequence[Column], rows: Rows, position: int) -> list[str
     return [value_text(column, value) for value in rows.values[:, position].tolist()]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def text_table(header: Sequence[str], lines: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Aligned columns, the first `left` of them to the left. Cells appear as they are typed."""
-    cells = [[" ".join(cell.splitlines()) for cell in line] for line in (header, *lines)]
-    widths = [min(MOST_CELL_WIDTH, max(map(len, column))) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if position < left else cell.rjust(width)
-            for position, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ).rstrip()
-        for line in cells
-    )
+def figures_table(header: Sequence[str], lines: Sequence[Sequence[str]], left: int = 1) -> str:
+    return text_table([header, *lines], left, MOST_CELL_WIDTH)

@@ -39,10 +39,6 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def shortened(text: object, most: int) -> str:
     """On one line, and cut in the middle, since long names often differ only at their ends."""
     line = " ".join(str(text).splitlines())

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 
 from surefit.errors import SurefitError
-from surefit.findings.wording import counted, shortened
+from surefit.findings.wording import shortened
+from surefit.phrasing import counted
 from surefit.plot import style
 
 if TYPE_CHECKING:

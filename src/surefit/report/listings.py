@@ -1,16 +1,10 @@
 """Plain-text tables for the terminal."""
 
-from collections.abc import Sequence
 from typing import Any
 
+from surefit.phrasing import text_table
 from surefit.record.run import Run
 from surefit.stats.risk import figure
-
-
-def columns_text(rows: Sequence[Sequence[str]]) -> str:
-    """Left-aligned columns. The last one may be of any length."""
-    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]) - 1)] + [0]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def leaderboard_text(run: Run, most: int | None) -> str:
@@ -31,7 +25,7 @@ def leaderboard_text(run: Run, most: int | None) -> str:
             )
         )
     note = f"cv is {run.framing.metric} in cross-validation: it ranks, and is not the risk."
-    return f"{columns_text(rows)}{_rest(len(entries) - len(shown))}\n{note}"
+    return f"{text_table(rows)}{_rest(len(entries) - len(shown))}\n{note}"
 
 
 def coefficients_text(rows: list[dict[str, Any]], most: int | None) -> str:
@@ -40,7 +34,7 @@ def coefficients_text(rows: list[dict[str, Any]], most: int | None) -> str:
     table = [
         (*(str(row[key]) for key in keys), f"{row['coefficient']: .5g}") for row in used[:most]
     ]
-    return columns_text([(*keys, " coefficient"), *table]) + _rest(len(used) - len(table))
+    return text_table([(*keys, " coefficient"), *table]) + _rest(len(used) - len(table))
 
 
 def _rest(count: int) -> str:

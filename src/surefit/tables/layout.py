@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from surefit.errors import SurefitError
 from surefit.options.reading import Reading
+from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.heading import MOST_TITLE_ROWS, Head, Row
 from surefit.tables.names import fold_name, is_numbered, unique_names
-from surefit.tables.notes import Tally, counted, excerpt
+from surefit.tables.notes import Tally, excerpt
 
 HEAD_ROWS = 200
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from surefit.errors import SurefitError, quoted
+from surefit.phrasing import counted
 from surefit.tables.columns import Column, Target
 from surefit.tables.names import find_column, fold_name, is_numbered, match_names
-from surefit.tables.notes import counted
 from surefit.tables.parsing import Parser
 
 

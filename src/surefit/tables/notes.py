@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from surefit.arrays import Ints
 from surefit.errors import quoted, warn
+from surefit.phrasing import counted
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,6 @@ class Note:
     kind: str
     column: str | None
     message: str
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def excerpt(text: object, most: int = 40) -> str:

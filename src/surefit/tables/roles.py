@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Ints
+from surefit.phrasing import counted
 from surefit.tables.cells import as_text, spread
 from surefit.tables.columns import Column, Kind, Spelling
 from surefit.tables.identifiers import why_identifier
 from surefit.tables.images import are_image_paths, located
 from surefit.tables.loading import NO_TYPES, Table
 from surefit.tables.names import match_names
-from surefit.tables.notes import Note, counted
+from surefit.tables.notes import Note
 from surefit.tables.numerals import has_leading_zeros
 
 # A word, or two characters of a script that puts no spaces between words.

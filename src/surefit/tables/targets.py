@@ -7,6 +7,7 @@ import polars as pl
 
 from surefit.arrays import Floats, Ints, Values
 from surefit.errors import SurefitError, did_you_mean, quoted, warn
+from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.cells import blank
 from surefit.tables.columns import Label, Spelling, Target
@@ -14,7 +15,7 @@ from surefit.tables.encoding import Encoder
 from surefit.tables.identifiers import words_in
 from surefit.tables.loading import GUESS, Table
 from surefit.tables.names import find_column, fold
-from surefit.tables.notes import Tally, counted, excerpt
+from surefit.tables.notes import Tally, excerpt
 from surefit.tables.parsing import Parser
 from surefit.tables.words import MISSING, MISSING_VALUE, listed, text_of, tidy_text
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from surefit.arrays import Bools
 from surefit.options.reading import Reading
+from surefit.phrasing import counted
 from surefit.tables.heading import Row, is_value
 from surefit.tables.layout import Layout
-from surefit.tables.notes import Tally, counted, excerpt
+from surefit.tables.notes import Tally, excerpt
 
 FOOTNOTE = re.compile(
     r"```|#\s|//|\*+\s?\w|©|\(?\d+ (rows?|records?)\b"

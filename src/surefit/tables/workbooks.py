@@ -13,6 +13,7 @@ import polars as pl
 
 from surefit.errors import SurefitError, did_you_mean, quoted
 from surefit.options.reading import Reading
+from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks
 from surefit.tables.containers import check_fits, damaged, open_zip
@@ -20,7 +21,7 @@ from surefit.tables.frames import plain_series
 from surefit.tables.heading import Row
 from surefit.tables.layout import HEAD_ROWS, find_layout, names_found
 from surefit.tables.names import match_names
-from surefit.tables.notes import Tally, counted
+from surefit.tables.notes import Tally
 from surefit.tables.trimming import trim
 
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,8})"[^>]{0,80}(?<!/)>')

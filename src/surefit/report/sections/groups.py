@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from surefit.explain.fairness import FEWEST_IN_RATE, Gap, GroupEvaluation, group_name
-from surefit.findings.wording import counted, shortened
+from surefit.findings.wording import shortened
+from surefit.phrasing import counted
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Cell, Heading, Table, Text
 from surefit.stats.metrics import Metric

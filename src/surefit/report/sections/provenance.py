@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from surefit.findings.wording import counted, shortened
+from surefit.findings.wording import shortened
+from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Code, Facts, Heading, Text

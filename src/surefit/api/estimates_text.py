@@ -23,8 +23,3 @@ def estimate_with_interval(figures: Sequence[float | None], is_share: bool) -> s
     values = [blank if each is None else each for each, blank in zip(figures, blanks, strict=True)]
     estimate, low, high = (figure(value, is_share, values[2] - values[1]) for value in values)
     return f"{estimate} ({low} to {high})"
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
