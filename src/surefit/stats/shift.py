@@ -82,11 +82,14 @@ def _log_density_ratios(x: Floats, is_shifted: Ints, seed: int) -> Floats:
     best = np.full(len(x), prior_odds)
     signs = 2 * is_shifted - 1
     x = x[:, ~np.isnan(x).all(axis=0)]
+    kept = None
     for classifier in _classifiers(x.shape[1], seed) if x.size else ():
         scores = _out_of_fold(classifier, x, is_shifted, seed)
         gains = np.logaddexp(0, -signs * best) - np.logaddexp(0, -signs * scores)
-        if gains.mean() > gains.std() / math.sqrt(len(gains)):
-            best = scores
+        # A penalty leaves part of a shift uncorrected, so a lighter one need only be no worse.
+        is_new_kind = type(classifier) is not type(kept)
+        if gains.mean() > is_new_kind * gains.std() / math.sqrt(len(gains)):
+            best, kept = scores, classifier
     return np.asarray(best - prior_odds)
 
 

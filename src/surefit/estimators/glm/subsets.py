@@ -84,7 +84,8 @@ def _stepwise(x: Matrix, loss: Loss, expired: Expired) -> Iterator[Solution]:
         gains = _gains(x, loss, chosen, np.ascontiguousarray(fit.linear.scores(x).T))
         if not gains.max() > 0:
             return
-        chosen = np.append(chosen, gains.argmax())
+        # Of features that gain alike the first is taken, so that rounding does not decide.
+        chosen = np.append(chosen, np.argmax(gains >= (1 - 1e-7) * gains.max()))
 
 
 def _gains(x: Matrix, loss: Loss, chosen: Ints, scores: Floats) -> Floats:
