@@ -29,7 +29,7 @@ from surefit.stats.outcomes import Outcomes
 
 TYPICAL_ROWS = {"small": 900, "medium": 4_000, "large": 20_000}
 KINDS = list(itertools.product(("binary", "multiclass", "regression"), SIZES, ("numeric", "coded")))
-LENGTH = 16
+LENGTH = 18
 MIXES = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1.0], dtype=np.float32)[:, np.newaxis]
 # Of the processor time, this share goes to training.
 USABLE = 0.85
@@ -91,7 +91,9 @@ def with_member(table: Table, current: np.ndarray, name: str) -> tuple[np.ndarra
 def learn_order(tables: list[Table], kind: tuple[str, str, str]) -> list[str]:
     weights = np.array([resemblance(table, kind) for table in tables])
     blends = [with_member(t, t.results["linear"]["essence"], "lightgbm")[0] for t in tables]
-    order, free = [], [name for name, entry in candidates().items() if "place" not in entry]
+    seen = {name for table in tables if table.shape.task == kind[0] for name in table.results}
+    order = []
+    free = [name for name, entry in candidates().items() if "place" not in entry and name in seen]
 
     def worth(name: str) -> float:
         gains = [with_member(t, now, name)[1] for t, now in zip(tables, blends, strict=True)]
