@@ -33,8 +33,8 @@ LENGTH = 18
 MIXES = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1.0], dtype=np.float32)[:, np.newaxis]
 # Of the processor time, this share goes to training.
 USABLE = 0.85
-# Every candidate costs some time to score and to predict with.
-OVERHEAD_SECONDS = 1.0
+# A price for each place in the order. Without it, cheap candidates of little worth fill the front.
+OVERHEAD_SECONDS = 6.0
 
 
 @dataclass
@@ -88,6 +88,10 @@ def with_member(table: Table, current: np.ndarray, name: str) -> tuple[np.ndarra
     return mixes[errors.argmin()], math.log(errors[0] / errors.min())
 
 
+def cost(table: Table, name: str) -> float:
+    return table.results[name]["seconds"] + OVERHEAD_SECONDS if name in table.results else 0.0
+
+
 def learn_order(tables: list[Table], kind: tuple[str, str, str]) -> list[str]:
     weights = np.array([resemblance(table, kind) for table in tables])
     blends = [with_member(t, t.results["linear"]["essence"], "lightgbm")[0] for t in tables]
@@ -95,22 +99,14 @@ def learn_order(tables: list[Table], kind: tuple[str, str, str]) -> list[str]:
     order = []
     free = [name for name, entry in candidates().items() if "place" not in entry and name in seen]
 
-    def worth(name: str) -> float:
-        gains = [with_member(t, now, name)[1] for t, now in zip(tables, blends, strict=True)]
-        seconds = [
-            t.results[name]["seconds"] + OVERHEAD_SECONDS if name in t.results else 0
-            for t in tables
-        ]
-        # The root keeps one set's large gain from deciding; the floor, a rarely tried candidate.
-        return (
-            weights
-            @ (np.sqrt(np.add(gains, 1e-2)) - 0.1)
-            / (weights @ seconds + 0.3 * weights.sum())
-        )
-
-    for _ in range(LENGTH):
-        order.append(max(free, key=worth))
-        free.remove(order[-1])
+    for _ in range(min(LENGTH, len(free))):
+        pairs = list(zip(tables, blends, strict=True))
+        gains = np.array([[with_member(t, now, name)[1] for t, now in pairs] for name in free])
+        seconds = np.array([[cost(table, name) for table in tables] for name in free])
+        # Scaled so that one set's large gain does not decide. The floor holds back rare ones.
+        gains /= (gains.max(axis=0) + 0.005) ** 0.7
+        worth = gains @ weights / (seconds @ weights + 0.3 * weights.sum())
+        order.append(free.pop(int(worth.argmax())))
         blends = [with_member(t, now, order[-1])[0] for t, now in zip(tables, blends, strict=True)]
     return order
 
