@@ -72,6 +72,16 @@ def test_racing_stops_a_loser_but_not_under_bbc():
     assert set(surefit.fit(table, "y", protocol="bbc", **options).leaderboard["status"]) == {"ok"}
 
 
+def test_the_search_goes_on_after_a_loser_is_stopped():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 3))
+    table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + rng.normal(0, 0.1, 600))
+    options = {"choose": "best", "jobs": 2, "budget": 600}
+    model = surefit.fit(table, "y", methods=["linear", "tree"], strategy="grid", **options)
+    assert model.leaderboard.filter(status="stopped early").height > 3
+    assert model.to_dict()["ended"] == "exhausted"
+
+
 def test_exclude_leaves_a_method_out():
     model = surefit.fit(made_table(), "y", exclude=["linear"], trials=1, folds=2)
     assert [method for method, _ in tried(model)] == ["lightgbm"]

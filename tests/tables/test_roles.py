@@ -97,13 +97,16 @@ def target(values, name="y", task=None):
     [
         (["yes", "no", None], ("no", "yes")),
         ([True, False], (False, True)),
-        (["10", "2", "1"] * 2, (1, 2, 10)),
+        (["10", "2", "1"] * 2, ("1", "10", "2")),
         ([1.0, 0.0, np.nan], (0.0, 1.0)),
         (["01", "02"], ("01", "02")),
         (["1", "2"] * 40 + ["3+"], ("1", "2", "3+")),
         (["36 months", "60 months"] * 5, ("36 months", "60 months")),
         (list(range(26)) * 10, tuple(range(26))),
-        (pl.Series(list(map(str, range(12))) * 2, dtype=pl.Categorical), tuple(range(12))),
+        (
+            pl.Series(list(map(str, range(12))) * 2, dtype=pl.Categorical),
+            tuple(sorted(map(str, range(12)))),
+        ),
         ([1.5, 2.5, 3.0] * 9, ()),
         ([3, 9, 4, 7, 12], ()),
         (np.repeat([3, 4, 5, 6, 7, 8], [3, 20, 90, 80, 20, 4]), ()),

@@ -21,7 +21,7 @@ from surefit.tables.encoding import to_rows
 from surefit.tables.loading import find_column, load_table
 from surefit.tables.roles import infer_columns
 from surefit.tables.rows import Rows
-from surefit.tables.targets import encode_target, infer_target
+from surefit.tables.targets import encode_target, infer_target, target_cells
 
 # Distributions are exact up to this many cells, and of a random sample beyond.
 MOST_CELLS = 10_000_000
@@ -127,7 +127,7 @@ def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
     positions, known, y = np.arange(table.frame.height), None, None
     if target is not None:
         known = infer_target(table, find_column(target, names, "the target"), roles.task)
-        codes = encode_target(table.frame[known.name], known)
+        codes = encode_target(target_cells(table, known), known)
         positions = np.flatnonzero(np.isfinite(codes))
         y = codes[positions].astype(np.int64 if known.classes else np.float64)
         findings += _missing_targets(known, len(codes) - len(positions))

@@ -22,7 +22,7 @@ from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
 from surefit.tables.columns import Target
 from surefit.tables.loading import Table, find_column, load_table
-from surefit.tables.targets import encode_target, infer_target
+from surefit.tables.targets import encode_target, infer_target, target_cells
 from surefit.validation.holdout import default_test_size, set_aside
 
 FEWEST_ROWS = 10
@@ -88,7 +88,7 @@ def read_study(data: Any, target_name: Any, request: Request) -> Study:
         priors=framings.prior_shares(problem.priors, target),
         **_special_columns(request, available, name),
     )
-    y = encode_target(table.frame[name], target)
+    y = encode_target(target_cells(table, target), target)
     labels, remarks = make_labels(y, table.frame, target, framing, _gap(request, table, framing))
     _check_target(labels, target, metric, table.name)
     for remark in remarks:
@@ -121,13 +121,14 @@ def _target(table: Table, name: str, request: Request) -> Target:
         return target
     with warnings.catch_warnings(action="ignore", category=SurefitWarning):
         frame = load_table(test, request.reading, verbatim=(name,)).frame
-    own, other = table.frame[name], frame[find_column(name, frame.columns, "the test rows' target")]
+    own = target_cells(table, target)
+    other = frame[find_column(name, frame.columns, "the test rows' target")]
     known = {str(label).strip().casefold() for label in target.classes}
     other = other.cast(own.dtype, strict=False).drop_nulls().unique()
     new = other.filter([str(label).strip().casefold() not in known for label in other])
     if new.is_empty():
         return target
-    both = dataclasses.replace(table, frame=pl.concat([own, new]).to_frame(name))
+    both = dataclasses.replace(table, frame=pl.concat([own, new]).to_frame(name), label_texts={})
     return dataclasses.replace(infer_target(both, name, "classification"), reason=target.reason)
 
 

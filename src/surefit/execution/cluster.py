@@ -8,7 +8,7 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from queue import PriorityQueue
 from typing import Any
@@ -70,6 +70,9 @@ class ClusterExecutor(Executor):
     def call_off(self) -> None:
         super().call_off()
         self._last_called_off = self._last_number
+
+    def withdraw(self, keys: Container[str]) -> None:
+        """They run on: stopping one would cost a message to every worker."""
 
     def close(self) -> None:
         if not self._closing.is_set():

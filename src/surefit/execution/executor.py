@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -123,6 +123,12 @@ class Executor(ABC):
         """Make the clock of every trial submitted so far expire now."""
         for job in self._open:
             job.called_off = True
+
+    def withdraw(self, keys: Container[str]) -> None:
+        """These trials are no longer wanted. `wait` still returns them, perhaps sooner."""
+        for job in self._open:
+            if job.trial.key in keys:
+                job.called_off = True
 
     @abstractmethod
     def close(self) -> None:

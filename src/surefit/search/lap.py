@@ -19,6 +19,7 @@ class Lap:
     repeats: int
     # The longest that one of its trials may take.
     seconds_each: float
+    expected_each: float
     unsent: deque[Trial] = field(init=False)
     arrived: dict[str, TrialResult] = field(default_factory=dict)
     taken: int = 0
@@ -30,6 +31,16 @@ class Lap:
     @property
     def complete(self) -> bool:
         return self.taken == len(self.trials)
+
+    @property
+    def sent(self) -> int:
+        return len(self.trials) - len(self.unsent)
+
+    @property
+    def seconds_to_come(self) -> float:
+        """The work that it still asks for. A running trial is taken to be half done."""
+        running = self.sent - self.taken - len(self.arrived)
+        return self.expected_each * (len(self.unsent) + running / 2)
 
     def results_in_order(self) -> Iterator[TrialResult]:
         """Those not yet taken, in the order of the trials, whichever worker finished first."""

@@ -8,11 +8,14 @@ import numpy as np
 
 from surefit.arrays import Ints
 from surefit.execution.trial import TrialResult
+from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.lap import Lap, join
 from surefit.search.plan import Plan
 from surefit.search.scoring import add_repeat, best_point, score_path, score_point
 from surefit.validation.folds import RESUBSTITUTION, Folds
+
+FOLDS_BEFORE_VERDICT = 2
 
 
 @dataclass(eq=False)
@@ -72,10 +75,12 @@ class Referee:
             too_slow = attempt.predict_seconds > self.plan.latency
             attempt.status = "too slow to predict" if too_slow else attempt.status
 
+    def races(self, attempt: Attempt) -> bool:
+        return self.plan.races and attempt.proposal.raced and attempt.score is None
+
     def _is_beaten(self, lap: Lap) -> bool:
         attempt = lap.attempt
-        raced = self.plan.races and attempt.proposal.raced and attempt.score is None
-        if not raced or not 2 <= len(lap.folds) < self.folds.used:
+        if not self.races(attempt) or not FOLDS_BEFORE_VERDICT <= len(lap.folds) < self.folds.used:
             return False
         rows = np.sort(np.concatenate([self.folds.valid(fold.fold) for fold in lap.folds]))
         places = np.searchsorted(self._scored, rows)

@@ -17,7 +17,7 @@ from surefit.search.board import Board
 from surefit.search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit.search.lap import Lap, batches
 from surefit.search.plan import Plan
-from surefit.search.referee import Referee
+from surefit.search.referee import FOLDS_BEFORE_VERDICT, Referee
 from surefit.search.reserve import refits_per_fold, reserve
 from surefit.validation.folds import RESUBSTITUTION
 
@@ -59,11 +59,13 @@ class Scheduler:
         self._resume(earlier)
         while not self.is_interrupted() and self._left() > -GRACE:
             self._fill()
-            if not self.laps:
+            # The trials of a dropped candidate may still be holding the workers.
+            if not self.laps and (self.ended or self._left() <= 0 or not self.executor.running):
                 break
             results = self.executor.wait(POLL)
             # The workers get their next trials before the scoring starts.
-            self._send()
+            if self.laps:
+                self._fill()
             self._take(results)
             self.on_change()
         cut_off = bool(self.laps)
@@ -141,7 +143,8 @@ class Scheduler:
         lanes = 1 if draft.method.folds_together else self._slots
         waves = math.ceil(folds / lanes) + refits_per_fold(self.plan)
         fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
-        seconds = min(0.9 * self._left() / waves, fair_share)
+        promised = sum(lap.seconds_to_come for lap in self.laps) / self._slots
+        seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
         if attempt is not None:
             if attempt.fit_seconds > seconds:
                 return False
@@ -179,11 +182,14 @@ class Scheduler:
         trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
         groups = batches(numbers, attempt.method.folds_together)
         trials = [dataclasses.replace(trial, folds=group) for group in groups]
-        lap = Lap(attempt, trials, len(repeats), seconds_each * len(groups[0]))
         attempt.repeats += len(repeats)
         shape = on_share(self.dataset.shape, attempt.share)
         correction = 1.0 if self.plan.trials else self.costs.correction(attempt.candidate.method)
-        attempt.effort += len(numbers) * correction * declared_seconds(attempt.candidate, shape)
+        expected = correction * declared_seconds(attempt.candidate, shape)
+        attempt.effort += len(numbers) * expected
+        expected = min(attempt.fit_seconds or expected, seconds_each)
+        together = len(groups[0])
+        lap = Lap(attempt, trials, len(repeats), together * seconds_each, together * expected)
         if any(trial.key in self._lap_of for trial in trials):
             # Two proposals were made cheaper in the same way.
             self.board.attempts.remove(attempt)
@@ -195,7 +201,7 @@ class Scheduler:
 
     def _send(self) -> None:
         for lap in self.laps:
-            while lap.unsent and self.executor.running < self._slots:
+            while lap.unsent and self.executor.running < self._slots and not self._is_held(lap):
                 left = self._left()
                 waves = math.ceil(len(lap.unsent) / self._slots) + refits_per_fold(self.plan)
                 seconds = (
@@ -203,6 +209,14 @@ class Scheduler:
                 )
                 kill_after = min(left, 3 * lap.seconds_each + 2) + GRACE
                 self.executor.submit(lap.unsent.popleft(), seconds=seconds, kill_after=kill_after)
+
+    def _is_held(self, lap: Lap) -> bool:
+        """Whether it awaits the verdict on its first folds, while others use the workers."""
+        is_undecided = lap.taken < FOLDS_BEFORE_VERDICT and self._referee.races(lap.attempt)
+        has_had_a_wave = lap.sent >= max(FOLDS_BEFORE_VERDICT, self._slots)
+        # Near the end nothing else would start, and the workers would stand idle.
+        has_time = self._left() > 2 * lap.seconds_to_come / self._slots + 2 * lap.expected_each
+        return is_undecided and has_had_a_wave and has_time and not self.ended
 
     def _take(self, results: list[TrialResult]) -> None:
         for result in results:
@@ -214,6 +228,7 @@ class Scheduler:
             lap.arrived[result.trial.key] = result
             if self._referee.settle(lap):
                 self.laps.remove(lap)
+                self.executor.withdraw({trial.key for trial in lap.trials})
                 lap.folds, lap.arrived = [], {}
                 if self.plan.trials is None and lap.attempt.usable:
                     self.board.refresh()

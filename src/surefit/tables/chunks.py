@@ -12,13 +12,15 @@ class Chunks:
     """A table as one or more frames, whose text is not yet read as numbers or dates.
 
     `delimiter` is set for delimited text only. `named` is false where the source gave no column
-    names. `categories` are the columns that the source itself declares to be categories.
+    names. `categories` are the columns that the source itself declares to be categories. `typed`
+    is true where the source has column types, so that text in it is text by the user's choice.
     """
 
     frames: Iterator[pl.DataFrame]
     delimiter: str | None = None
     named: bool = True
     categories: frozenset[str] = frozenset()
+    typed: bool = False
 
 
 def read_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:

@@ -27,7 +27,7 @@ def read_columnar(format: str, whole: Path | bytes, name: str) -> Chunks:
     limits.check_width(len(schema), name)
     pairs = zip(unique_names(schema), schema.dtypes(), strict=True)
     categories = frozenset(n for n, dtype in pairs if isinstance(dtype, pl.Categorical | pl.Enum))
-    return Chunks(_slices(table, len(schema), name), categories=categories)
+    return Chunks(_slices(table, len(schema), name), categories=categories, typed=True)
 
 
 def _scan(format: str, whole: Path | bytes) -> pl.LazyFrame:

@@ -40,7 +40,7 @@ def read_frame(source: Any, tally: Tally, wanted: Collection[str] = ()) -> Chunk
             f'"{long.name}" has {len(long):,}. Give every column a value for each row.'
         )
     categories = frozenset(name for name, column in pairs if _is_categorical(column))
-    return Chunks(iter([pl.DataFrame(series)]), named=named, categories=categories)
+    return Chunks(iter([pl.DataFrame(series)]), named=named, categories=categories, typed=True)
 
 
 def from_records(records: Sequence[Mapping[Any, Any]], name: str) -> pl.DataFrame:

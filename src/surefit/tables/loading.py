@@ -12,7 +12,7 @@ import polars as pl
 from surefit.arrays import Ints
 from surefit.options.reading import Reading
 from surefit.tables import limits
-from surefit.tables.cells import first_rows
+from surefit.tables.cells import blank, first_rows, tidy
 from surefit.tables.chunks import Chunks
 from surefit.tables.columns import Spelling
 from surefit.tables.gathering import gather
@@ -37,6 +37,7 @@ class Table:
     If the frame is a sample, `positions` are its rows' places in the file. `categories` are the
     columns that the source declares to be such, `spellings` say how columns were written, and
     `written` has a file's own words for false and true. Image paths start from `folder`.
+    `label_texts` are possible labels that came as text by type, and read as numbers or Booleans.
     """
 
     frame: pl.DataFrame
@@ -47,6 +48,7 @@ class Table:
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
     written: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     folder: Path | None = None
+    label_texts: Mapping[str, pl.Series] = field(default_factory=dict)
 
 
 def load_table(
@@ -69,7 +71,9 @@ def load_table(
         return source
     tally = Tally(name_of(source))
     with open_source(source, reading, tally) as chunks:
-        frames = _with_numbers(chunks, Parser(reading, chunks.delimiter, tally), types)
+        as_text = dict.fromkeys(verbatim if chunks.typed else (), "category")
+        quick = Parser(reading, chunks.delimiter, tally)
+        frames = _with_numbers(chunks, quick, {**as_text, **types})
         frame, positions, rows = gather(frames, memory if is_file(source) else None)
     if positions is not None:
         tally.note(
@@ -94,6 +98,12 @@ def load_table(
         for series, _ in typed
         if series.dtype == pl.Boolean and chunks.delimiter and series.name in labels
     }
+    label_texts = {
+        series.name: blank(tidy(frame.get_column(series.name)), series.is_null())
+        for series, _ in typed
+        if chunks.typed and series.name in labels and frame.schema[series.name] == pl.String
+        if series.dtype != pl.String
+    }
     return Table(
         pl.DataFrame([series for series, _ in typed]),
         tally.name,
@@ -103,6 +113,7 @@ def load_table(
         {series.name: spelling for series, spelling in typed},
         written,
         folder_of(source),
+        label_texts,
     )
 
 

@@ -41,10 +41,18 @@ def infer_target(table: Table, name: str, task: str | None = None) -> Target:
         task, reason = _likely_task(values, len(distinct), name in table.categories)
     if task == "regression":
         return Target(name, (), reason, _check_amounts(values, spelling))
+    if name in table.label_texts:
+        distinct = table.label_texts[name].drop_nulls().unique().sort()
     _check_classes(distinct, len(values))
     classes = tuple(v if isinstance(v, Label) else text_of(v) for v in distinct)
     _warn_of_lookalikes(name, classes)
     return Target(name, classes, reason, spelling, table.written.get(name, ()))
+
+
+def target_cells(table: Table, target: Target) -> pl.Series:
+    """The target's column, in the type of its classes."""
+    cells = table.frame.get_column(target.name)
+    return table.label_texts.get(target.name, cells) if target.classes else cells
 
 
 def _check_varies(distinct: pl.Series, table: Table) -> None:
