@@ -86,7 +86,8 @@ def output_quantities(outputs: Floats) -> Iterator[tuple[Floats, bool]]:
 def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
     kinds, all_marks, counts = [], [], []
     for values, ordered in quantities:
-        values = _rounded(values)
+        # Sorted values are several times quicker to count.
+        values = np.sort(_rounded(values)) if ordered else _rounded(values)
         found, counted = (_deciles(values), values) if ordered else _commonest(values)
         marks = np.full(MARKS, np.nan)
         marks[: len(found)] = found
@@ -105,8 +106,8 @@ def _rounded(values: Floats) -> Floats:
     return single_precision(values).astype(np.float64)
 
 
-def _deciles(values: Floats) -> Floats:
-    known = np.sort(values[~np.isnan(values)])
+def _deciles(rising: Floats) -> Floats:
+    known = rising[~np.isnan(rising)]
     if not len(known):
         return known
     deciles = known[np.arange(1, 10) * len(known) // 10]
