@@ -172,3 +172,10 @@ def test_types_override_the_guess():
 def test_a_long_column_of_few_values_reads_as_a_short_one_does():
     for cells in (["1,5", "2"], ["2024-01-31", None], ["a ", "b"], ["a", "NA"], ["true", "FALSE"]):
         assert column(cells * 15_000)[0] == column(cells)[0] * 15_000
+
+
+@pytest.mark.parametrize("stray", ["-422-01-01", "+12024-01-01", "0024-01-01"])
+def test_a_year_that_no_one_means_is_counted_as_no_date(stray):
+    values, said = column([f"2024-01-{day:02}" for day in range(1, 29)] * 2 + [stray])
+    assert values[0] == date(2024, 1, 1) and values[-1] is None
+    assert f'"{stray}" in row 57' in str(said)

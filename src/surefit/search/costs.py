@@ -71,7 +71,7 @@ class CostModel:
                 return cheap, share
             if not proposal.insisted:
                 needed = self.seconds(cheap, share)
-                return Refusal("time", f"a fold would take about {needed:,.1f} s")
+                return Refusal("time", f"a fold would take about {needed:,.1f} s, over its share")
             if not self._can_halve(share):
                 return cheap, share
             share /= 2

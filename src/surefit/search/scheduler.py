@@ -153,17 +153,19 @@ class Scheduler:
         fitting = self.costs.fit_in(proposal, seconds)
         self._is_short_of_time = isinstance(fitting, Refusal) and fitting.short_of == "time"
         if isinstance(fitting, Refusal):
-            self._skip(draft, fitting.reason)
+            # At the end of the budget nothing fits, and that says nothing about the method.
+            is_telling = fitting.short_of == "memory" or seconds == fair_share
+            self._skip(draft, fitting.reason, is_telling)
             return False
         self._tried += 1
         self._start(self._enter(proposal, *fitting), 2 * fair_share, proposal.key)
         return True
 
-    def _skip(self, attempt: Attempt, reason: str) -> None:
+    def _skip(self, attempt: Attempt, reason: str, is_telling: bool) -> None:
         """The leaderboard says why, once for each method that it would otherwise not show."""
         attempt.status = f"skipped: {reason}"
         self.board.by_proposal[attempt.proposal.key] = attempt
-        if all(other.method is not attempt.method for other in self.board.attempts):
+        if is_telling and all(other.method is not attempt.method for other in self.board.attempts):
             self.board.attempts.append(attempt)
 
     def _enter(

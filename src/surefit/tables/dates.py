@@ -11,6 +11,8 @@ from surefit.tables.cells import blank, spread
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 _MOMENT = pl.Datetime("us")
+# The years 100 to 9999.
+_CREDIBLE = (-683_003 * MICROSECONDS_PER_DAY, 2_932_897 * MICROSECONDS_PER_DAY - 1)
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -95,10 +97,9 @@ def parse_with(text: pl.Series, format: str) -> pl.Series:
     except pl.exceptions.PolarsError:
         return _no_moments(text)
     moments = moments.dt.replace_time_zone(None)
-    if format.startswith("%Y-%m-%d") and text.str.len_bytes().min() == len("2024-01-31"):
-        return moments
-    # "%Y" also takes the 24 of 1/2/24, as the year 24.
-    return blank(moments, moments.dt.year() < 100) if "%Y" in format else moments
+    # "%Y" also takes the 24 of 1/2/24, as the year 24, and years with a sign.
+    counts = moments.to_physical()
+    return blank(moments, ~counts.is_between(*_CREDIBLE)) if "%Y" in format else moments
 
 
 def _no_moments(text: pl.Series) -> pl.Series:

@@ -54,7 +54,8 @@ def _why_useless(series: pl.Series) -> Note | None:
     if not series.count():
         return Note("empty", name, f'"{name}" is empty, so it was left out.')
     # One value and some gaps is not constant: being missing may itself tell something.
-    if not series.has_nulls() and series[0] == series[-1] and (series == series[:1]).all():
+    cells = series.to_physical()
+    if not cells.has_nulls() and cells[0] == cells[-1] and (cells == cells[:1]).all():
         return Note("constant", name, f'"{name}" always has the same value, so it was left out.')
     return None
 
