@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 import pickle
 import zipfile
@@ -9,6 +10,8 @@ from fault_files import members_of, parts, rezipped
 from fault_injection import table
 
 import surefit
+from surefit.predictors.composite import Chain
+from surefit.predictors.links import Calibrate
 from surefit.record import file as model_file
 
 TABLE = table()
@@ -153,6 +156,23 @@ def test_a_damaged_booster_beneath_true_checksums(path, old, new):
     manifest, members = members_of(path)
     members = {name: data.replace(old, new) for name, data in members.items()}
     assert "is damaged" in refusal(path, rezipped(manifest, members))
+
+
+@pytest.mark.parametrize("position", [-1, 70])
+@pytest.mark.parametrize(("tag", "name"), [("framing", "positive"), ("search_log", "simpler")])
+def test_a_position_that_is_not_there(path, tag, name, position):
+    manifest, members = members_of(path)
+    (part,) = parts(manifest, tag)
+    part[name] = position
+    assert "is damaged" in refusal(path, rezipped(manifest, members))
+
+
+def test_an_array_with_a_stray_axis(path):
+    run = model_file.read_model(path)
+    offsets = np.zeros((2, 1))
+    damaged = dataclasses.replace(run, predictor=Chain(run.predictor, Calibrate(1.0, offsets)))
+    model_file.write_model(damaged, path)
+    assert "is damaged" in refusal(path, path.read_bytes())
 
 
 @pytest.mark.parametrize(("tag", "name"), [("run", "columns"), ("target", "classes")])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit.files import PathLike, check_writable
-from surefit.findings import clusters, wording
+from surefit.findings import clusters
 from surefit.findings.checks import find_problems
 from surefit.findings.finding import Finding
 from surefit.findings.profile import Profile, profile_table
@@ -14,6 +14,7 @@ from surefit.findings.sample import draw, sample_size
 from surefit.options.fields import build_groups
 from surefit.options.inspecting import Inspecting
 from surefit.options.reading import Reading
+from surefit.phrasing import counted
 from surefit.report.profile_rows import column_dict, column_dicts
 from surefit.report.profile_text import profile_text
 from surefit.tables.columns import Column, Target
@@ -81,7 +82,7 @@ class Inspection:
         )
 
     def _headline(self) -> str:
-        size = ", ".join(map(wording.counted, self._shape, ("row", "column")))
+        size = ", ".join(map(counted, self._shape, ("row", "column")))
         if self._target is None:
             return size
         kind = f"{len(self._target.classes)} classes" if self._target.classes else "a number"
@@ -157,7 +158,7 @@ def _input_names(names: Sequence[str], target: Target | None, roles: Inspecting)
 
 def _missing_targets(target: Target, count: int) -> list[Finding]:
     message = (
-        f'"{target.name}" is missing in {wording.counted(count, "row")}, which a fit leaves out. '
+        f'"{target.name}" is missing in {counted(count, "row")}, which a fit leaves out. '
         "If such rows differ from the others, its risk does not cover them."
     )
     return [Finding("rows_left_out", target.name, message)] if count else []

@@ -18,6 +18,7 @@ from surefit.methods.registry import BASELINE
 from surefit.predictors.base import RowPredictor
 from surefit.record.search_log import SearchLog
 from surefit.report.progress import Status
+from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.choosing import Selection, choose
 from surefit.search.latency import trim_to_latency
@@ -116,13 +117,20 @@ class _Watcher:
     session: Session
     trace: list[tuple[float, float]] = dataclasses.field(default_factory=list)
     _refreshes: int = 0
+    _leader: Attempt | None = None
 
     def __call__(self) -> None:
         board, plan = self.board, self.plan
         assert board.leader is not None and board.outputs is not None
         if self._refreshes != len(board.history):
-            self._refreshes = len(board.history)
+            self._refreshes, self._leader = len(board.history), board.leader
             self.trace.append((plan.elapsed(), board.objective.value(board.outputs)))
+        # Under `trials` the board is refreshed only between batches.
+        leader = board.usable()[0]
+        if leader is not self._leader:
+            self._leader = leader
+            if leader.scored.loss < board.objective.loss(board.outputs):
+                self.trace.append((plan.elapsed(), board.objective.value(leader.scored.outputs)))
         tried = sum(
             attempt.seconds > 0 and attempt.status != "running" for attempt in board.attempts
         )
@@ -134,7 +142,7 @@ class _Watcher:
                 trials=plan.trials,
                 metric=board.objective.metric.name,
                 best=self.trace[-1][1],
-                leader=board.leader.candidate.method,
+                leader=leader.candidate.method,
                 interrupted=self.session.interrupted,
             )
         )

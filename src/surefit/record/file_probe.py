@@ -18,7 +18,10 @@ def probe(run: Run) -> None:
         return
     try:
         with np.errstate(all="ignore"):
-            _predict(run, _rows(run))
+            # An array with a stray axis can broadcast against one number of rows, but not two.
+            rows = _rows(run)
+            _predict(run, rows)
+            _predict(run, rows.take(slice(1)))
     except (DamagedError, MemoryError):
         raise
     except (ImportError, OSError, SurefitError):

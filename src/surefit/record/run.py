@@ -183,3 +183,7 @@ class Run:
     def check(self) -> None:
         require(self.framing.metric in self.risks, "the chosen metric has no risk")
         require((self.decision is None) == (not self.target.classes), "task and decision differ")
+        classes, framing = len(self.target.classes), self.framing
+        require(0 <= framing.positive < max(classes, 2), "the positive class is out of range")
+        require(framing.priors is None or framing.priors.shape == (classes,), "priors do not fit")
+        require(framing.costs is None or framing.costs.shape == (classes,) * 2, "costs do not fit")

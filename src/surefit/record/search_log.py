@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefit.codec import plain
+from surefit.codec import plain, require
 
 
 @plain("entry")
@@ -41,6 +41,9 @@ class SearchLog:
     calibrated: bool = False
     # The position of a much simpler entry that was not shown to be worse than the best one.
     simpler: int | None = None
+
+    def check(self) -> None:
+        require(self.simpler in (None, *range(len(self.entries))), "no such simpler candidate")
 
     def shares(self) -> dict[str, float]:
         """Each method's weight in the predictor, largest first."""

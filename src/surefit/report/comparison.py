@@ -8,6 +8,7 @@ from surefit import plot
 from surefit.errors import quoted
 from surefit.files import PathLike
 from surefit.findings import wording
+from surefit.phrasing import counted
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Cell, Checks, Gallery, Picture, Section, Table, Text
 from surefit.report.document import write_document
@@ -21,7 +22,7 @@ MOST_PAIRS = 300
 def write_comparison_report(comparison: Record, path: PathLike) -> None:
     repeats = comparison["repeats"]
     subtitle = (
-        f"{comparison['source']}: {wording.counted(comparison['rows'], 'row')}, "
+        f"{comparison['source']}: {counted(comparison['rows'], 'row')}, "
         f"{comparison['folds']:,} shared folds{f', {repeats} times over' * (repeats > 1)}"
     )
     scored = [method for method in comparison["methods"] if method["cv"] is not None]

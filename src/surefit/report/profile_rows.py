@@ -5,6 +5,7 @@ from typing import Any
 from surefit.findings import wording
 from surefit.findings.distributions import Distributions
 from surefit.findings.profile import Profile
+from surefit.phrasing import counted
 from surefit.stats.risk import finite_or_none
 
 _QUANTILE_NAMES = ("min", "q1", "median", "q3", "max")
@@ -18,7 +19,7 @@ def typical_values(columns: Distributions, index: int) -> str:
         common = zip(columns.labels[index][:2], columns.bars[index], strict=False)
         listed = (f"{wording.shortened(label, 24)} ({wording.percent(s)})" for label, s in common)
         count = int(columns.distinct[index])
-        return f"{wording.counted(count, 'value')}: {', '.join(listed)}{', …' * (count > 2)}"
+        return f"{counted(count, 'value')}: {', '.join(listed)}{', …' * (count > 2)}"
     if kind == "image":
         return "images"
     low, _, median, _, high = (wording.value_of(kind, value) for value in columns.quantiles[index])

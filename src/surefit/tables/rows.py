@@ -3,7 +3,7 @@
 from dataclasses import field
 
 from surefit.arrays import Floats, Ints, Values
-from surefit.codec import plain
+from surefit.codec import plain, require
 
 UNSEEN = -1.0
 
@@ -22,6 +22,11 @@ class Rows:
     values: Floats
     texts: dict[str, Values] = field(default_factory=dict)
     blocks: dict[str, Values] = field(default_factory=dict)
+
+    def check(self) -> None:
+        require(self.values.ndim == 2, "rows must be a matrix")
+        beside = (*self.texts.values(), *self.blocks.values())
+        require(all(each.shape[:1] == (len(self),) for each in beside), "uneven rows")
 
     def __len__(self) -> int:
         return len(self.values)

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.findings import wording
+from surefit.phrasing import counted
 from surefit.predictors.linear import Linear
 from surefit.predictors.readable import as_linear, coefficients_of
 from surefit.record.run import Run
@@ -43,14 +44,14 @@ def coefficients(run: Run) -> Iterator[Block]:
     yield Heading("Coefficients")
     text = _how_to_read(run, linear)
     if zeros := len(terms) - len(used):
-        text += f" Left out: {wording.counted(zeros, 'term')} with a coefficient of zero."
+        text += f" Left out: {counted(zeros, 'term')} with a coefficient of zero."
     if len(shown) < len(used):
         text += f" These are the first {len(shown)} of {len(used):,}; Model.coefficients has all."
     yield Text(text)
     figures = range(1, len(headers))
     yield Table(headers, rows[:MOST_OPEN_TERMS], figures)
     if rest := rows[MOST_OPEN_TERMS:]:
-        yield Table(headers, rest, figures, folded=wording.counted(len(rest), "more term"))
+        yield Table(headers, rest, figures, folded=counted(len(rest), "more term"))
 
 
 def _extremes(labels: Sequence[str], values: Floats) -> list[str]:

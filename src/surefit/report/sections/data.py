@@ -9,6 +9,7 @@ from surefit.findings import wording
 from surefit.findings.distributions import BARS, Distributions
 from surefit.findings.finding import Finding, abridged
 from surefit.findings.profile import Profile
+from surefit.phrasing import counted
 from surefit.report.blocks import Block, Cell, Checks, Gallery, Heading, Picture, Table, Text
 from surefit.report.pictures import picture, rows_height
 from surefit.report.profile_rows import closest_columns, telling_reason, typical_values
@@ -59,7 +60,7 @@ def profile_blocks(profile: Profile) -> Iterator[Block]:
     yield _column_table(profile, order[:MOST_OPEN_COLUMNS])
     if rest := order[MOST_OPEN_COLUMNS:]:
         unlisted = len(profile.columns) - len(order)
-        words = wording.counted(len(rest), "more column")
+        words = counted(len(rest), "more column")
         yield _column_table(
             profile, rest, words + f" ({unlisted:,} others not listed)" * bool(unlisted)
         )

@@ -11,6 +11,7 @@ from surefit.explain.importance import Importance, permutation_importance
 from surefit.explain.structure import tree_nodes
 from surefit.explain.wording import CAUTION
 from surefit.findings import wording
+from surefit.phrasing import counted
 from surefit.plot.trees import draw_nodes
 from surefit.predictors.tree_rules import outline
 from surefit.record.run import Run, Sample
@@ -117,7 +118,7 @@ def _tree(run: Run) -> Iterator[Block]:
     depths = sorted(node.depth for node in nodes)
     depth = depths[-1] if len(nodes) <= MOST_NODES else depths[MOST_NODES] - 1
     drawn = sum(each <= depth for each in depths)
-    leaves = wording.counted(sum(not node.children for node in nodes), "leaf", "leaves")
+    leaves = counted(sum(not node.children for node in nodes), "leaf", "leaves")
     some = f" Its first {depth} levels are drawn." * (drawn < len(nodes))
     yield Heading("The tree")
     yield Gallery(

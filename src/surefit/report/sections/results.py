@@ -9,6 +9,7 @@ import numpy as np
 from surefit import plot
 from surefit.findings import wording
 from surefit.findings.segments import Segment
+from surefit.phrasing import counted
 from surefit.plot.classification import MOST_CLASSES
 from surefit.plot.style import MOST_POINTS
 from surefit.record.run import Run
@@ -162,7 +163,7 @@ def _segments(run: Run) -> Iterator[Block]:
 
 
 def _segment_row(metric: str, segment: Segment) -> tuple[str | Cell, ...]:
-    rows = wording.counted(segment.test_rows, "row")
+    rows = counted(segment.test_rows, "row")
     if math.isnan(segment.low):
         detail, answer = rows, "too few rows to judge"
     else:

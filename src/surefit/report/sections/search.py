@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from surefit import plot
 from surefit.findings import wording
+from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.record.search_log import Entry
 from surefit.report import metric_words as words
@@ -28,7 +29,7 @@ def comparison(run: Run) -> Iterator[Block]:
     entries = run.search.entries
     tried = sum(e.method != "baseline" and not e.status.startswith("skipped") for e in entries)
     yield Text(
-        f"The search tried {wording.counted(tried, 'candidate')} beside the baseline, and ended "
+        f"The search tried {counted(tried, 'candidate')} beside the baseline, and ended "
         f"{_ENDINGS.get(run.search.ended, 'early')}. The figures here come from cross-validation "
         "on the training rows. They rank the candidates and flatter the winner, so they are not "
         "its risk."
@@ -39,7 +40,7 @@ def comparison(run: Run) -> Iterator[Block]:
     if len(drawn) > 1:
         yield Gallery(list(_pictures(run, drawn)))
         if rest := len(entries) - len(drawn):
-            count = wording.counted(rest, "candidate")
+            count = counted(rest, "candidate")
             yield Text(
                 f"Not drawn: {count} that did not finish, or did far worse than the baseline."
             )

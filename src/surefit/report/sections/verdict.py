@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from surefit.findings import wording
+from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Card, Cards, Checks, Facts, Heading, Text
@@ -50,7 +51,7 @@ def _plain_metric(run: Run) -> str:
 
 
 def _how_good(run: Run, risk: Risk) -> str:
-    rows = wording.counted(risk.rows, "row")
+    rows = counted(risk.rows, "row")
     unseen = f"On {rows} that played no part in any choice"
     setting = {
         "holdout": f"{unseen}, the model",
@@ -127,7 +128,7 @@ def _cautions(run: Run) -> Iterator[tuple[str, str]]:
     if run.split.protocol == "refit":
         yield "Untested", "The model was trained again on all the rows. Only its twin was tested."
     if run.split.protocol != "bbc" and run.risk.rows < FEW_TEST_ROWS:
-        rows = wording.counted(run.risk.rows, "test row")
+        rows = counted(run.risk.rows, "test row")
         yield "Few test rows", f"With {rows}, go by the intervals more than by the estimates."
     if run.search.ended == "interrupted":
         yield "Interrupted", "The figures hold, but a full search may find a better model."
