@@ -69,7 +69,7 @@ def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -
         training_labels, test_labels = study.split()
         material = prepare(study, training_labels, session.journal)
         test = sealed_rows(study, material, test_labels)
-        description = describe(study, material)
+        description, study = describe(study, material), study.without_cells()
 
         frozen = train(study, material, session, test_rows=len(test.rows) if test else 0)
         spread = None

@@ -42,6 +42,9 @@ class Description:
     findings: tuple[Finding, ...]
     profile: Profile
     versions: dict[str, str]
+    # Of the table as it was read.
+    rows: int
+    columns: int
 
 
 def describe(study: Study, material: Material) -> Description:
@@ -49,7 +52,8 @@ def describe(study: Study, material: Material) -> Description:
     grouped, ordered = study.framing.group is not None, study.framing.order_by is not None
     problems = find_problems(columns, rows, study.target, y, grouped=grouped, ordered=ordered)
     findings = (*problems, *material.findings, *study.findings)
-    return Description(findings, profile_table(columns, rows, study.target, y), _versions())
+    profile = profile_table(columns, rows, study.target, y)
+    return Description(findings, profile, _versions(), *study.table.frame.shape)
 
 
 def record(
@@ -77,7 +81,7 @@ def record(
         risks=measurement.risks,
         baseline_risks=measurement.baseline_risks,
         baseline_outputs=measurement.baseline_outputs,
-        split=_split(study, material, measurement),
+        split=_split(study, material, measurement, description.rows),
         search=frozen.log,
         findings=(*description.findings, *measurement.findings),
         profile=description.profile,
@@ -93,8 +97,8 @@ def record(
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
             source=study.table.name,
-            rows=study.table.frame.height,
-            columns=study.table.frame.width,
+            rows=description.rows,
+            columns=description.columns,
             fingerprint=data_fingerprint,
             options=request.given,
             seed=request.validation.seed,
@@ -120,7 +124,7 @@ def _drawn(rows: int, most: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
-def _split(study: Study, material: Material, measurement: Measurement) -> Split:
+def _split(study: Study, material: Material, measurement: Measurement, rows: int) -> Split:
     validation, folds = study.request.validation, material.dataset.folds
     from_the_table = validation.protocol != "bbc" and isinstance(validation.test, float | None)
     test_rows = np.sort(measurement.on.labels.positions[: None if from_the_table else 0])
@@ -130,7 +134,7 @@ def _split(study: Study, material: Material, measurement: Measurement) -> Split:
         train_rows=train_rows,
         test_rows=test_rows if study.table.positions is None else study.table.positions[test_rows],
         gap_rows=len(study.labels) - train_rows - len(test_rows),
-        unused_rows=study.table.frame.height - len(study.labels),
+        unused_rows=rows - len(study.labels),
         folds=folds.count,
         folds_used=folds.used,
     )

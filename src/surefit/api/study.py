@@ -49,6 +49,11 @@ class Study:
     def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
         return outcomes_of(labels, outputs, self.framing)
 
+    def without_cells(self) -> "Study":
+        """Frees the table's memory for the search, once its rows have been encoded."""
+        table = dataclasses.replace(self.table, frame=pl.DataFrame(), label_texts={})
+        return dataclasses.replace(self, table=table)
+
     def split(self) -> tuple[Labels, Labels | None]:
         """The training rows, and the test rows where they come from this table."""
         validation, labels = self.request.validation, self.labels
