@@ -14,9 +14,10 @@ import warnings
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from splits import benchmark_sets, error_of, read_split
+from splits import benchmark_sets, error_of, median_seconds, read_split
 
 import surefit
+from surefit.execution.limits import usable_cores
 
 PEERS = Path(__file__).with_name("peers.json")
 REFERENCE_BUDGET = 30
@@ -41,28 +42,19 @@ def measure(folder: Path, entry: dict, split: int, budget: float, options: dict)
     seconds = time.perf_counter() - started
     predict = model.predict if is_regression else model.predict_proba
     error = error_of(test[entry["target"]], predict(test), model.classes)
+    row = dict.fromkeys(train.columns) | train.iloc[0].dropna().to_dict()
     members = model.leaderboard.filter(model.leaderboard["weight"] > 0)
     return {
         "error": error,
         "seconds": seconds,
-        "training_seconds": model.leaderboard["seconds"].sum(),
-        "row_seconds": one_row_seconds(model, train.iloc[0].dropna().to_dict(), train),
-        "candidates": model.leaderboard.height - 1,
+        "busy": model.leaderboard["seconds"].sum() / (seconds * usable_cores()),
+        "row_seconds": median_seconds(lambda: model.predict(row)),
+        "candidates": (model.leaderboard["seconds"] > 0).sum() - 1,
         "members": members.select("method", "settings", "weight", "cv").rows(),
         "leaderboard": model.leaderboard.select(
             "method", "settings", "cv", "seconds", "status"
         ).rows(),
     }
-
-
-def one_row_seconds(model: surefit.Model, row: dict, train) -> float:
-    row = dict.fromkeys(train.columns) | row
-    timings = []
-    for _ in range(21):
-        started = time.perf_counter()
-        model.predict(row)
-        timings.append(time.perf_counter() - started)
-    return median(timings)
 
 
 def main() -> None:
@@ -73,14 +65,18 @@ def main() -> None:
     parser.add_argument("--split", type=int, default=0, help="the split's random state")
     parser.add_argument("--options", type=json.loads, default={}, help="for fit, as JSON")
     parser.add_argument("--out", type=Path, help="also write the results as JSON")
+    parser.add_argument("--against", type=Path, help="such a file, in place of the peers")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", surefit.SurefitWarning)
     # Imports are outside the clock, as they are for the peers.
     _ = surefit.fit
 
     peers, results = best_peers(arguments.split), {}
-    print("| Data set | Error | ÷ best peer | Seconds | Candidates | One row (ms) |")
-    print("|---|---|---|---|---|---|")
+    if arguments.against:
+        peers = {name: r["error"] for name, r in json.loads(arguments.against.read_text()).items()}
+    rival = arguments.against.stem if arguments.against else "best peer"
+    print(f"| Data set | Error | ÷ {rival} | Seconds | Cores busy | Candidates | One row (ms) |")
+    print("|---" * 7 + "|")
     for entry in benchmark_sets(arguments.folder, arguments.sets):
         name = entry["name"]
         result = measure(
@@ -90,7 +86,8 @@ def main() -> None:
         ratio = f"{result['error'] / peers[name]:.3f}" if name in peers else ""
         print(
             f"| {name} | {result['error']:.5g} | {ratio} | {result['seconds']:.1f} "
-            f"| {result['candidates']} | {1000 * result['row_seconds']:.1f} |",
+            f"| {result['busy']:.0%} | {result['candidates']} "
+            f"| {1000 * result['row_seconds']:.1f} |",
             flush=True,
         )
         if arguments.out:
@@ -99,6 +96,8 @@ def main() -> None:
     ratios = [result["error"] / peers[name] for name, result in results.items() if name in peers]
     if ratios:
         print(f"\nGeometric mean {geometric_mean(ratios):.3f}; worst {max(ratios):.3f}.")
+        print(f"Lower on {sum(ratio < 1 for ratio in ratios)} of {len(ratios)} sets.")
+    print(f"Median for one row {1000 * median(r['row_seconds'] for r in results.values()):.1f} ms.")
     longest = max(result["seconds"] for result in results.values())
     print(f"Longest fit {longest:.1f} s, of {1.05 * arguments.budget + 1:.1f} s allowed.")
 

@@ -16,7 +16,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from splits import benchmark_sets, error_of, read_split
+from splits import benchmark_sets, error_of, median_seconds, read_split
 
 PEERS = Path(__file__).with_name("peers.json")
 CORES = 2
@@ -35,6 +35,9 @@ def autogluon(train, test, entry, arguments):
             verbosity=0,
         )
         predictor.fit(train, presets=arguments.preset, time_limit=arguments.budget, num_cpus=CORES)
+        predictor.persist()
+        row = test.iloc[:1]
+        print(f"One row: {1000 * median_seconds(lambda: predictor.predict(row)):.1f} ms")
         if is_regression:
             return predictor.predict(test).to_numpy(), None
         shares = predictor.predict_proba(test).sort_index(axis=1)

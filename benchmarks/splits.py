@@ -1,7 +1,10 @@
 """The split and the error that every tool in the accuracy benchmark is held to."""
 
 import json
+import time
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -31,3 +34,12 @@ def error_of(truth: pd.Series, predicted: np.ndarray, classes: list | None) -> f
     if classes is None:
         return float(np.sqrt(np.mean((truth.to_numpy() - predicted) ** 2)))
     return float(log_loss(truth, predicted, labels=classes))
+
+
+def median_seconds(call: Callable[[], object], runs: int = 21) -> float:
+    timings = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        call()
+        timings.append(time.perf_counter() - started)
+    return median(timings)

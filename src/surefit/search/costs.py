@@ -71,7 +71,9 @@ class CostModel:
                 return cheap, share
             if not proposal.insisted:
                 needed = self.seconds(cheap, share)
-                return Refusal("time", f"a fold would take about {max(needed, 0.1):,.1f} s, too long")
+                return Refusal(
+                    "time", f"a fold would take about {max(needed, 0.1):,.1f} s, too long"
+                )
             if not self._can_halve(share):
                 return cheap, share
             share /= 2
