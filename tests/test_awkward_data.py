@@ -249,3 +249,10 @@ def test_five_thousand_columns_and_two_hundred_rows():
     largest = model.coefficients.sort(pl.col("coefficient").abs())[-2:]
     found = dict(largest.select("column", "coefficient").iter_rows())
     assert found == pytest.approx({"gene17": 3, "gene4242": -2}, abs=0.05)
+
+
+def test_many_constant_columns_take_one_line_of_the_summary():
+    model = fit({**line(), **{f"flat{j}": [1] * 200 for j in range(9)}})
+    assert sum(finding.kind == "constant" for finding in model.findings) == 9
+    assert "9 columns are empty or never vary" in str(model)
+    assert "always has the same value" not in str(model)

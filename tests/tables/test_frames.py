@@ -63,12 +63,19 @@ def test_awkward_names():
     frame = pd.DataFrame(np.arange(27).reshape(3, 9) ** 2)
     frame.columns = pd.Index(names, dtype=object, tupleize_cols=False)
     columns = columns_of(frame)
-    expected = ["a[0]<1:,", "größe", "größe_2", "7", "('x', 1)", "column_6", "padded", "*", "^a.*$"]
-    assert [column.name for column in columns] == expected
+    expected = ["a[0]<1:,", "größe", "größe_2", "7", "('x', 1)", "column_6", "padded", "*"]
+    assert [column.name for column in columns] == [*expected, "^a.*$_"]
     np.testing.assert_array_equal(
         warned(read_rows, frame, columns)[0].rows.values, frame.to_numpy()
     )
     assert find_column(7, expected, "the target") == "7"
+
+
+def test_names_that_look_like_patterns_hold_any_type():
+    days = [f"2024-01-{day:02}" for day in range(1, 29)] * 2
+    table = {"^day$": days, "^kind$": [" a", "b"] * 28, "^y$": ["no", "yes"] * 28}
+    model, _ = warned(surefit.fit, table, "^y$", methods=["linear"], trials=1)
+    assert model.predict(table).tolist() == table["^y$"]
 
 
 def test_names_match_despite_case_only_when_that_is_unambiguous():

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from surefit.errors import quoted
 from surefit.record.run import Run
 from surefit.record.search_log import Entry
 from surefit.stats.metrics import METRICS
@@ -13,6 +14,7 @@ from surefit.stats.risk import Risk, figure
 
 WIDTH = 100
 MOST_CHECKS = 6
+IDLE = ("constant", "empty")
 ENDINGS = {
     "converged": "; stopped early, as more tries had stopped helping",
     "exhausted": "; nothing was left to try",
@@ -78,10 +80,11 @@ def lines(run: Run) -> Iterator[Line]:
             "Simpler",
             f"in cross-validation, {simpler} was not shown to be worse than the best single method",
         )
-    for finding in run.findings[:MOST_CHECKS]:
-        yield "Check", finding.message
-    if len(run.findings) > MOST_CHECKS:
-        yield "", f"and {len(run.findings) - MOST_CHECKS} more: see the findings, or the report"
+    checks = _checks(run)
+    for check in checks[:MOST_CHECKS]:
+        yield "Check", check
+    if len(checks) > MOST_CHECKS:
+        yield "", f"and {len(checks) - MOST_CHECKS} more: see the findings, or the report"
     yield "Holds", _held_rows(run)
 
 
@@ -185,3 +188,13 @@ def _held_rows(run: Run) -> str:
     if run.holds_rows:
         held.append("the training rows that its neighbour or kernel methods predict from")
     return ", and ".join(held) + " (keep_rows=False holds none)" if held else "no training rows"
+
+
+def _checks(run: Run) -> list[str]:
+    """The findings, with columns that hold nothing to learn from gathered at the end."""
+    idle = [each for each in run.findings if each.kind in IDLE]
+    if len(idle) < 3:
+        return [each.message for each in run.findings]
+    names = quoted((each.column for each in idle), 3)
+    gathered = f"{len(idle):,} columns are empty or never vary, so they were left out: {names}."
+    return [*(each.message for each in run.findings if each.kind not in IDLE), gathered]

@@ -27,7 +27,9 @@ def clean_name(name: object) -> str:
     text = "" if name is None else str(name)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
-    return " ".join(text.replace("\ufeff", "").split())
+    text = " ".join(text.replace("\ufeff", "").split())
+    # polars takes such a name for a pattern, even in the methods of a single column.
+    return f"{text}_" if text.startswith("^") and text.endswith("$") else text
 
 
 def numbered(position: int) -> str:
