@@ -92,7 +92,7 @@ def test_what_is_not_data_is_left_out_and_counted(text, warning):
         ("text\nHi, you\nWin now\nOk\n", {"text": ["Hi, you", "Win now", "Ok"]}),
         ("a,tags\n1,x;y\n2,y;z\n", {"tags": ["x;y", "y;z"]}),
         ("a,a,,a_2\n1,2,3,4\n", {"a": [1], "a_3": [2], "column_3": [3], "a_2": [4]}),
-        ("x^2,*,^a.*$\n1,2,3\n", {"x^2": [1], "*": [2], "^a.*$": [3]}),
+        ("x^2,*,^a.*$\n1,2,3\n", {"x^2": [1], "*": [2], "^a.*$_": [3]}),
         ("#,colour\n1,#ff0000\n2,#00ff00\n", {"#": [1, 2]}),
         ("a,b,c\nNA,x,NA\n1,y,2\n3,x,4\n", {"a": [None, 1, 3]}),
         ("a,b,c\noops,x,1\n1,y,2\n3,x,4\n5,y,6\n7,x,8\n", {"a": [None, 1, 3, 5, 7]}),
