@@ -27,7 +27,7 @@ def check_writable(path: PathLike) -> None:
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[object]) -> None:
     """Each output can be written, and is neither an input nor another output."""
     taken = {_identity(source) for source in inputs if isinstance(source, str)}
-    for path in (output for output in outputs if output and output != "-"):
+    for path in filter(None, outputs):
         check_writable(path)
         if _identity(path) in taken and not _is_stream(_target(path)):
             raise SurefitError(

@@ -39,11 +39,12 @@ def command(
     from surefit.tables.writing import write_table
 
     (reading,) = build_groups([Reading], given(flags))
-    check_outputs([output], [model, data])
+    file = None if output == "-" else output
+    check_outputs([file], [model, data])
     kept = kept_names(keep)
     frames = prediction_frames(load(model), data, reading, kept, proba, interval, _is_text(output))
     rows = write_table(frames, output, as_written=kept)
-    if output not in (None, "-"):
+    if file:
         click.echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
 
 

@@ -87,7 +87,8 @@ def shares_of(rows: int, weight: Floats | None) -> Floats:
     """Weights that sum to one, or zeros if no row has any weight."""
     if weight is None:
         return np.full(rows, 1 / max(rows, 1))
-    return np.asarray(weight / (float(weight.sum()) or 1.0), dtype=float)
+    shares: Floats = np.asarray(weight, dtype=float) / (float(weight.sum()) or 1.0)
+    return shares
 
 
 def units_of(rows: int, group: Ints | None, ordered: bool) -> Ints | None:
