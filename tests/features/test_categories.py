@@ -64,6 +64,14 @@ def test_target_coding_matches_scikit_learn(random, monkeypatch):
         assert x[row, 0] == pytest.approx(others.sum() / (len(others) + 7), abs=1e-6)
 
 
+def test_many_rows_are_looked_up_as_few_are(random):
+    values = random.integers(3000, size=(9000, 1)).astype(float)
+    seen = values[:4000]
+    coded, _ = coding.fit_coding(seen, [(0, 0)], Supervision(random.random(4000), None, 0, 0))
+    counts = np.bincount(seen[:, 0].astype(int), minlength=3000)[values[:, 0].astype(int)]
+    np.testing.assert_allclose(coded.apply(Rows(values))[:, 1], np.log1p(counts), rtol=1e-6)
+
+
 def test_smoothing_estimates_noise_over_signal(random):
     ids = random.integers(2000, size=40_000)
     y = random.normal(size=2000)[ids] + 3 * random.normal(size=len(ids))

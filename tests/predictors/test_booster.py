@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from surefit.codec import DamagedError, decode, encode
+from surefit.predictors import booster_native
 from surefit.predictors.booster import Booster, lightgbm_bytes
 
 LINKS = {"l2": "identity", "poisson": "exp", "binary": "probabilities"}
@@ -40,6 +41,15 @@ def test_predicts_as_the_library_does(objective, rounds):
     for form in (booster, booster.compact(), decode(*encode(booster.compact()))):
         np.testing.assert_allclose(form.predict(x)[:, -expected.shape[1] :], expected, rtol=1e-12)
     assert (len(booster.compact().model) < len(whole.model)) == (rounds < 12)
+
+
+@pytest.mark.parametrize("rounds", [2, 7, 12])
+def test_a_batch_taken_through_the_trees_in_stretches_is_predicted_alike(rounds, monkeypatch):
+    x, library, whole = trained("multiclass")
+    monkeypatch.setattr(booster_native, "_CACHED_TEXT", len(whole.model) // 2)
+    scores = Booster("lightgbm", whole.model, rounds, whole.link).scores(x, start=1)
+    expected = library.predict(x, start_iteration=1, num_iteration=rounds - 1, raw_score=True)
+    np.testing.assert_allclose(scores, expected, atol=1e-12)
 
 
 def test_takes_every_kind_of_matrix():

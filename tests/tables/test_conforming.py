@@ -3,6 +3,8 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from table_samples import columns_of, customers, file_of, warned
 
 from surefit import SurefitError
@@ -51,9 +53,35 @@ def test_the_quick_way_reads_text_and_iso_dates_as_the_general_way_does():
         {"t": " e\u0301\xa0x\r\ny ", "d": "2024-01-31T10:00:00.25+01:00"},
         {"t": "", "d": None},
     ]
-    quick, general = quick_rows(records, columns), read_rows(pl.LazyFrame(records), columns).rows
+    quick, general = quick_rows(records, columns)[0], read_rows(pl.LazyFrame(records), columns).rows
     np.testing.assert_array_equal(quick.values, general.values)
     assert quick.texts["t"].tolist() == general.texts["t"].tolist() == ["é x\ny", None]
+
+
+NUMERALS = st.from_regex(r"-?[0-9]{0,3}([.,][0-9]{0,5})?", fullmatch=True) | st.none()
+LEVELS = st.sampled_from(["a", "A ", "b", "1,5", "new", "NA", "", None])
+RECORDS = st.fixed_dictionaries({"x": NUMERALS, "y": NUMERALS, "c": LEVELS, "d": LEVELS})
+
+
+@given(st.lists(RECORDS, min_size=1, max_size=2))
+def test_the_quick_way_gives_the_values_and_warnings_of_the_general_way(records):
+    columns = [Column(name, "number") for name in "xy"]
+    columns += [Column(name, "category", ("1,5", "a", "b")) for name in "cd"]
+    general = pl.LazyFrame(records, schema=dict.fromkeys("xycd", pl.String))
+    np.testing.assert_equal(values(records, columns), values(general, columns))
+
+
+def test_numbers_as_text_and_a_new_level_leave_the_rest_of_a_row_to_the_quick_way():
+    columns = [Column("x", "number"), *(Column(name, "category", ("a", "b")) for name in "cd")]
+    row = {"x": "-12.5", "c": "b", "d": "new"}
+    assert quick_rows(row, columns)[1] == [2]
+    found, said = values(row, columns)
+    assert found == [[-12.5, 1, UNSEEN]] and '"new"' in said
+
+
+def test_a_given_decimal_comma_holds_for_one_row():
+    assert values({"x": "1.250"}, [Column("x", "number")], decimal=",")[0] == [[1250]]
+    assert "could not be read" in values({"x": "1.25"}, [Column("x", "number")], decimal=",")[1]
 
 
 @pytest.mark.parametrize(

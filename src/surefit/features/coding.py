@@ -15,6 +15,8 @@ from surefit.tables.rows import Rows
 # With many classes, each coded column follows fewer of them, to stay near this many features.
 MOST_FEATURES = 160
 LEAST_SMOOTHING, MOST_SMOOTHING = 1.0, 200.0
+# From so many keys to look up, a table of buckets is worth building.
+_MANY_KEYS = 4_000
 
 # The keys in model files are made with these, so they can never change.
 _SHIFT = np.uint64(32)
@@ -56,11 +58,28 @@ class Coded(Source):
         count = len(self.first)
         hashes = _hashes(rows.values.take(self._columns, axis=1))
         keys = _keys(hashes[:, :count], hashes[:, count:], self._salts)
-        places = self.keys.searchsorted(keys)
+        places = self.keys.searchsorted(keys) if keys.size < _MANY_KEYS else self._places(keys)
         found = self.keys.take(places, mode="clip") == keys
         x = self.table.take(places, axis=0, mode="clip").astype(np.float64)
         x *= found[:, :, np.newaxis]
         return x.reshape(len(rows), count * self.table.shape[1])
+
+    def _places(self, keys: Values) -> Ints:
+        """As `searchsorted`. Keys are spread evenly, so their top bits nearly give their place."""
+        shift, starts = self._buckets
+        places: Ints = starts.take((keys >> shift).view(np.int64))
+        places += self.keys.take(places, mode="clip") < keys
+        further = self.keys.take(places, mode="clip") < keys
+        places[further] = self.keys.searchsorted(keys[further])
+        return places
+
+    @cached_property
+    def _buckets(self) -> tuple[np.uint64, Ints]:
+        """The bits to drop from a key, and the place of the first key with what is then left."""
+        bits = len(self.keys).bit_length() + 1
+        shift = np.uint64(64 - bits)
+        sizes = np.bincount((self.keys >> shift).view(np.int64), minlength=1 << bits)
+        return shift, np.cumsum(sizes) - sizes
 
     @cached_property
     def _columns(self) -> Ints:

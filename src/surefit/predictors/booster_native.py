@@ -5,6 +5,7 @@ row's trees do. The shared library alone has neither cost.
 """
 
 import ctypes
+import math
 import threading
 import weakref
 from ctypes import byref, c_int, c_int64, c_void_p
@@ -22,7 +23,9 @@ from surefit.predictors.booster_text import outline
 _RAW_SCORES, _CONTRIBUTIONS = 1, 3
 _FLOAT32, _FLOAT64, _INT64 = 0, 1, 3
 # Rows times trees below which waking other threads costs more than it saves.
-_LITTLE_WORK = 200_000
+_LITTLE_WORK = 20_000
+# The trees in so many bytes of a model stay in the processor's cache, which pays from so many rows.
+_CACHED_TEXT, _BATCH_ROWS = 300_000, 64
 # The library keeps its thread count in a global, and the rounds to use in the model. Calls that
 # overlap would overwrite both, so they take turns; a large one uses every core by itself.
 _LOCK = threading.Lock()
@@ -65,7 +68,14 @@ class NativeModel:
 
     def scores(self, x: Matrix, start: int, stop: int) -> Floats:
         """(rows, outputs): the sum of the trees of rounds `start` up to `stop`."""
-        return self._predict(x, _RAW_SCORES, start, stop, (self.outline.outputs,))
+        shape, rounds = (self.outline.outputs,), self.outline.rounds
+        # The library takes each row through every tree, so a batch goes a stretch at a time.
+        stretches = 1 + len(self._model) // _CACHED_TEXT if x.shape[0] >= _BATCH_ROWS else 1
+        step = math.ceil(rounds / stretches)
+        total = self._predict(x, _RAW_SCORES, start, min(start + step, stop), shape)
+        for first in range(start + step, min(stop, rounds), step):
+            total += self._predict(x, _RAW_SCORES, first, min(first + step, stop), shape)
+        return total
 
     def contributions(self, x: Matrix, rounds: int) -> Floats:
         """(rows, outputs, features + 1): exact Shapley values of the scores, then their base."""

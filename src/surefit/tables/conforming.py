@@ -55,10 +55,20 @@ def read_rows(
     >>> read_rows({"Age": "41", "zip": 2134}, columns).rows.values.tolist()
     [[41.0, 1.0]]
     """
-    is_simple = not (extra or optional or target or reading.missing or reading.date_format)
-    if is_simple and (rows := quick_rows(source, columns)) is not None:
-        return Batch(rows, _NO_COLUMNS)
-    reader = _Reader(source, Needs(columns, target, extra, optional), reading)
+    is_guessed = not (reading.missing or reading.date_format or reading.decimal)
+    is_simple = is_guessed and not (extra or optional or target)
+    quick = quick_rows(source, columns) if is_simple else None
+    if quick is None:
+        return _read_whole(source, Needs(columns, target, extra, optional), reading)
+    rows, unread = quick
+    if unread:
+        needs = Needs([columns[position] for position in unread], None, (), ())
+        rows.values[:, unread] = _read_whole(source, needs, reading).rows.values
+    return Batch(rows, _NO_COLUMNS)
+
+
+def _read_whole(source: Any, needs: Needs, reading: Reading) -> Batch:
+    reader = _Reader(source, needs, reading)
     batches = list(reader.batches(None))
     whole = batches[0] if len(batches) == 1 else _joined(batches)
     typed = pl.DataFrame([reader.typed(series) for series in whole.extra])

@@ -5,6 +5,7 @@ It takes only values that need no parsing and no warning, and leaves all else to
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import polars as pl
 from surefit.arrays import Values
 from surefit.tables.columns import Column
 from surefit.tables.frames import is_pandas
-from surefit.tables.rows import Rows
+from surefit.tables.rows import UNSEEN, Rows
 from surefit.tables.words import MISSING, naive_utc, text_of, tidy_text
 
 _MOST_ROWS = 64
@@ -22,17 +23,24 @@ _NUMBERS = (float, int, bool, np.float64, np.float32, np.int64, np.int32)
 _PLAIN_TYPES = (pl.String, pl.Boolean, pl.Categorical, pl.Null, pl.Date, pl.Datetime)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _DAY = datetime.timedelta(days=1)
+# Not 1.234, whose point could stand between thousands.
+_PLAIN_NUMBER = re.compile(r"-?(0(\.[0-9]+)?|[1-9][0-9]{0,14}(\.([0-9]{1,2}|[0-9]{4,}))?)")
 
 
-def quick_rows(source: Any, columns: Sequence[Column]) -> Rows | None:
+def quick_rows(source: Any, columns: Sequence[Column]) -> tuple[Rows, list[int]] | None:
+    """The rows, and the positions of the categories in them that are still to be read.
+
+    Only a category can be left on its own: how other cells are read may depend on the whole row.
+    """
     if type(source) is np.ndarray:
-        return _from_array(source, columns)
+        rows = _from_array(source, columns)
+        return None if rows is None else (rows, [])
     records = _records(source)
     if not columns or not records:
         return None
-    values, texts = [], {}
+    values, texts, unread = [], {}, []
     try:
-        for column in columns:
+        for position, column in enumerate(columns):
             if column.spelling.missing is not None:
                 return None
             cells = [record[column.name] for record in records]
@@ -41,9 +49,11 @@ def quick_rows(source: Any, columns: Sequence[Column]) -> Rows | None:
                 cells = [None] * len(cells)
             encode = _ENCODERS[column.kind]
             values.append([math.nan if cell is None else encode(cell, column) for cell in cells])
+            if column.kind == "category" and UNSEEN in values[-1]:
+                unread.append(position)
     except (KeyError, ValueError, OverflowError):
         return None
-    return Rows(np.array(values, dtype=np.float64).T.copy(), texts)
+    return Rows(np.array(values, dtype=np.float64).T.copy(), texts), unread
 
 
 def _records(source: Any) -> list[dict[Any, Any]] | None:
@@ -70,17 +80,21 @@ def _from_array(array: Values, columns: Sequence[Column]) -> Rows | None:
 
 
 def _number(cell: Any, column: Column) -> float:
-    if type(cell) not in _NUMBERS:
+    if type(cell) in _NUMBERS:
+        return float(cell)
+    if type(cell) is not str or column.spelling.decimal != "." or column.spelling.unit:
         raise ValueError
-    return float(cell)
+    if cell and not _PLAIN_NUMBER.fullmatch(cell):
+        raise ValueError
+    return float(cell or math.nan) + 0.0
 
 
 def _code(cell: Any, column: Column) -> float:
     if type(cell) is str:
-        return column.lookup.exact[cell]
+        return column.lookup.exact.get(cell, UNSEEN if cell else math.nan)
     if type(cell) not in _NUMBERS:
         raise ValueError
-    return math.nan if cell != cell else column.lookup.exact[text_of(cell)]
+    return math.nan if cell != cell else column.lookup.exact.get(text_of(cell), UNSEEN)
 
 
 def _days(cell: Any, column: Column) -> float:
