@@ -19,6 +19,7 @@ from surefit.search.plan import Plan
 from surefit.search.reserve import testing_seconds
 from surefit.search.scoring import corrected_score
 from surefit.search.stacking import fit_pool
+from surefit.search.thinning import kept_models
 
 # Testing may run this far past the budget before a member is left out for being slow to test.
 TESTING_SLACK = 0.3
@@ -31,11 +32,11 @@ class Selection:
     outputs: Floats
     pool: Pool | None = None
     last: Calibrate | Floor | None = None
-    # Each member's models: at first those of its folds.
+    # Each member's models: at first some of those of its folds.
     models: dict[Attempt, list[RowPredictor]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.models = {attempt: list(attempt.scored.predictors) for attempt in self.weights}
+        self.models = kept_models(self.weights)
 
     def predictor(self) -> RowPredictor:
         members = tuple(attempt.scored.predictor(self.models[attempt]) for attempt in self.weights)
@@ -86,7 +87,8 @@ def _single(board: Board, dataset: Dataset, plan: Plan, level: float) -> Attempt
 def _blended(board: Board, plan: Plan) -> Selection:
     contenders = board.contenders()
     outputs = [attempt.scored.outputs for attempt in contenders]
-    weights = blend_weights(outputs, board.objective, allowed=_affordable(contenders, plan))
+    allowed = _affordable(contenders, board, plan)
+    weights = blend_weights(outputs, board.objective, allowed=allowed)
     pool = None
     if plan.choose == "stack" and contenders[0].method.reads_columns:
         members = np.flatnonzero(weights)
@@ -101,9 +103,9 @@ def _blended(board: Board, plan: Plan) -> Selection:
     return Selection(chosen, pool.predict(side_by_side.astype(float)), pool)
 
 
-def _affordable(contenders: list[Attempt], plan: Plan) -> Allowed | None:
+def _affordable(contenders: list[Attempt], board: Board, plan: Plan) -> Allowed | None:
     """Keeps the blend within the latency, and quick enough to test in the time that is left."""
-    costs = np.array([[a.predict_seconds, testing_seconds(a, plan)] for a in contenders])
+    costs = np.array([[a.predict_seconds, testing_seconds(a, board, plan)] for a in contenders])
     limits = np.array([plan.latency or math.inf, max(plan.left(), 0) + TESTING_SLACK])
     # Those that are too slow even in a blend of a few are the only reason to check.
     if plan.latency is None and np.sort(costs[:, 1])[-3:].sum() <= limits[1]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.plan import Plan
+from surefit.search.thinning import kept_count
 
 # Parsing and trimming one fold model.
 SECONDS_PER_MODEL = 0.004
@@ -15,8 +16,9 @@ REFIT_GROWTH = 1.5
 FINAL_SEEDS = 2
 
 
-def testing_seconds(attempt: Attempt, plan: Plan) -> float:
-    models = 1 if plan.refits else len(attempt.scored.predictors)
+def testing_seconds(attempt: Attempt, board: Board, plan: Plan) -> float:
+    """At the weight that it has in the blend of the moment."""
+    models = 1 if plan.refits else kept_count(attempt.scored, board.weights.get(attempt, 0.0))
     return models * (SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * plan.rows_to_test)
 
 
@@ -40,6 +42,6 @@ def reserve(board: Board, plan: Plan, slots: int) -> float:
         choosing = 0.5 + 5 * choosing
     if plan.fixed_list:
         choosing += BBC_SECONDS_PER_CELL * len(board.objective) * outputs
-    testing = sum(testing_seconds(attempt, plan) for attempt in board.weights)
+    testing = sum(testing_seconds(attempt, board, plan) for attempt in board.weights)
     intervals = 0.15 + 1.5e-5 * plan.rows_to_test
     return choosing + testing + intervals + refit_seconds(board.weights, plan, slots)

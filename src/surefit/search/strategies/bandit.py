@@ -104,7 +104,7 @@ def _mutated(context: Context, arm: Arm, start: Settings) -> Settings:
 
 
 def _repeat(board: Board) -> Repeat | None:
-    """The member whose fold models, if there were more of them, would steady the blend most."""
+    """The member whose score, if it rested on more rounds of folds, would steady the blend most."""
     idle = [
         attempt
         for attempt in board.weights
