@@ -62,7 +62,7 @@ class _Fit:
         numbers = self.trial.folds
         if numbers == (LEAVE_ONE_OUT,):
             return (self._leave_one_out(),)
-        if not self.method.folds_together or len(numbers) == 1:
+        if len(numbers) == 1:
             return tuple(self._fold(number) for number in numbers)
         started = time.perf_counter()
         setups = [self._set_up(number) for number in numbers]

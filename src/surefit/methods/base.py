@@ -40,8 +40,6 @@ class Method(ABC):
     bounds_vc_dimension: ClassVar[bool] = False
     # Whether a fit cut short by the clock still leaves a useful predictor.
     anytime: ClassVar[bool] = False
-    # Whether `train_together` is quicker than one fold after another.
-    folds_together: ClassVar[bool] = False
 
     @property
     def readable(self) -> bool:
@@ -87,6 +85,10 @@ class Method(ABC):
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         """Changes that bring `self.seconds` down towards `seconds`, at the least loss."""
         return {}
+
+    def folds_at_once(self, folds: int, device: str) -> int:
+        """How many of so many folds one trial should hand to `train_together`."""
+        return 1
 
     def train_together(self, settings: Settings, folds: Sequence[Training]) -> list[Path]:
         return [self.train(settings, data) for data in folds]

@@ -42,13 +42,16 @@ class Deep(Method):
     path_setting = "epochs"
     extra = ("neural", "torch")
     anytime = True
-    folds_together = True
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
         return Recipe(numbers="robust", codes=shape.codes > 0, single_precision=True)
 
     def train(self, settings: Settings, data: Training) -> Path:
         return self.train_together(settings, [data])[0]
+
+    def folds_at_once(self, folds: int, device: str) -> int:
+        # On the CPU, halves lose little to overhead, and two cores can work on one candidate.
+        return folds if device == "cuda" else math.ceil(folds / 2)
 
     def train_together(self, settings: Settings, folds: Sequence[Training]) -> list[Path]:
         from surefit.methods.neural.loop import train_folds
@@ -74,6 +77,11 @@ class Deep(Method):
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         return _weights(settings, shape)
+
+    def starts(self, shape: Shape) -> list[Settings]:
+        # After the defaults: one for a signal with little noise, and one for a smooth signal.
+        exact = {"length": 2.0, "members": 1, "dropout": 0.0, "learning_rate": 0.07}
+        return [{}, exact, {"curves": 0.0}]
 
 
 def _plan(settings: Settings, shape: Shape) -> Plan:

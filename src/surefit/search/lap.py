@@ -50,12 +50,11 @@ class Lap:
             yield result
 
 
-def batches(numbers: tuple[int, ...], together: bool) -> list[tuple[int, ...]]:
+def batches(numbers: tuple[int, ...], at_once: int) -> list[tuple[int, ...]]:
     """The folds of each trial. Special folds always go alone."""
     ordinary = tuple(number for number in numbers if number >= 0)
-    if not together or not ordinary:
-        return [(number,) for number in numbers]
-    return [ordinary, *((number,) for number in numbers if number < 0)]
+    groups = [ordinary[start : start + at_once] for start in range(0, len(ordinary), at_once)]
+    return [*groups, *((number,) for number in numbers if number < 0)]
 
 
 def join(results: list[FoldResult], folds: Folds, among: Ints, repeats: int = 1) -> WholePath:

@@ -140,8 +140,8 @@ class Scheduler:
         if attempt is None and self.board.attempt_at(proposal):
             return False
         draft = attempt or Attempt(proposal, proposal.candidate, proposal.share)
-        lanes = 1 if draft.method.folds_together else self._slots
-        waves = math.ceil(folds / lanes) + refits_per_fold(self.plan)
+        at_once = draft.method.folds_at_once(folds, self.dataset.device)
+        waves = at_once * math.ceil(folds / at_once / self._slots) + refits_per_fold(self.plan)
         fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
         promised = sum(lap.seconds_to_come for lap in self.laps) / self._slots
         seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
@@ -182,7 +182,7 @@ class Scheduler:
         numbers += (RESUBSTITUTION,) * self.plan.by_penalty
         last_point = attempt.score.point if attempt.score else None
         trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
-        groups = batches(numbers, attempt.method.folds_together)
+        groups = batches(numbers, attempt.method.folds_at_once(len(numbers), self.dataset.device))
         trials = [dataclasses.replace(trial, folds=group) for group in groups]
         attempt.repeats += len(repeats)
         shape = on_share(self.dataset.shape, attempt.share)
