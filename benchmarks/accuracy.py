@@ -4,7 +4,7 @@
     python benchmarks/accuracy.py ../shared/data --options '{"protocol": "refit"}'
 
 Each set is split two to one, and the tool sees only the two thirds. The peers' figures come from
-peers.json beside this file, which peers.py writes.
+runs.json beside this file; --record adds this run to it, for results.py to show.
 """
 
 import argparse
@@ -14,23 +14,11 @@ import warnings
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from runs import REFERENCE_BUDGET, best_peers, record
 from splits import benchmark_sets, error_of, median_seconds, read_split
 
 import surefit
 from surefit.execution.limits import usable_cores
-
-PEERS = Path(__file__).with_name("peers.json")
-REFERENCE_BUDGET = 30
-
-
-def best_peers(split: int) -> dict[str, float]:
-    """For each set, the least error that any peer reached on this split in 30 s."""
-    best: dict[str, float] = {}
-    for run in json.loads(PEERS.read_text()):
-        if (run["budget"], run["split"]) == (REFERENCE_BUDGET, split):
-            for name, error in run["errors"].items():
-                best[name] = min(error, best.get(name, error))
-    return best
 
 
 def measure(folder: Path, entry: dict, split: int, budget: float, options: dict) -> dict:
@@ -41,14 +29,16 @@ def measure(folder: Path, entry: dict, split: int, budget: float, options: dict)
     model = surefit.fit(train, entry["target"], task=task, budget=budget, progress=False, **options)
     seconds = time.perf_counter() - started
     predict = model.predict if is_regression else model.predict_proba
-    error = error_of(test[entry["target"]], predict(test), model.classes)
-    row = dict.fromkeys(train.columns) | train.iloc[0].dropna().to_dict()
+    rows = test.drop(columns=entry["target"])
+    error = error_of(test[entry["target"]], predict(rows), model.classes)
+    row = dict.fromkeys(rows.columns) | rows.iloc[0].dropna().to_dict()
     members = model.leaderboard.filter(model.leaderboard["weight"] > 0)
     return {
         "error": error,
         "seconds": seconds,
         "busy": model.leaderboard["seconds"].sum() / (seconds * usable_cores()),
-        "row_seconds": median_seconds(lambda: model.predict(row)),
+        "row_seconds": median_seconds(lambda: predict(row)),
+        "batch_seconds": median_seconds(lambda: predict(rows), runs=1),
         "candidates": (model.leaderboard["seconds"] > 0).sum() - 1,
         "members": members.select("method", "settings", "weight", "cv").rows(),
         "leaderboard": model.leaderboard.select(
@@ -66,6 +56,7 @@ def main() -> None:
     parser.add_argument("--options", type=json.loads, default={}, help="for fit, as JSON")
     parser.add_argument("--out", type=Path, help="also write the results as JSON")
     parser.add_argument("--against", type=Path, help="such a file, in place of the peers")
+    parser.add_argument("--record", metavar="TOOL", help='such as "surefit" or "surefit refit"')
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", surefit.SurefitWarning)
     # Imports are outside the clock, as they are for the peers.
@@ -90,6 +81,8 @@ def main() -> None:
             f"| {1000 * result['row_seconds']:.1f} |",
             flush=True,
         )
+        if arguments.record:
+            record(arguments.record, arguments.budget, arguments.split, name, result)
         if arguments.out:
             arguments.out.write_text(json.dumps(results, indent=1))
 

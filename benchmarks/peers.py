@@ -1,4 +1,4 @@
-"""Runs a peer on the benchmark's split, and records its errors in peers.json.
+"""Runs a peer on the benchmark's split, and records its errors and times in runs.json.
 
 Each peer needs an environment of its own, with pandas and scikit-learn:
 
@@ -10,44 +10,45 @@ Each peer needs an environment of its own, with pandas and scikit-learn:
 """
 
 import argparse
-import json
 import tempfile
 import time
 from importlib.metadata import version
 from pathlib import Path
 
+from runs import REFERENCE_BUDGET, record
 from splits import benchmark_sets, error_of, median_seconds, read_split
 
-PEERS = Path(__file__).with_name("peers.json")
 CORES = 2
 
 
-def autogluon(train, test, entry, arguments):
+def autogluon(train, entry, arguments, folder):
+    """Fits, and returns the seconds that took, a function that predicts, and its classes."""
     from autogluon.tabular import TabularPredictor
 
     is_regression = entry["task"] == "regression"
-    with tempfile.TemporaryDirectory() as folder:
-        predictor = TabularPredictor(
-            entry["target"],
-            problem_type=entry["task"],
-            eval_metric="rmse" if is_regression else "log_loss",
-            path=folder,
-            verbosity=0,
-        )
-        predictor.fit(train, presets=arguments.preset, time_limit=arguments.budget, num_cpus=CORES)
-        predictor.persist()
-        row = test.iloc[:1]
-        print(f"One row: {1000 * median_seconds(lambda: predictor.predict(row)):.1f} ms")
-        if is_regression:
-            return predictor.predict(test).to_numpy(), None
-        shares = predictor.predict_proba(test).sort_index(axis=1)
-        return shares.to_numpy(), list(shares.columns)
+    started = time.perf_counter()
+    predictor = TabularPredictor(
+        entry["target"],
+        problem_type=entry["task"],
+        eval_metric="rmse" if is_regression else "log_loss",
+        path=folder,
+        verbosity=0,
+    )
+    predictor.fit(train, presets=arguments.preset, time_limit=arguments.budget, num_cpus=CORES)
+    seconds = time.perf_counter() - started
+    print("Trained:", *predictor.model_names())
+    predictor.persist()
+    if is_regression:
+        return seconds, lambda rows: predictor.predict(rows).to_numpy(), None
+    classes = sorted(predictor.class_labels)
+    return seconds, lambda rows: predictor.predict_proba(rows)[classes].to_numpy(), classes
 
 
-def flaml(train, test, entry, arguments):
+def flaml(train, entry, arguments, folder):
     from flaml import AutoML
 
     is_regression, target = entry["task"] == "regression", entry["target"]
+    started = time.perf_counter()
     automl = AutoML()
     automl.fit(
         train.drop(columns=target),
@@ -58,10 +59,24 @@ def flaml(train, test, entry, arguments):
         n_jobs=CORES,
         verbose=0,
     )
-    rows = test.drop(columns=target)
+    seconds = time.perf_counter() - started
     if is_regression:
-        return automl.predict(rows), None
-    return automl.predict_proba(rows), list(automl.classes_)
+        return seconds, automl.predict, None
+    return seconds, automl.predict_proba, list(automl.classes_)
+
+
+def measure(fit, entry: dict, arguments: argparse.Namespace) -> dict:
+    train, test = read_split(arguments.folder, entry, arguments.split)
+    rows = test.drop(columns=entry["target"])
+    row = rows.iloc[:1]
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, predict, classes = fit(train, entry, arguments, folder)
+        return {
+            "error": error_of(test[entry["target"]], predict(rows), classes),
+            "seconds": seconds,
+            "row_seconds": median_seconds(lambda: predict(row)),
+            "batch_seconds": median_seconds(lambda: predict(rows), runs=1),
+        }
 
 
 def main() -> None:
@@ -69,29 +84,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("peer", choices=["autogluon", "flaml"])
     parser.add_argument("--preset", default="medium_quality", help="AutoGluon's")
-    parser.add_argument("--budget", type=int, default=30)
+    parser.add_argument("--budget", type=int, default=REFERENCE_BUDGET)
     parser.add_argument("--split", type=int, default=0)
     parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
     arguments = parser.parse_args()
     if arguments.peer == "autogluon":
-        run, tool = autogluon, f"AutoGluon {version('autogluon.tabular')} {arguments.preset}"
+        fit, tool = autogluon, f"AutoGluon {version('autogluon.tabular')} {arguments.preset}"
     else:
-        run, tool = flaml, f"FLAML {version('flaml')}"
+        fit, tool = flaml, f"FLAML {version('flaml')}"
 
-    runs = json.loads(PEERS.read_text())
-    key = {"tool": tool, "budget": arguments.budget, "split": arguments.split}
-    record = next((each for each in runs if key.items() <= each.items()), None)
-    if record is None:
-        runs.append(record := {**key, "errors": {}})
     for entry in benchmark_sets(arguments.folder, arguments.sets):
-        train, test = read_split(arguments.folder, entry, arguments.split)
-        started = time.perf_counter()
-        error = error_of(test[entry["target"]], *run(train, test, entry, arguments))
-        print(
-            f"{entry['name']}: {error:.5g} after {time.perf_counter() - started:.0f} s", flush=True
-        )
-        record["errors"][entry["name"]] = float(f"{error:.5g}")
-        PEERS.write_text(json.dumps(runs, indent=2) + "\n")
+        result = measure(fit, entry, arguments)
+        print(f"{entry['name']}: {result['error']:.5g} after {result['seconds']:.0f} s", flush=True)
+        record(tool, arguments.budget, arguments.split, entry["name"], result)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,13 @@ import itertools
 import json
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from statistics import geometric_mean
 
 import numpy as np
-from accuracy import best_peers
 from library import OUT, PROCESSOR_SECONDS, file_of
+from runs import best_peers
 
 from surefit.methods.shape import Shape
 from surefit.search.blending import blend, blend_weights
@@ -28,7 +29,10 @@ from surefit.stats.metrics import get_metric
 from surefit.stats.outcomes import Outcomes
 
 TYPICAL_ROWS = {"small": 900, "medium": 4_000, "large": 20_000}
-KINDS = list(itertools.product(("binary", "multiclass", "regression"), SIZES, ("numeric", "coded")))
+TASKS = ("binary", "multiclass", "regression")
+KINDS = list(itertools.product(TASKS, SIZES, ("numeric", "coded"), ("simple", "complex")))
+# How much a data set counts towards an order for the other kind of signal.
+OTHER_SIGNAL = 0.4
 LENGTH = 18
 MIXES = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1.0], dtype=np.float32)[:, np.newaxis]
 # Of the processor time, this share goes to training.
@@ -45,6 +49,11 @@ class Table:
     outside: Objective
     # By candidate.
     results: dict[str, dict]
+
+    @cached_property
+    def kind(self) -> tuple[str, ...]:
+        losses = {n: self.inside.guide(self.results[n]["essence"]) for n in ("linear", "lightgbm")}
+        return tuple(kind_of(self.shape, losses).split())
 
 
 def load_tables() -> list[Table]:
@@ -70,12 +79,15 @@ def load_tables() -> list[Table]:
     return tables
 
 
-def resemblance(table: Table, kind: tuple[str, str, str]) -> float:
-    task, size, columns = kind
-    own_task, _, own_columns = kind_of(table.shape).split()
+def resemblance(table: Table, kind: tuple[str, ...], other_signal: float) -> float:
+    task, size, columns, signal = kind
+    own_task, _, own_columns, own_signal = table.kind
     by_size = math.exp(-(math.log(table.shape.rows / TYPICAL_ROWS[size]) ** 2) / 2)
     return (
-        (0.03 + by_size) * (1 if own_task == task else 0.3) * (1 if own_columns == columns else 0.4)
+        (0.03 + by_size)
+        * (1 if own_task == task else 0.3)
+        * (1 if own_columns == columns else 0.4)
+        * (1 if own_signal == signal else other_signal)
     )
 
 
@@ -92,8 +104,10 @@ def cost(table: Table, name: str) -> float:
     return table.results[name]["seconds"] + OVERHEAD_SECONDS if name in table.results else 0.0
 
 
-def learn_order(tables: list[Table], kind: tuple[str, str, str]) -> list[str]:
-    weights = np.array([resemblance(table, kind) for table in tables])
+def learn_order(
+    tables: list[Table], kind: tuple[str, ...], other_signal: float = OTHER_SIGNAL
+) -> list[str]:
+    weights = np.array([resemblance(table, kind, other_signal) for table in tables])
     blends = [with_member(t, t.results["linear"]["essence"], "lightgbm")[0] for t in tables]
     seen = {name for table in tables if table.shape.task == kind[0] for name in table.results}
     order = []
@@ -138,16 +152,17 @@ def main() -> None:
         target = files("surefit.search.strategies") / "orders.json"
         target.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
-    def left_out(table: Table) -> list[str]:
+    def left_out(table: Table, other_signal: float) -> list[str]:
         others = [other for other in tables if other is not table]
-        return learn_order(others, tuple(kind_of(table.shape).split()))
+        return learn_order(others, table.kind, other_signal)
 
     unlearnt = [name for name, entry in candidates().items() if "place" not in entry]
     print("| Order | ÷ best peer, with a third of the time | With all of it |\n|---|---|---|")
     for label, orders in {
         "As listed, unlearnt": [unlearnt] * len(tables),
-        "Learnt without the set": [left_out(table) for table in tables],
-        "Learnt from all sets": [learnt[kind_of(table.shape)] for table in tables],
+        "Learnt without the set, by shape alone": [left_out(table, 1.0) for table in tables],
+        "Learnt without the set": [left_out(table, OTHER_SIGNAL) for table in tables],
+        "Learnt from all sets": [learnt[" ".join(table.kind)] for table in tables],
     }.items():
         means = (
             geometric_mean(

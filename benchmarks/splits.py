@@ -36,7 +36,7 @@ def error_of(truth: pd.Series, predicted: np.ndarray, classes: list | None) -> f
     return float(log_loss(truth, predicted, labels=classes))
 
 
-def median_seconds(call: Callable[[], object], runs: int = 21) -> float:
+def median_seconds(call: Callable[[], object], runs: int = 11) -> float:
     timings = []
     for _ in range(runs):
         started = time.perf_counter()

@@ -11,8 +11,10 @@ from surefit.methods.preprocessing import PREPROCESSING
 from surefit.methods.registry import get_method
 from surefit.methods.shape import Shape
 from surefit.options.groups import STRATEGIES
+from surefit.search import scheduler
 from surefit.search.attempt import Proposal
 from surefit.search.costs import CostModel
+from surefit.search.strategies import portfolio
 from surefit.search.strategies.portfolio import candidates, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
@@ -96,8 +98,24 @@ def test_the_portfolio_names_real_settings(entry):
 
 
 def test_every_learnt_order_names_real_candidates():
-    assert len(orders()) == 18
+    assert len(orders()) == 36
     assert {name for order in orders().values() for name in order} <= candidates().keys()
+
+
+@pytest.mark.parametrize(
+    ("bend", "protocol", "third"), [(0, "holdout", "qda"), (9, "holdout", "knn"), (0, "bbc", "knn")]
+)
+def test_the_first_scores_pick_the_order_unless_the_list_must_be_fixed(
+    bend, protocol, third, monkeypatch
+):
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    table = pl.DataFrame(x).with_columns(y=x[:, 0] + x[:, 1] + bend * (x[:, 2] ** 2 - 0.5) > 0)
+    by_signal = {"simple": ["qda"], "complex": ["neighbours"]}
+    known = {kind: by_signal[kind.split()[-1]] for kind in orders()}
+    monkeypatch.setattr(portfolio, "orders", lambda: known)
+    monkeypatch.setattr(scheduler, "BATCH", 2)
+    model = surefit.fit(table, "y", trials=3, folds=3, protocol=protocol)
+    assert {method for method, _ in tried(model)} == {"linear", "lightgbm", third}
 
 
 class TestCostModel:

@@ -3,10 +3,13 @@
 candidates.json gives each one's method, settings, most share of the budget, and the ranges that a
 table's `Shape` must meet. orders.json, which benchmarks/portfolio.py learns, orders them for each
 kind of table. A candidate with a "place" is not learnt: it goes there in every order.
+
+The kind rests on the table's shape, and on the first scores of the methods marked as a "gauge".
 """
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -18,6 +21,8 @@ from surefit.search.strategies.context import Context
 # The most rows in a training fold, for each size of table.
 SIZES = {"small": 2_000, "medium": 9_000, "large": float("inf")}
 MOSTLY_CODED = 0.3
+# A signal is simple where the flexible gauge's loss is at least this share of the rigid one's.
+SIMPLE_FROM = 0.8
 
 
 @cache
@@ -30,10 +35,14 @@ def orders() -> dict[str, list[str]]:
     return _read("orders.json")
 
 
-def kind_of(shape: Shape) -> str:
+def kind_of(shape: Shape, losses: Mapping[str, float]) -> str:
+    """`losses` are those known so far, by method. Until they tell, a signal is taken as complex."""
     size = next(name for name, most in SIZES.items() if shape.rows <= most)
     columns = "coded" if shape.coded > MOSTLY_CODED * shape.columns else "numeric"
-    return f"{shape.task} {size} {columns}"
+    gauges = {e["gauge"]: e["method"] for e in candidates().values() if "gauge" in e}
+    flexible, rigid = (losses.get(gauges[role], math.nan) for role in ("flexible", "rigid"))
+    is_simple = flexible >= SIMPLE_FROM * rigid
+    return f"{shape.task} {size} {columns} {'simple' if is_simple else 'complex'}"
 
 
 def applies(entry: dict[str, Any], shape: Shape) -> bool:
@@ -54,14 +63,22 @@ def with_placed(learnt: Sequence[str], shape: Shape) -> list[str]:
 
 def portfolio(context: Context) -> Iterator[Proposal]:
     arms = {arm.method.name: arm for arm in context.arms}
-    for name in with_placed(orders()[kind_of(context.shape)], context.shape):
-        entry = candidates()[name]
+    offered: set[str] = set()
+    while waiting := [name for name in _order(context) if name not in offered]:
+        offered.add(waiting[0])
+        entry = candidates()[waiting[0]]
         if entry["method"] in arms:
             yield arms[entry["method"]].propose(
                 entry["settings"],
                 budget_share=entry["budget_share"],
                 insisted=entry.get("insisted", False),
             )
+
+
+def _order(context: Context) -> list[str]:
+    scored = [] if context.plan.fixed_list else [a for a in context.board.attempts if a.usable]
+    firsts = {attempt.candidate.method: attempt.scored.guide for attempt in reversed(scored)}
+    return with_placed(orders()[kind_of(context.shape, firsts)], context.shape)
 
 
 def _read(name: str) -> dict[str, Any]:
