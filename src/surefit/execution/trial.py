@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import field
+from functools import cached_property
 from typing import Any
 
 from surefit.arrays import Floats
@@ -35,7 +36,7 @@ class Trial:
     # What the search had proposed, before fitting it to the time: for a resumed run to recognise.
     origin: str = ""
 
-    @property
+    @cached_property
     def key(self) -> str:
         return json.dumps([self.candidate.key, self.folds, self.share, self.last_point, self.seed])
 

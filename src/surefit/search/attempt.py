@@ -59,7 +59,7 @@ class Score:
 
     @property
     def loss(self) -> float:
-        return float(np.mean(self.losses))
+        return float(sum(self.losses) / len(self.losses))
 
     @property
     def outputs(self) -> Floats:
@@ -128,13 +128,14 @@ class WholePath:
     def points(self) -> tuple[float, ...]:
         return max((fold.points for fold in self.folds), key=lambda p: (len(p), p[-1]))
 
-    def rounds(self, point: int) -> list[Floats]:
-        """The out-of-fold outputs of each repeat."""
+    def rounds(self, point: int | Ints) -> list[Floats]:
+        """The out-of-fold outputs of each repeat. Several points give a stack of them."""
         first, per_repeat = self.folds[0].predictions, len(self.folds) // self.repeats
-        rows = sum(map(len, self.places[:per_repeat]))
-        rounds = [np.empty((rows, first.shape[2]), first.dtype) for _ in range(self.repeats)]
+        shape = (*np.shape(point), sum(map(len, self.places[:per_repeat])), first.shape[2])
+        rounds = [np.empty(shape, first.dtype) for _ in range(self.repeats)]
         for i, (fold, place) in enumerate(zip(self.folds, self.places, strict=True)):
-            rounds[i // per_repeat][place] = fold.predictions[min(point, len(fold.points) - 1)]
+            reached = np.minimum(point, len(fold.points) - 1)
+            rounds[i // per_repeat][..., place, :] = fold.predictions[reached]
         return rounds
 
     def predictors(self, point: int) -> list[RowPredictor]:

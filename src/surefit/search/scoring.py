@@ -10,6 +10,8 @@ from surefit.search.objective import Objective
 from surefit.stats.paired import repeated_difference
 
 CLEARLY = 0.99
+# On a small table, scoring points one by one would keep the workers waiting.
+CELLS_AT_ONCE = 200_000
 
 
 def best_point(path: WholePath, objective: Objective) -> int:
@@ -18,14 +20,13 @@ def best_point(path: WholePath, objective: Objective) -> int:
     A metric that moves in steps is noisy, and blind to whether probabilities are true. Its own best
     point is taken only where that is clearly better than the guide's.
     """
-    ranks = np.array(
-        [
-            np.mean([objective.rank(outputs) for outputs in path.rounds(point)], axis=0)
-            for point in range(len(path.points))
-        ]
-    )
-    by_metric, by_guide = int(np.lexsort(ranks.T[::-1])[0]), int(np.argmin(ranks[:, 1]))
-    if objective.smooth or by_metric == by_guide:
+    guides = _guides(path, objective)
+    by_guide = int(np.argsort(guides, kind="stable")[0])
+    if objective.smooth:
+        return by_guide
+    losses = [np.mean(list(map(objective.loss, path.rounds(p)))) for p in range(len(guides))]
+    by_metric = int(np.lexsort((guides, losses))[0])
+    if by_metric == by_guide:
         return by_metric
     judged = [list(map(objective.judged, path.rounds(point))) for point in (by_metric, by_guide)]
     _, low, high = repeated_difference(objective.metric, judged[0], judged[1], CLEARLY)
@@ -71,6 +72,17 @@ def linked(link: Predictor | None, outputs: Floats) -> Floats:
 
 def mean_row_losses(score: Score, objective: Objective) -> Floats:
     return np.asarray(np.mean([objective.row_losses(outputs) for outputs in score.rounds], axis=0))
+
+
+def _guides(path: WholePath, objective: Objective) -> Floats:
+    """The guide loss at each point, averaged over the repeats."""
+    points, outputs = np.arange(len(path.points)), path.folds[0].predictions.shape[2]
+    step = max(1, CELLS_AT_ONCE // (len(objective) * outputs))
+    parts = [
+        [objective.guides(objective.essence(stack)) for stack in path.rounds(points[i : i + step])]
+        for i in points[::step]
+    ]
+    return np.asarray(np.hstack(parts).mean(axis=0))
 
 
 def _link(attempt: Attempt, outputs: Floats, objective: Objective) -> Predictor | None:
