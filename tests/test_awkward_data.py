@@ -256,3 +256,29 @@ def test_many_constant_columns_take_one_line_of_the_summary():
     assert sum(finding.kind == "constant" for finding in model.findings) == 9
     assert "9 columns are empty or never vary" in str(model)
     assert "always has the same value" not in str(model)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda path: surefit.read(path),
+        lambda path: fit(path),
+        lambda path: surefit.compare(["linear", "baseline"], path, "y", folds=2, jobs=1),
+    ],
+    ids=["read", "fit", "compare"],
+)
+def test_a_warning_names_the_line_that_called_surefit(call, tmp_path):
+    path = tmp_path / "small.csv"
+    path.write_text("x,y\nn/a,a\n" + "".join(f"{row % 7},{'ab'[row % 2]}\n" for row in range(30)))
+    with pytest.warns(surefit.SurefitWarning) as caught:
+        call(path)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
+@pytest.mark.parametrize(("rows", "is_vacuous"), [(40, True), (20_000, False)])
+def test_the_summary_says_when_the_training_bound_is_vacuous(rows, is_vacuous):
+    x = np.random.default_rng(0).normal(size=rows)
+    summary = " ".join(str(fit(pl.DataFrame({"x": x, "y": x > 0}))).split())
+    assert "(VC theory), the error is at most" in summary
+    assert ("at most 100.0%, which is vacuous" in summary) == is_vacuous

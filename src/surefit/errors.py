@@ -1,8 +1,11 @@
 """The errors and warnings that a user can cause, and the phrases they share."""
 
 import difflib
+import inspect
 import warnings
 from collections.abc import Iterable
+
+_GO_BETWEENS = ("surefit", "contextlib", "functools")
 
 
 class SurefitError(ValueError):
@@ -30,8 +33,12 @@ class SurefitWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, SurefitWarning, stacklevel=3)
+def warn(message: str, category: type[Warning] = SurefitWarning) -> None:
+    """The warning names the line that called surefit, however deep its cause lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def quoted(names: Iterable[object], most: int = 8) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from surefit.api.request import Request, parse_request
 from surefit.api.study import Study, read_study
-from surefit.errors import SurefitError
+from surefit.errors import SurefitError, warn
 
 _ONLY_FOR_FIT = ("protocol", "checkpoint")
 
@@ -45,4 +45,4 @@ def each_warning_once() -> Iterator[None]:
             yield
     finally:
         for category, text in dict.fromkeys((each.category, str(each.message)) for each in caught):
-            warnings.warn(text, category, stacklevel=4)
+            warn(text, category)

@@ -68,12 +68,10 @@ def lines(run: Run) -> Iterator[Line]:
     yield from _decision_lines(run)
     yield "Claim", run.risk.claim
     if bound := run.training_bound:
-        verdict = f"{bound.bound:.1%}"
+        verdict = f"the error is at most {min(bound.bound, 1):.1%}"
         if bound.bound >= 1 - run.baseline_outputs.max():
-            verdict = (
-                f"{verdict if bound.bound < 1 else 'over 100%'}: vacuous, as guessing does better"
-            )
-        yield "Bound", f"from the training rows alone (VC theory), the error is at most {verdict}"
+            verdict += ", which is vacuous: guessing does no worse"
+        yield "Bound", f"from the training rows alone (VC theory), {verdict}"
     if run.search.simpler is not None:
         simpler = _named(run.search.entries[run.search.simpler])
         yield (
