@@ -86,6 +86,10 @@ class Method(ABC):
         """Changes that bring `self.seconds` down towards `seconds`, at the least loss."""
         return {}
 
+    def costlier(self, settings: Settings) -> Settings:
+        """Changes that take a few times as long, and usually lower the loss."""
+        return {}
+
     def folds_at_once(self, folds: int, device: str) -> int:
         """How many of so many folds one trial should hand to `train_together`."""
         return 1

@@ -21,6 +21,7 @@ from surefit.methods.trees.boosters import (
     objective_of,
     path_of,
     quicker_rate,
+    slower_rate,
 )
 from surefit.methods.trees.growing import sorted_width
 from surefit.predictors.oblivious import ObliviousTrees
@@ -84,6 +85,9 @@ class CatBoost(Method):
 
     def starts(self, shape: Shape) -> list[Settings]:
         return [{}, {"depth": 4, "learning_rate": 0.1}]
+
+    def costlier(self, settings: Settings) -> Settings:
+        return slower_rate(settings)
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         return quicker_rate(settings, self.seconds(settings, shape) / seconds, 0.3)

@@ -12,6 +12,7 @@ from surefit.methods.neural.plan import (
     MOST_EMBEDDED,
     WAVES,
     Plan,
+    longer_and_wider,
     planned_epochs,
     shortened,
 )
@@ -71,6 +72,9 @@ class Deep(Method):
     def memory(self, settings: Settings, shape: Shape) -> float:
         # Five folds are held at once, each as its matrix and as a tensor.
         return 4e8 + 5 * (24.0 * shape.rows * shape.width + 100.0 * _weights(settings, shape))
+
+    def costlier(self, settings: Settings) -> Settings:
+        return longer_and_wider(settings)
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         return shortened(settings, lambda changed: self.seconds(changed, shape), seconds)

@@ -13,6 +13,7 @@ from surefit.methods.boosting import ROUNDS, Patience, planned_rounds, reached_r
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
+from surefit.methods.trees.boosters import slower_rate
 from surefit.predictors.booster import Booster, Link, lightgbm_bytes
 
 CHECK_EVERY = 8
@@ -83,6 +84,9 @@ class LightGBM(Method):
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         return shape.rows * (14.0 * (shape.columns + 100 * shape.texts) + 150.0 * shape.outputs)
+
+    def costlier(self, settings: Settings) -> Settings:
+        return slower_rate(settings)
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         rate = settings["learning_rate"] * self.seconds(settings, shape) / seconds

@@ -9,6 +9,7 @@ import numpy as np
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.mlp_trainer import Trainer, ramp_count
+from surefit.methods.neural.plan import longer_and_wider
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -68,6 +69,9 @@ class MultilayerPerceptron(Method):
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         return 16.0 * shape.rows * shape.width + 80.0 * _weights(settings, shape) + 2e8
+
+    def costlier(self, settings: Settings) -> Settings:
+        return longer_and_wider(settings)
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         length = settings["length"] * seconds / self.seconds(settings, shape)

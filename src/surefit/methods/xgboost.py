@@ -20,6 +20,7 @@ from surefit.methods.trees.boosters import (
     objective_of,
     path_of,
     quicker_rate,
+    slower_rate,
 )
 from surefit.methods.trees.xgboost_export import xgboost_bytes
 from surefit.predictors.booster import Booster
@@ -78,6 +79,9 @@ class XGBoost(Method):
 
     def starts(self, shape: Shape) -> list[Settings]:
         return [{}, {"depth": 3, "column_share": 0.4, "learning_rate": 0.1}]
+
+    def costlier(self, settings: Settings) -> Settings:
+        return slower_rate(settings)
 
     def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
         return quicker_rate(settings, self.seconds(settings, shape) / seconds, 0.3)

@@ -7,6 +7,7 @@ from surefit.methods.settings import Settings
 
 # A run shorter than this share of the planned one is not worth starting.
 LEAST_SHARE = 0.15
+MOST_GROWN_WIDTH = 512
 # `deep` gives each of so many numbers a few learnt curves, each a sum of a few waves.
 MOST_EMBEDDED, CURVES, WAVES = 128, 2, 4
 
@@ -36,6 +37,12 @@ def shortened(settings: Settings, cost: Callable[[Settings], float], seconds: fl
     fixed = cost({**settings, "length": 0.0})
     share = (seconds - fixed) / (cost(settings) - fixed)
     return {"length": float(f"{settings['length'] * max(share, LEAST_SHARE):.2g}")}
+
+
+def longer_and_wider(settings: Settings) -> Settings:
+    """Listed epochs would not grow with `length`."""
+    wider = min(settings["width"] * 3 // 2, max(settings["width"], MOST_GROWN_WIDTH))
+    return {"width": wider} | ({} if settings["epochs"] else {"length": 2 * settings["length"]})
 
 
 def channel_counts(pixels: Sequence[int], first: int) -> list[int]:

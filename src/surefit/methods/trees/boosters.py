@@ -16,6 +16,7 @@ from surefit.methods.trees.growing import standard_target
 from surefit.predictors.booster import Booster, Link, apply_link
 from surefit.predictors.oblivious import ObliviousTrees
 
+SLOWEST_RATE = 0.005
 CHECK_EVERY = 8
 # The most that rounds times the learning rate may come to.
 MOST_DISTANCE = 120
@@ -100,6 +101,12 @@ def expected_rounds(settings: Settings, shape: Shape, pace: float) -> float:
     """More rows call for a longer run. `pace` is its length for one row at learning rate 1."""
     distance = min(MOST_DISTANCE, pace * shape.rows**0.25 * (1 if shape.classes else 2.5))
     return float(max(settings["rounds"] or [distance / settings["learning_rate"]]))
+
+
+def slower_rate(settings: Settings) -> Settings:
+    """Listed rounds would not grow to make up for it."""
+    rate = float(f"{0.4 * settings['learning_rate']:.2g}")
+    return {"learning_rate": rate} if rate >= SLOWEST_RATE and not settings["rounds"] else {}
 
 
 def quicker_rate(settings: Settings, slowness: float, fastest: float) -> Settings:

@@ -10,6 +10,7 @@ from surefit.search.space import Arm
 from surefit.search.strategies.bandit import tune
 from surefit.search.strategies.blind import random
 from surefit.search.strategies.context import Context, Wishes, take_turns
+from surefit.search.strategies.long_run import with_harder_training
 from surefit.search.strategies.portfolio import portfolio
 
 SAMPLE_ROWS = 20_000
@@ -24,6 +25,10 @@ def auto(context: Context) -> Wishes:
         context.plan.trials or context.plan.fixed_list
     ):
         yield from _on_a_sample_first(context, list(itertools.islice(openings, SAMPLED_CANDIDATES)))
+    return (yield from with_harder_training(context, _open_then_tune(context, openings)))
+
+
+def _open_then_tune(context: Context, openings: Iterator[Proposal]) -> Wishes:
     yield from openings
     if context.plan.fixed_list:
         return (yield from random(context))

@@ -17,6 +17,7 @@ from typing import Any
 from surefit.methods.shape import Shape
 from surefit.search.attempt import Proposal
 from surefit.search.strategies.context import Context
+from surefit.search.strategies.long_run import has_lost, is_long
 
 # The most rows in a training fold, for each size of table.
 SIZES = {"small": 2_000, "medium": 9_000, "large": float("inf")}
@@ -67,7 +68,8 @@ def portfolio(context: Context) -> Iterator[Proposal]:
     while waiting := [name for name in _order(context) if name not in offered]:
         offered.add(waiting[0])
         entry = candidates()[waiting[0]]
-        if entry["method"] in arms:
+        is_spent = is_long(context) and has_lost(context.board, entry["method"])
+        if entry["method"] in arms and not is_spent:
             yield arms[entry["method"]].propose(
                 entry["settings"],
                 budget_share=entry["budget_share"],
