@@ -57,6 +57,8 @@ def print_summary(runs: Runs, best: dict[str, float]) -> None:
 def print_speeds(runs: Runs) -> None:
     default = next(tool for tool, _ in runs if tool.endswith("medium_quality"))
     own, peer = runs["surefit", REFERENCE_BUDGET], runs[default, REFERENCE_BUDGET]
+    busy = [result["busy"] for result in own.values()]
+    print(f"Cores busy: median {median(busy):.0%}, from {min(busy):.0%} to {max(busy):.0%}.\n")
     if not all("row_seconds" in result for result in peer.values()):
         return
     rows = []
@@ -66,8 +68,6 @@ def print_speeds(runs: Runs) -> None:
         spread = f"{median(faster):.1f} ({min(faster):.1f} to {max(faster):.1f})"
         rows.append([label, *(f"{each:.3g} ms" for each in medians), spread])
     print_table(["Predicting", "surefit", default, "Times faster: median (range)"], rows)
-    busy = [result["busy"] for result in own.values()]
-    print(f"Cores busy: median {median(busy):.0%}, from {min(busy):.0%} to {max(busy):.0%}.")
 
 
 def plot(runs: Runs, best: dict[str, float], path: Path) -> None:
