@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from table_samples import columns_of, customers, file_of, warned
 
@@ -63,12 +63,17 @@ LEVELS = st.sampled_from(["a", "A ", "b", "1,5", "new", "NA", "", None])
 RECORDS = st.fixed_dictionaries({"x": NUMERALS, "y": NUMERALS, "c": LEVELS, "d": LEVELS})
 
 
+@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(RECORDS, min_size=1, max_size=2))
+@example([{"y": "-", "x": "0", "c": "a", "d": "a"}, {"x": "-", "y": "0", "c": "a", "d": "a"}])
 def test_the_quick_way_gives_the_values_and_warnings_of_the_general_way(records):
     columns = [Column(name, "number") for name in "xy"]
     columns += [Column(name, "category", ("1,5", "a", "b")) for name in "cd"]
-    general = pl.LazyFrame(records, schema=dict.fromkeys("xycd", pl.String))
-    np.testing.assert_equal(values(records, columns), values(general, columns))
+    # Warnings name columns in the source's order, and the keys are drawn in any.
+    general = pl.LazyFrame(records, schema=dict.fromkeys(records[0], pl.String))
+    (found, said), (expected, told) = values(records, columns), values(general, columns)
+    np.testing.assert_array_equal(found, expected)
+    assert said == told
 
 
 def test_numbers_as_text_and_a_new_level_leave_the_rest_of_a_row_to_the_quick_way():
