@@ -56,6 +56,12 @@ class Problem:
     priors: dict[Any, float] | None = option(
         None, values.priors, "JSON", "{label: share} where the model will be used."
     )
+    bounds: tuple[float, float] | None = option(
+        None,
+        values.bounds,
+        "LOW,HIGH",
+        "The range of predictions; an empty end is open. Default: what the target suggests.",
+    )
     group: str | None = option(None, text, "COL", "Rows that share its value stay together.")
     order_by: str | None = option(None, text, "COL", "Time: train on the past, test on the future.")
     weight: str | None = option(None, text, "COL", "The relative importance of each row.")
@@ -125,7 +131,7 @@ class Search:
         None, values.duration, "TIME", "The most time to predict one row: seconds, or 5ms."
     )
     keep_rows: bool = option(
-        True, switch, None, "Whether the model may hold training rows. Default: it may."
+        False, switch, None, "Let the model hold rows of the data, and rare words and levels."
     )
 
 

@@ -1,6 +1,7 @@
 """Converters for the options whose values have a structure of their own."""
 
 import datetime
+import math
 import numbers
 import os
 import re
@@ -126,6 +127,21 @@ def priors(value: Any) -> dict[Any, float]:
     if not shares or min(shares.values()) <= 0:
         raise ValueError("Give each class a positive share.")
     return shares
+
+
+def bounds(value: Any) -> tuple[float, float]:
+    """An end that is None or empty is open."""
+    try:
+        ends = value.split(",") if isinstance(value, str) else value
+        low, high = (
+            limit if end is None or not str(end).strip() else float(end)
+            for end, limit in zip(ends, (-math.inf, math.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        low = high = 0.0
+    if not low < high:
+        raise ValueError("Give a low end and a higher one, such as (0, 100) or (0, None).")
+    return low, high
 
 
 def types(value: Any) -> dict[str, str]:
