@@ -15,6 +15,8 @@ from surefit.stats.approximate import Spread, hull
 from surefit.stats.claims import population
 from surefit.stats.exact import Interval, binomial_ends
 from surefit.stats.metrics import Metric
+from surefit.stats.metrics.auc import Auc
+from surefit.stats.metrics.base import absent_classes
 from surefit.stats.metrics.classification import BalancedError, Error
 from surefit.stats.metrics.mean import MeanLoss, mean_interval
 from surefit.stats.outcomes import Outcomes, shares_of, unit_sums, units_of
@@ -23,6 +25,47 @@ from surefit.stats.risk import Risk
 PERMUTATIONS = 1999
 # More units than this are pooled at random and flipped together, which keeps the test valid.
 _MOST_FLIPPED = 2000
+
+
+def gain_over_baseline(
+    metric: Metric, outcomes: Outcomes, baseline: Outcomes, level: float
+) -> Risk:
+    """How much better than a constant a predictor is on the same rows, on the metric's scale.
+
+    Above zero favours the predictor, whichever way the metric runs.
+    """
+    if _is_known_in_advance(metric, baseline):
+        own, known = metric.risk(outcomes, level), metric.value(baseline)
+        gain = replace(
+            own,
+            estimate=own.estimate - known,
+            low=own.low - known,
+            high=own.high - known,
+            bound=None if own.bound is None else own.bound - known,
+        )
+    else:
+        gain = difference_risk(metric, outcomes, baseline, level)
+    if not metric.higher_is_better:
+        gain = replace(
+            gain,
+            estimate=0.0 - gain.estimate,
+            low=0.0 - gain.high,
+            high=0.0 - gain.low,
+            bound=None if gain.bound is None else 0.0 - gain.bound,
+        )
+    claim = (
+        f"{'Interval' if gain.exact else 'Approximate interval'} for this predictor's gain in "
+        f"{metric.name} over the baseline, on {population(outcomes)}; above zero favours it."
+    )
+    return replace(gain, higher_is_better=True, claim=claim)
+
+
+def _is_known_in_advance(metric: Metric, baseline: Outcomes) -> bool:
+    """Whether a constant scores the same on any rows, as with its AUC of a half."""
+    if not baseline.classes or absent_classes(baseline):
+        return False
+    by_class = baseline.priors is not None or isinstance(metric, Auc | BalancedError)
+    return by_class and math.isfinite(metric.value(baseline))
 
 
 def difference_risk(metric: Metric, outcomes: Outcomes, other: Outcomes, level: float) -> Risk:
