@@ -89,7 +89,7 @@ def train(study: Study, material: Material, session: Session, test_rows: int = 0
             dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
         )
         watcher()
-        selection = choose(board, dataset, plan, study.framing.level)
+        selection = choose(board, dataset, plan, study.framing.level, max(1, executor.slots))
         if plan.refits and not dataset.folds.leave_one_out:
             _refit(selection, executor, plan, session)
     if plan.latency:
@@ -149,16 +149,17 @@ class _Watcher:
 
 
 def _refit(selection: Selection, executor: Executor, plan: Plan, session: Session) -> None:
-    """A member whose refit does not finish keeps the mean of its fold models."""
+    """A member whose refit does not finish keeps the fold models that `choose` gave it."""
     seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1) + 0.02 * plan.budget
     seeds = range(plan.seed, plan.seed + 1)
     fits = refit(selection.weights, executor, seeds, seconds + 0.3, session.is_interrupted)
     for attempt, (fit,) in fits.items():
         selection.models[attempt], attempt.fitted = [fit.predictors[-1]], fit
     if len(fits) < len(selection.weights):
+        stand_in = "the latest fold's model" if plan.ordered else "the mean of the fold models"
         warn(
-            "The refit on all training rows did not finish, so the mean of the fold models is "
-            "delivered in its place. A larger budget leaves it more time."
+            f"The refit on all training rows did not finish, so {stand_in} is delivered in its "
+            "place. A larger budget leaves it more time."
         )
 
 

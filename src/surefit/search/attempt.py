@@ -86,6 +86,8 @@ class Attempt:
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
     batch_seconds: float = 0.0
+    # What a fit to all the training rows should take.
+    refit_seconds: float = 0.0
     score: Score | None = None
     # Every point's out-of-fold outputs, kept for the rules that choose among points.
     path: "WholePath | None" = None

@@ -16,7 +16,7 @@ from surefit.search.blending import Allowed, blend, blend_weights
 from surefit.search.board import Board
 from surefit.search.calibration import fit_calibration
 from surefit.search.plan import Plan
-from surefit.search.reserve import testing_seconds
+from surefit.search.reserve import refit_seconds, testing_seconds
 from surefit.search.scoring import corrected_score
 from surefit.search.stacking import fit_pool
 from surefit.search.thinning import kept_models
@@ -48,15 +48,22 @@ class Selection:
         return (Chain(predictor, self.last) if self.last else predictor).compact()
 
 
-def choose(board: Board, dataset: Dataset, plan: Plan, level: float) -> Selection:
+def choose(board: Board, dataset: Dataset, plan: Plan, level: float, slots: int = 1) -> Selection:
     if plan.blends:
-        selection = _blended(board, plan)
+        selection = _blended(board.contenders(), board, plan)
+        if plan.refits and refit_seconds(selection.weights, plan, slots) > plan.left():
+            # The final blend can have more members than the one that time was kept back for.
+            selection = _blended([a for a in board.contenders() if a in board.weights], board, plan)
     else:
         attempt = _single(board, dataset, plan, level)
         selection = Selection({attempt: 1.0}, attempt.scored.outputs)
         if plan.by_penalty:
             assert attempt.fitted is not None
             selection.models[attempt] = [attempt.fitted.predictors[attempt.scored.point]]
+    if plan.ordered and not plan.by_penalty:
+        # Until its refit is in, a member is its latest fold's model: the others know less of the
+        # recent past, and a mean with them lags behind any drift.
+        selection.models = {a: a.scored.predictors[:1] for a in selection.weights}
     resampled = dataset.resample in ("under", "over", "smote")
     left_as_fitted = all(attempt.method.readable for attempt in selection.weights) and not resampled
     if board.objective.classification and not (left_as_fitted or plan.fixed_list):
@@ -84,8 +91,7 @@ def _single(board: Board, dataset: Dataset, plan: Plan, level: float) -> Attempt
     return attempt
 
 
-def _blended(board: Board, plan: Plan) -> Selection:
-    contenders = board.contenders()
+def _blended(contenders: list[Attempt], board: Board, plan: Plan) -> Selection:
     outputs = [attempt.scored.outputs for attempt in contenders]
     allowed = _affordable(contenders, board, plan)
     weights = blend_weights(outputs, board.objective, allowed=allowed)

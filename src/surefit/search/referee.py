@@ -1,6 +1,6 @@
 """What the results of a lap mean for its candidate: failed, beaten, or scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from surefit.arrays import Ints
 from surefit.execution.trial import TrialResult
+from surefit.methods.shape import Shape
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
+from surefit.search.costs import declared_seconds, on_share
 from surefit.search.lap import Lap, join
 from surefit.search.plan import Plan
 from surefit.search.scoring import add_repeat, best_point, score_path, score_point
-from surefit.validation.folds import RESUBSTITUTION, Folds
+from surefit.validation.folds import REFIT, RESUBSTITUTION, Folds
 
 FOLDS_BEFORE_VERDICT = 2
 
@@ -23,6 +25,7 @@ class Referee:
     board: Board
     folds: Folds
     plan: Plan
+    shape: Shape
 
     @cached_property
     def _scored(self) -> Ints:
@@ -69,11 +72,21 @@ class Referee:
         attempt.status = "cut short" if cut_short else "ok"
         attempt.fit_seconds = median(fold.seconds for fold in lap.folds)
         attempt.fit_seconds *= not self.folds.leave_one_out
+        attempt.refit_seconds = 0.0 if self.folds.leave_one_out else self._refit_seconds(lap)
         attempt.predict_seconds = lap.folds[0].predict_seconds
         attempt.batch_seconds = lap.folds[0].batch_seconds
         if self.plan.latency is not None and attempt.method.reads_columns:
             too_slow = attempt.predict_seconds > self.plan.latency
             attempt.status = "too slow to predict" if too_slow else attempt.status
+
+    def _refit_seconds(self, lap: Lap) -> float:
+        """Folds in time train on as little as 40% of the rows, and a cost may grow as a cube."""
+
+        def declared(number: int) -> float:
+            shape = replace(self.shape, rows=len(self.folds.train(number)))
+            return declared_seconds(lap.attempt.candidate, on_share(shape, lap.attempt.share))
+
+        return declared(REFIT) * median(fold.seconds / declared(fold.fold) for fold in lap.folds)
 
     def races(self, attempt: Attempt) -> bool:
         return self.plan.races and attempt.proposal.raced and attempt.score is None

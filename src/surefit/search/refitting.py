@@ -17,7 +17,7 @@ def refit(
     is_interrupted: Callable[[], bool],
 ) -> dict[Attempt, list[FoldResult]]:
     """The fits that finish in time, by member. Each member's first comes before any second."""
-    slowest_first = sorted(members, key=lambda attempt: -attempt.fit_seconds)
+    slowest_first = sorted(members, key=lambda attempt: -attempt.refit_seconds)
     trials = [
         (attempt, Trial(attempt.candidate, (REFIT,), attempt.share, attempt.scored.point, seed))
         for seed in seeds

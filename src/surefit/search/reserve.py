@@ -12,6 +12,8 @@ SECONDS_PER_MODEL = 0.004
 BBC_SECONDS_PER_CELL = 7e-5
 # A refit sees more rows than a fold, and its time is not known exactly.
 REFIT_GROWTH = 1.5
+# Once its folds have been timed, only this margin is needed.
+REFIT_MARGIN = 1.3
 # Fits of each member of a blend on all rows. Their mean makes up for the lost fold average.
 FINAL_SEEDS = 2
 
@@ -29,9 +31,17 @@ def refits_per_fold(plan: Plan) -> float:
 
 
 def refit_seconds(members: Iterable[Attempt], plan: Plan, slots: int) -> float:
-    fits = [attempt.fit_seconds for attempt in members]
-    seeds = FINAL_SEEDS if plan.blends and plan.protocol == "refit" else 1
-    return refits_per_fold(plan) * max(max(fits, default=0), seeds * sum(fits) / slots)
+    fits = sorted((REFIT_MARGIN * attempt.refit_seconds for attempt in members), reverse=True)
+    final = fits * (FINAL_SEEDS if plan.blends else 1) if plan.protocol == "refit" else []
+    return plan.refits * _makespan(fits, slots) + plan.growth_at_refit * _makespan(final, slots)
+
+
+def _makespan(fits: list[float], slots: int) -> float:
+    """When the last fit ends, if each in turn goes to the first free worker."""
+    ends = [0.0] * slots
+    for seconds in fits:
+        ends[ends.index(min(ends))] += seconds
+    return max(ends)
 
 
 def reserve(board: Board, plan: Plan, slots: int) -> float:

@@ -47,7 +47,7 @@ class Scheduler:
     ended: str | None = None
 
     def __post_init__(self) -> None:
-        self._referee = Referee(self.board, self.dataset.folds, self.plan)
+        self._referee = Referee(self.board, self.dataset.folds, self.plan, self.dataset.shape)
         self._lap_of: dict[str, Lap] = {}
         self._warned: set[str] = set()
         self._tried = 0
