@@ -11,9 +11,9 @@ from surefit.stats.conformal import calibrate_intervals, calibrate_sets
 
 @pytest.mark.parametrize(("rows", "level", "rank"), [(9, 0.9, 9), (19, 0.9, 18), (100, 0.9, 91)])
 def test_the_quantile_has_the_finite_sample_rank(rows, level, rank):
-    truth = np.arange(1.0, rows + 1)
+    truth = 2.0 ** np.arange(1, rows + 1)
     for weight in (None, np.full(rows, 0.3)):
-        assert calibrate_intervals(truth, np.zeros(rows), None, weight).quantile(level) == rank
+        assert calibrate_intervals(truth, np.zeros(rows), None, weight).quantile(level) == 2**rank
 
 
 def test_too_few_rows_rule_nothing_out():
@@ -34,6 +34,26 @@ def test_intervals_cover_narrow_and_wide_rows_alike():
         assert ((low <= truth) & (truth <= high))[widths == width].mean() == pytest.approx(
             0.9, 0.02
         )
+
+
+def test_each_side_has_its_own_width_within_the_bounds():
+    truth, widths = np.array([8.0, 18.0] * 10), np.tile([1.0, 4.0], (20, 1))
+    conformal = calibrate_intervals(truth, np.full(20, 10.0), widths, bounds=(0, 100))
+    ends = conformal.interval(np.array([1.0, 10.0, 95.0]), widths[:3], 0.9)
+    assert ends.tolist() == [[0, 9], [8, 18], [93, 100]]
+
+
+def test_no_row_can_be_read_from_the_scores():
+    rng = np.random.default_rng(0)
+    truth, weight, chance = rng.lognormal(10, 1, 200), rng.uniform(1, 9, 200), rng.random(200)
+    conformal = calibrate_intervals(truth, np.zeros(200), None, weight)
+    excess = conformal.scores / np.sort(truth)
+    assert np.all((excess > 1) & (excess < 1.022))
+    nudged = calibrate_intervals(truth * (1 + 1e-6), np.zeros(200), None, weight + 1e-6)
+    assert np.array_equal(nudged.scores, conformal.scores)
+    assert np.array_equal(nudged.weights, conformal.weights)
+    scores = calibrate_sets(np.zeros(200), np.column_stack([1 - chance, chance])).scores
+    assert np.all((scores > np.sort(chance)) & (scores < np.sort(chance) + 0.006))
 
 
 def test_sets_cover_the_weighted_population_and_are_never_empty():

@@ -15,6 +15,12 @@ from surefit.arrays import Bools, Floats, Values
 from surefit.codec import plain, require
 from surefit.errors import SurefitError, warn
 
+OPEN = (-math.inf, math.inf)
+# Scores are rounded up to a grid with this many steps to each doubling, which is 2.2% a step.
+# From an exact score and a constant prediction, a row's own target could be read.
+STEPS = 32
+_SIDES = np.array([-1.0, 1.0])
+
 
 @plain("conformal")
 class Conformal:
@@ -23,8 +29,12 @@ class Conformal:
     scores: Floats
     # In the order of `scores`; None where the rows count alike.
     weights: Floats | None = None
+    # The range that intervals keep to.
+    low: float = -math.inf
+    high: float = math.inf
 
     def check(self) -> None:
+        require(self.low < self.high, "the range of the intervals must have its low end first")
         ordered = self.scores.ndim == 1 and np.all(self.scores[1:] >= self.scores[:-1])
         require(ordered, "conformal scores must be sorted")
         if self.weights is not None:
@@ -62,9 +72,8 @@ class Conformal:
         return math.inf
 
     def interval(self, predicted: Floats, widths: Floats | None, level: float) -> Floats:
-        centre = np.ravel(predicted)
-        margin = self.quantile(level) * _scale(widths)
-        return np.column_stack([centre - margin, centre + margin])
+        ends = np.reshape(predicted, (-1, 1)) + self.quantile(level) * _scale(widths) * _SIDES
+        return np.asarray(np.clip(ends, self.low, self.high))
 
     def sets(self, probabilities: Floats, level: float) -> Bools:
         """Never empty: the likeliest class is always in, which can only add coverage."""
@@ -75,24 +84,47 @@ class Conformal:
 
 
 def calibrate_intervals(
-    truth: Values, predicted: Floats, widths: Floats | None = None, weight: Floats | None = None
+    truth: Values,
+    predicted: Floats,
+    widths: Floats | None = None,
+    weight: Floats | None = None,
+    bounds: tuple[float, float] = OPEN,
 ) -> Conformal:
-    """`widths` are each row's expected size of error, learnt without these rows."""
-    return _sorted(np.abs(truth - np.ravel(predicted)) / _scale(widths), weight)
+    """`widths` are each row's expected size of error, learnt without these rows.
+
+    They may have two columns: below the prediction, and above it. A truth beyond `bounds` counts
+    as lying on them.
+    """
+    residuals = np.clip(truth, *bounds) - np.ravel(predicted)
+    scores = (residuals[:, np.newaxis] * _SIDES / _scale(widths)).max(axis=1)
+    return Conformal(*_sorted(_rounded_up(scores), weight), *bounds)
 
 
 def calibrate_sets(truth: Values, probabilities: Floats, weight: Floats | None = None) -> Conformal:
-    return _sorted(1 - probabilities[np.arange(len(truth)), truth.astype(np.intp)], weight)
+    chances = np.clip(probabilities[np.arange(len(truth)), truth.astype(np.intp)], 0, 1.0)
+    # The grid is on the odds, so that it is fine near both 0 and 1.
+    with np.errstate(divide="ignore"):
+        scores = 1 / (1 + 1 / _rounded_up((1 - chances) / chances))
+    return Conformal(*_sorted(scores, weight))
 
 
 def _scale(widths: Floats | None) -> Floats | float:
-    return 1.0 if widths is None else np.maximum(np.ravel(widths).astype(float), 1e-150)
+    if widths is None:
+        return 1.0
+    by_side = widths if widths.ndim == 2 else widths[:, np.newaxis]
+    return np.maximum(by_side.astype(float), 1e-150)
 
 
-def _sorted(scores: Floats, weight: Floats | None) -> Conformal:
-    scores = np.where(np.isnan(scores), np.inf, scores).astype(float)
+def _rounded_up(values: Floats) -> Floats:
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.asarray(np.exp2(np.ceil(STEPS * np.log2(np.abs(values), dtype=float)) / STEPS))
+
+
+def _sorted(scores: Floats, weight: Floats | None) -> tuple[Floats, Floats | None]:
+    scores = np.where(np.isnan(scores), np.inf, scores)
     if weight is None:
-        return Conformal(np.sort(scores))
+        return np.sort(scores), None
     scores, weight = scores[weight > 0], weight[weight > 0]
-    order = np.argsort(scores, kind="stable")
-    return Conformal(scores[order], weight[order].astype(float))
+    weight = _rounded_up(weight / (weight.mean() if len(weight) else 1))
+    order = np.lexsort((weight, scores))
+    return scores[order], weight[order]
