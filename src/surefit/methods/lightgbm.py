@@ -12,14 +12,23 @@ from surefit.methods.base import Method
 from surefit.methods.boosting import ROUNDS, Patience, planned_rounds, reached_rounds
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
-from surefit.methods.trees.boosters import slower_rate
-from surefit.predictors.booster import Booster, Link, lightgbm_bytes
+from surefit.methods.training import Clock, Path, Training
+from surefit.methods.trees.boosters import Objective, objective_of, slower_rate
+from surefit.predictors.booster import Booster, lightgbm_bytes
 
 CHECK_EVERY = 8
 # The most that rounds times the learning rate may come to.
 MOST_DISTANCE = 120
 FASTEST_RATE = 0.25
+# A run ends when no split is found though each column has been drawn about this often.
+DRAWS_PER_COLUMN = 30
+LOSSES = {
+    "binary": "binary",
+    "multiclass": "multiclass",
+    "poisson": "poisson",
+    "absolute": "l1",
+    "squared": "l2",
+}
 
 
 class LightGBM(Method):
@@ -44,28 +53,30 @@ class LightGBM(Method):
         return Recipe(numbers="raw", categories="native", single_precision=True)
 
     def train(self, settings: Settings, data: Training) -> Path:
-        booster, link = _start(settings, data)
+        objective = objective_of(data)
+        booster = _start(settings, data, objective)
         planned = planned_rounds(settings, data, round(MOST_DISTANCE / settings["learning_rate"]))
         stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
         patience = Patience(least=round(1 / settings["learning_rate"]) + CHECK_EVERY)
         predictions, cut_short = {}, False
         for done in range(1, planned[-1] + 1):
-            if booster.update():
+            if not _add_round(booster, done, settings["column_share"], data.clock):
+                cut_short = data.clock.expired()
                 break
             if done in planned:
-                predictions[done] = _validation_outputs(booster, data)
+                predictions[done] = _validation_outputs(booster, data, objective)
             if stops_early and done % CHECK_EVERY == 0:
-                loss = data.validation_loss(_validation_outputs(booster, data))
+                loss = data.validation_loss(_validation_outputs(booster, data, objective))
                 if patience.exhausted(done, loss):
                     break
             if cut_short := done < planned[-1] and data.clock.expired():
                 break
         rounds = reached_rounds(planned, booster.current_iteration())
-        predictions[rounds[-1]] = _validation_outputs(booster, data)
-        model = lightgbm_bytes(booster)
+        predictions[rounds[-1]] = _validation_outputs(booster, data, objective)
+        model, units = lightgbm_bytes(booster), (objective.center, objective.scale)
         return Path(
             rounds,
-            [Booster("lightgbm", model, count, link) for count in rounds],
+            [Booster("lightgbm", model, count, objective.link, *units) for count in rounds],
             np.array([predictions[count] for count in rounds]),
             cut_short=cut_short,
         )
@@ -106,12 +117,12 @@ class LightGBM(Method):
         ]
 
 
-def _start(settings: Settings, data: Training) -> tuple[Any, Link]:
+def _start(settings: Settings, data: Training, objective: Objective) -> Any:
     import lightgbm
 
-    objective, link = _objective(data)
     parameters = {
-        **objective,
+        "objective": LOSSES[objective.loss],
+        "num_class": len(objective.start),
         "learning_rate": settings["learning_rate"],
         "num_leaves": settings["leaves"],
         "min_data_in_leaf": max(1, min(settings["min_leaf"], len(data.y) // 10)),
@@ -136,27 +147,31 @@ def _start(settings: Settings, data: Training) -> tuple[Any, Link]:
         parameters["monotone_constraints"] = data.monotone.tolist()
     categories = [i for i, feature in enumerate(data.features) if feature.kind == "category"]
     train = lightgbm.Dataset(
-        data.x, data.y, weight=data.weight, categorical_feature=categories, params=parameters
+        data.x, objective.y, weight=data.weight, categorical_feature=categories, params=parameters
     )
     booster = lightgbm.Booster(parameters, train)
     if len(data.y_valid):
-        booster.add_valid(train.create_valid(data.x_valid, data.y_valid), "valid")
-    return booster, link
+        # The library only predicts these rows, and needs no target for that.
+        booster.add_valid(train.create_valid(data.x_valid), "valid")
+    return booster
 
 
-def _objective(data: Training) -> tuple[dict[str, Any], Link]:
-    if data.classes > 2:
-        return {"objective": "multiclass", "num_class": data.classes}, "probabilities"
-    if data.classes:
-        return {"objective": "binary"}, "probabilities"
-    if data.shape.metric == "poisson" and data.y.min() >= 0 and data.y.max() > 0:
-        return {"objective": "poisson"}, "exp"
-    # LightGBM refits the leaves under absolute error, which would break a monotone constraint.
-    absolute = data.shape.metric == "mae" and data.monotone is None
-    return {"objective": "l1" if absolute else "l2"}, "identity"
+def _add_round(booster: Any, done: int, column_share: float, clock: Clock) -> bool:
+    """Whether round `done` could be grown.
+
+    The library drops a round without a split, and calls the run finished. But its sample may only
+    have missed the columns that matter, so others are drawn.
+    """
+    for _ in range(math.ceil(DRAWS_PER_COLUMN / column_share)):
+        booster.update()
+        if booster.current_iteration() == done:
+            return True
+        if clock.expired():
+            break
+    return False
 
 
-def _validation_outputs(booster: Any, data: Training) -> Floats:
+def _validation_outputs(booster: Any, data: Training, objective: Objective) -> Floats:
     """What the booster has already summed for the validation rows, at no further cost."""
     if not len(data.y_valid):
         return np.empty((0, max(1, data.classes)))
@@ -167,7 +182,11 @@ def _validation_outputs(booster: Any, data: Training) -> Floats:
         return "kept", 0.0, False
 
     booster.eval_valid(keep)
-    return np.hstack([1 - seen[0], seen[0]]) if data.classes == 2 else seen[0]
+    (outputs,) = seen
+    if data.classes:
+        return np.hstack([1 - outputs, outputs]) if data.classes == 2 else outputs
+    # The library has applied the link already.
+    return objective.outputs(np.log(outputs) if objective.link == "exp" else outputs)
 
 
 METHOD = LightGBM()

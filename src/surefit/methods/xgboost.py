@@ -56,7 +56,7 @@ class XGBoost(Method):
     def train(self, settings: Settings, data: Training) -> Path:
         objective = objective_of(data)
         booster, schedule = boost(settings, data, objective)
-        model = xgboost_bytes(booster, objective, data.features)
+        model = xgboost_bytes(booster, objective, data)
         rounds = reached_rounds(schedule.planned, booster.num_boosted_rounds())
         predictors = [Booster("lightgbm", model, count, objective.link) for count in rounds]
         return path_of(predictors, data, schedule.cut_short)

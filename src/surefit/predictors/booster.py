@@ -29,15 +29,17 @@ def lightgbm_bytes(booster: Any) -> bytes:
 
 @plain("booster")
 class Booster(Predictor):
-    """The first `rounds` rounds of `model`, which the points of a path share.
+    """link(center + scale * the sum of the first `rounds` rounds of `model`).
 
-    `library` names the format of `model`, whichever library grew the trees.
+    The points of a path share `model`. `library` names its format, whoever grew the trees.
     """
 
     library: Literal["lightgbm"]
     model: bytes
     rounds: int
     link: Link
+    center: float = 0.0
+    scale: float = 1.0
 
     @cached_property
     def _native(self) -> NativeModel:
@@ -53,11 +55,14 @@ class Booster(Predictor):
 
     def scores(self, x: Matrix, start: int = 0) -> Floats:
         """(rows, scores) before the link, leaving out the rounds before `start`."""
-        return self._native.scores(x, start, self.rounds)
+        sums = self._native.scores(x, start, self.rounds)
+        return self.scale * sums + (0.0 if start else self.center)
 
     def contributions(self, x: Matrix) -> Floats:
         """(rows, scores, features + 1): exact Shapley values of the scores, then their base."""
-        return self._native.contributions(x, self.rounds)
+        shares = self.scale * self._native.contributions(x, self.rounds)
+        shares[:, :, -1] += self.center
+        return shares
 
     def compact(self) -> "Booster":
         return dataclasses.replace(self, model=first_rounds(self.model, self.rounds))
@@ -65,6 +70,7 @@ class Booster(Predictor):
     def check(self) -> None:
         require(self.library == "lightgbm", f"unknown booster format {self.library!r}")
         require(self.link in get_args(Link), f"unknown link {self.link!r}")
+        require(np.isfinite([self.center, self.scale]).all(), "a booster's scale is not finite")
         require(isinstance(self.model, bytes), "a booster's model is not text")
         require(isinstance(self.rounds, int) and self.rounds > 0, "a booster has no rounds")
         require(self.link == "probabilities" or self.outputs == 1, "wrong link")
@@ -72,4 +78,4 @@ class Booster(Predictor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The parsed model is a pointer, which means nothing in another process.
-        return Booster, (self.library, self.model, self.rounds, self.link)
+        return Booster, (self.library, self.model, self.rounds, self.link, self.center, self.scale)

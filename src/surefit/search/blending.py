@@ -95,7 +95,7 @@ def _steered_by_metric(
         return np.array(objective.rank(blend(outputs, trial)))
 
     now = standing(weights)
-    scale = np.maximum(np.abs(now), 1e-12)
+    scale = np.maximum(np.abs(now), 1e-100)
     by_metric = np.argsort([objective.loss(each) for each in outputs], kind="stable")[:2]
     for member in dict.fromkeys([*by_metric, *np.argsort(-weights, kind="stable")[:3]]):
         if allowed is not None and not allowed(weights > 0)[member]:

@@ -87,7 +87,9 @@ class Objective:
             return -np.log(np.maximum(essence, TINY))
         if self.metric.name == "poisson":
             mean = np.maximum(essence, TINY)
-            return np.asarray(mean - truth + truth * np.log(np.maximum(truth, TINY) / mean))
+            # From the gap, since the logarithm of a ratio near 1 would lose it in large counts.
+            gap = truth - mean
+            return np.asarray(truth * np.log1p(np.maximum(gap / mean, TINY - 1)) - gap)
         return np.abs(essence - truth) if self.metric.name == "mae" else np.square(essence - truth)
 
     def guides(self, essences: Floats) -> Floats:

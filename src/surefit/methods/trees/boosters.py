@@ -1,4 +1,4 @@
-"""What XGBoost and CatBoost share: the loss to descend, where to start, and the path they leave."""
+"""What the three boosters share: the loss to descend, where to start, and the path they leave."""
 
 import time
 from collections.abc import Sequence
@@ -22,6 +22,9 @@ CHECK_EVERY = 8
 MOST_DISTANCE = 120
 # Writing out the trees and scoring the path takes up to this share of the time that growing took.
 FINISHING_SHARE = 0.25
+# Where a target varies by less than this share of its mean, its Poisson deviance is all but squared
+# error, and single precision would blur its ratios to the mean.
+LEAST_POISSON_SPREAD = 1e-3
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,26 @@ def objective_of(data: Training) -> Objective:
             return Objective("binary", data.y, logs[1:] - logs[0], "probabilities")
         return Objective("multiclass", data.y, logs - logs.mean(), "probabilities")
     y, mean, scale = standard_target(data)
-    if data.shape.metric == "poisson" and data.y.min() >= 0 and mean > 0:
+    if (
+        data.shape.metric == "poisson"
+        and data.y.min() >= 0
+        and 0 < LEAST_POISSON_SPREAD * mean < scale
+    ):
         return Objective("poisson", data.y / mean, np.zeros(1), "exp", float(np.log(mean)))
     # Under absolute error the libraries refit their leaves, which breaks a monotone constraint.
     if data.shape.metric == "mae" and data.monotone is None:
-        return Objective("absolute", y, np.median(y, keepdims=True), "identity", mean, scale)
+        return _absolute(data.y)
     return Objective("squared", y, np.zeros(1), "identity", mean, scale)
+
+
+def _absolute(y: Floats) -> Objective:
+    """Scaled by the bulk of the rows, which one wild value would otherwise squeeze together."""
+    # The median itself would put one row's target in the model.
+    middle = np.sort(y)[max(0, len(y) // 2 - 2) : len(y) // 2 + 3]
+    center = float(middle[0] + np.mean(middle - middle[0]))
+    gaps = np.abs(y - center)
+    scale = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+    return Objective("absolute", (y - center) / scale, np.zeros(1), "identity", center, scale)
 
 
 @dataclass

@@ -4,34 +4,62 @@ So a saved model needs no XGBoost, is checked as every booster is, and predicts 
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from surefit.arrays import Bools
+from surefit.arrays import Bools, Matrix
 from surefit.features.recipe import Feature
+from surefit.methods.training import Training
 from surefit.methods.trees.boosters import Objective
-from surefit.predictors.booster_export import between_singles, tree_lines
+from surefit.predictors.booster_export import tree_lines
 from surefit.predictors.booster_text import write_model
+from surefit.predictors.splits import single_precision
 
 # Explanations weigh a tree's leaves by whole numbers that add up to about this.
 TOTAL_COUNT = 10_000
+BEYOND_ALL = 1e300
 
 
-def xgboost_bytes(booster: Any, objective: Objective, features: Sequence[Feature]) -> bytes:
+def xgboost_bytes(booster: Any, objective: Objective, data: Training) -> bytes:
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     offsets = np.zeros(len(trees))
     offsets[: len(objective.start)] = objective.center + objective.scale * objective.start
+    cut = _cutter(data.x)
     lines = (
-        _lines(tree, offset, objective.scale, features)
+        _lines(tree, offset, objective.scale, data.features, cut)
         for tree, offset in zip(trees, offsets, strict=True)
     )
-    return write_model(lines, len(objective.start), len(features))
+    return write_model(lines, len(objective.start), len(data.features))
+
+
+def _cutter(x: Matrix) -> Callable[[int, float], float]:
+    """From a feature and XGBoost's threshold to one that parts the training rows in the same way.
+
+    XGBoost's own is some row's exact value, or twice the least or the greatest.
+    """
+    values = [np.unique(column[~np.isnan(column)]) for column in single_precision(x).T]
+
+    @cache
+    def cut(feature: int, threshold: float) -> float:
+        known = values[feature]
+        below = int(np.searchsorted(known, np.float32(threshold)))
+        if 0 < below < len(known):
+            return (float(known[below - 1]) + float(known[below])) / 2
+        # The split only parts present values from missing ones.
+        return BEYOND_ALL if below else -BEYOND_ALL
+
+    return cut
 
 
 def _lines(
-    tree: dict[str, Any], offset: float, scale: float, features: Sequence[Feature]
+    tree: dict[str, Any],
+    offset: float,
+    scale: float,
+    features: Sequence[Feature],
+    cut: Callable[[int, float], float],
 ) -> dict[str, str]:
     children = np.array([tree["left_children"], tree["right_children"]]).T
     is_split = children[:, 0] >= 0
@@ -52,11 +80,10 @@ def _lines(
 
     cover = np.array(tree["sum_hessian"])[~is_split]
     counts = np.ceil(TOTAL_COUNT * (cover + 1e-30) / (cover + 1e-30).sum()).astype(int)
-    # XGBoost goes left below its threshold, and this format at or below.
-    cuts = between_singles(np.nextafter(numbers[is_split], np.float32(-np.inf)))
+    asked = np.array(tree["split_indices"])[is_split]
     return tree_lines(
-        np.array(tree["split_indices"])[is_split],
-        cuts,
+        asked,
+        np.array(list(map(cut, asked.tolist(), numbers[is_split].tolist()))),
         missing_left[is_split],
         renumbered[children[is_split]],
         offset + scale * numbers[~is_split].astype(float),
