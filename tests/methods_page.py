@@ -42,7 +42,7 @@ def section(method):
     notes = [
         f"Targets: {'any' if method.tasks == ALL_TASKS else ', '.join(method.tasks)}.",
         f"Needs the `{method.extra[0]}` extra." if method.extra else "",
-        "Holds training rows." if method.holds_rows else "",
+        "Holds training rows, or centres." if method.holds_rows else "",
         "Obeys `monotone`." if method.obeys_monotone else "",
     ]
     heading = [f"### {method.name}", "", method.summary, " ".join(filter(None, notes)), ""]

@@ -158,8 +158,10 @@ def test_it_is_honest_about_holding_rows(name):
     task = method.tasks[-1]
     assert fitted(name, task)._run.holds_rows == method.holds_rows
     if method.holds_rows:
-        with pytest.raises(surefit.SurefitError, match="keep_rows"):
-            fit(name, table(name, task), keep_rows=False)
+        methods = {name: {"centres": True}}
+        model = surefit.fit(table(name, task), "y", methods=methods, trials=1, jobs=1, folds=2)
+        assert not model._run.holds_rows
+        assert loss_against_guessing(model, table(name, task, seed=1)) < 0.7
 
 
 @pytest.mark.parametrize("name", [case(method) for method in LEARNERS])

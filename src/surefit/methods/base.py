@@ -33,6 +33,7 @@ class Method(ABC):
     # The optional extra that it needs, and the module that shows it to be installed.
     extra: ClassVar[tuple[str, str] | None] = None
     reads_columns: ClassVar[bool] = True
+    # Whether its predictors do, unless its setting "centres" is on.
     holds_rows: ClassVar[bool] = False
     obeys_monotone: ClassVar[bool] = False
     # Whether it maximises a likelihood and fills `Path.parameters`; and `Path.vc_dimensions`.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import LANDMARKS, likelihood_seconds
 from surefit.methods.kernel.fold import Part, path_of
@@ -43,6 +44,7 @@ class GaussianProcess(LeastSquaresKernelMethod):
         ),
         "landmarks": LANDMARKS,
         "patch": PATCH,
+        "centres": CENTRES,
     }
 
     def train(self, settings: Settings, data: Training) -> Path:
@@ -51,7 +53,8 @@ class GaussianProcess(LeastSquaresKernelMethod):
         space, noise = learning.by_likelihood(
             space, part, settings["sample"], data.clock, per_feature
         )
-        return path_of([0.0], ridge_fits(space, (part, 0, False), [noise], settings, data), data)
+        fits = ridge_fits(space, (part, 0, False), [noise], settings, data)
+        return path_of([0.0], fits, settings, data)
 
     def learning_seconds(self, settings: Settings, shape: Shape) -> float:
         return likelihood_seconds(settings, shape, settings["sample"])

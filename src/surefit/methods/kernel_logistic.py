@@ -6,7 +6,9 @@ from typing import ClassVar
 from surefit.estimators.kernel_machines.losses import log_loss
 from surefit.features.recipe import Recipe
 from surefit.methods.base import CLASSIFICATION, Method
+from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import margins
+from surefit.methods.kernel.condensing import condensing_memory, condensing_seconds
 from surefit.methods.kernel.costs import LANDMARKS, landmarks_within
 from surefit.methods.kernel.fold import Part, path_of, until_worse
 from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
@@ -31,6 +33,7 @@ class KernelLogistic(Method):
         "kernel": Choice(KERNEL_NAMES, "Laplace and manhattan allow kinks; the others are smooth."),
         **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
+        "centres": CENTRES,
     }
     path_setting = "C"
     holds_rows = True
@@ -48,16 +51,18 @@ class KernelLogistic(Method):
             space.kernel, rows, basis.centres, loss, part.weights, outputs, costs, data.clock
         )
         fits = (KernelExpansion(basis, *solution, SoftmaxLink()) for solution in solutions)
-        return path_of(costs, fits if settings["C"] else until_worse(fits, data), data)
+        return path_of(costs, fits if settings["C"] else until_worse(fits, data), settings, data)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         landmarks = min(_landmarks(settings, shape), shape.rows)
-        return margins.landmark_seconds(
+        return condensing_seconds(settings, shape, landmarks) + margins.landmark_seconds(
             settings, shape, landmarks, (25 if shape.outputs == 1 else 50) * len(_costs(settings))
         )
 
     def memory(self, settings: Settings, shape: Shape) -> float:
-        return margins.landmark_memory(shape, min(_landmarks(settings, shape), shape.rows))
+        landmarks = min(_landmarks(settings, shape), shape.rows)
+        fit = margins.landmark_memory(shape, landmarks)
+        return fit + condensing_memory(settings, shape, landmarks)
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         return shape.outputs * min(_landmarks(settings, shape), shape.rows) * point / (point + 4)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from surefit.estimators.kernel_machines.ridge import RidgeProblem
+from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import DOUBLE_FLOP, LANDMARKS, kernel_seconds, likelihood_seconds
 from surefit.methods.kernel.fold import Part, path_of
@@ -52,6 +53,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
         "patch": PATCH,
+        "centres": CENTRES,
     }
     path_setting = "penalty"
 
@@ -60,12 +62,13 @@ class KernelRidge(LeastSquaresKernelMethod):
         arrangement = arranged(settings, data)
         part = arrangement[0]
         space = learning.learnt(plain_space(settings, part.x), part, settings, data.clock)
-        return path_of(penalties, ridge_fits(space, arrangement, penalties, settings, data), data)
+        fits = ridge_fits(space, arrangement, penalties, settings, data)
+        return path_of(penalties, fits, settings, data)
 
     def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
         part = Part.of(data)
-        # Learnt scales and a calibrator would both have seen the row that is left out.
-        is_plain = not data.classes and settings["learn"] == "none"
+        # Learnt scales, centres and a calibrator would all have seen the row that is left out.
+        is_plain = not data.classes and settings["learn"] == "none" and not settings["centres"]
         is_exact = not (landmark_count(settings, data.shape) or patch_size(settings, data.shape))
         if not is_plain or not is_exact or len(part) < max(len(data.y), 2):
             return None

@@ -8,17 +8,19 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
+from surefit.methods.centres import CENTRES
 from surefit.methods.local.examples import (
     NUMBERS,
     example_order,
     examples_of,
+    examples_seconds,
     in_time,
     validation_rows,
 )
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
-from surefit.predictors.distances import DISTANCES, blocks
+from surefit.predictors.distances import DISTANCES, Distance, blocks
 from surefit.predictors.neighbours import Neighbours
 
 COUNTS = (1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 25, 33, 43, 57, 75, 101)
@@ -35,12 +37,13 @@ class NearestNeighbours(Method):
         "smoothing": Range(
             0.1, 0.02, 1, "Worth of one more vote, split by the class shares.", log=True, least=1e-9
         ),
+        "centres": CENTRES,
     }
     path_setting = "k"
     holds_rows = True
 
     def recipe(self, settings: Settings, shape: Shape) -> Recipe:
-        if settings["distance"] == "hamming":
+        if _distance(settings) == "hamming":
             return Recipe(numbers="raw", categories="native")
         return Recipe(numbers=settings["numbers"])
 
@@ -53,7 +56,7 @@ class NearestNeighbours(Method):
 
     def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
         order = example_order(data)
-        if len(order) < 2:
+        if len(order) < 2 or settings["centres"]:
             return None
         points, predictors = _path(settings, data, spare=1)
         widest, counts = predictors[0], [predictor.k for predictor in predictors]
@@ -69,7 +72,7 @@ class NearestNeighbours(Method):
         per_column = 4e-11 if settings["distance"] == "euclidean" else 4e-10
         scan = shape.rows * (1.5e-9 + per_column * shape.width)
         vote = _counts(settings, shape)[0] * (1e-7 + 2e-9 * shape.width)
-        return 0.002 + validation_rows(shape) * (scan + vote)
+        return examples_seconds(settings, shape) + validation_rows(shape) * (scan + vote)
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         outputs = len(_counts(settings, shape)) * validation_rows(shape) * max(shape.classes, 1)
@@ -86,6 +89,12 @@ class NearestNeighbours(Method):
         return [{}, {"distance": "hamming" if mostly_categories else "manhattan"}]
 
 
+def _distance(settings: Settings) -> Distance:
+    """Means of rows are never equal to a row. On indicators, Manhattan counts differences too."""
+    distance: Distance = settings["distance"]
+    return "manhattan" if settings["centres"] and distance == "hamming" else distance
+
+
 def _counts(settings: Settings, shape: Shape) -> list[int]:
     """From the most neighbours, which is the simplest predictor, to the fewest."""
     usual = [count for count in COUNTS if count <= max(shape.rows // 2, 1)]
@@ -93,7 +102,7 @@ def _counts(settings: Settings, shape: Shape) -> list[int]:
 
 
 def _path(settings: Settings, data: Training, spare: int) -> tuple[list[int], list[Neighbours]]:
-    examples = examples_of(data, settings["distance"])
+    examples = examples_of(settings, data, _distance(settings))
     points = _counts(settings, data.shape)
     by_distance, most = settings["weights"] == "distance", len(examples.rows) - spare
     return points, [

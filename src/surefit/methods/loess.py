@@ -5,7 +5,14 @@ from typing import ClassVar
 
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
-from surefit.methods.local.examples import NUMBERS, examples_of, in_time, validation_rows
+from surefit.methods.centres import CENTRES
+from surefit.methods.local.examples import (
+    NUMBERS,
+    examples_of,
+    examples_seconds,
+    in_time,
+    validation_rows,
+)
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -32,6 +39,7 @@ class LoessMethod(Method):
         "degree": Range(1, 0, 2, "Of the local polynomial.", whole=True, most=2),
         "penalty": Range(1e-4, 1e-6, 0.03, "A ridge that steadies the local fits.", log=True),
         "numbers": NUMBERS,
+        "centres": CENTRES,
     }
     path_setting = "span"
     holds_rows = True
@@ -41,7 +49,7 @@ class LoessMethod(Method):
 
     def train(self, settings: Settings, data: Training) -> Path:
         require_few_terms(data.x.shape[1], settings["degree"])
-        examples, spans = examples_of(data), _spans(settings, data.shape)
+        examples, spans = examples_of(settings, data), _spans(settings, data.shape)
         fits = [
             LocalPolynomial(examples, span, settings["degree"], settings["penalty"])
             for span in spans
@@ -52,7 +60,9 @@ class LoessMethod(Method):
         terms, spans = term_count(shape.width, settings["degree"]), _spans(settings, shape)
         per_row = 2e-9 + 1e-7 * spans[0] + sum(spans) * (5e-8 + 1e-8 * terms + 5e-11 * terms**2)
         solving = len(spans) * (2e-6 + 5e-11 * terms**3)
-        return 0.003 + validation_rows(shape) * (shape.rows * per_row + solving)
+        return examples_seconds(settings, shape) + validation_rows(shape) * (
+            shape.rows * per_row + solving
+        )
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         window = shape.rows * _spans(settings, shape)[0]

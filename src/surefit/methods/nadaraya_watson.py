@@ -7,7 +7,14 @@ import numpy as np
 
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
-from surefit.methods.local.examples import NUMBERS, examples_of, in_time, validation_rows
+from surefit.methods.centres import CENTRES
+from surefit.methods.local.examples import (
+    NUMBERS,
+    examples_of,
+    examples_seconds,
+    in_time,
+    validation_rows,
+)
 from surefit.methods.settings import Choice, Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
@@ -27,6 +34,7 @@ class NadarayaWatsonMethod(Method):
         ),
         "kernel": Choice(WINDOWS, "The shape of the window."),
         "numbers": NUMBERS,
+        "centres": CENTRES,
     }
     path_setting = "bandwidth"
     holds_rows = True
@@ -35,14 +43,14 @@ class NadarayaWatsonMethod(Method):
         return Recipe(numbers=settings["numbers"])
 
     def train(self, settings: Settings, data: Training) -> Path:
-        examples, points = examples_of(data), _bandwidths(settings, data.shape)
+        examples, points = examples_of(settings, data), _bandwidths(settings, data.shape)
         fits = [NadarayaWatson(examples, point, settings["kernel"], SMOOTHING) for point in points]
         return Path(points, fits, in_time(data, lambda x: fits[0].at_bandwidths(x, points)))
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         per_point = (2e-9 if settings["kernel"] == "gaussian" else 4e-9) + 5e-11 * shape.classes
         per_pair = 3e-9 + 4e-11 * shape.width + per_point * len(_bandwidths(settings, shape))
-        return 0.002 + validation_rows(shape) * shape.rows * per_pair
+        return examples_seconds(settings, shape) + validation_rows(shape) * shape.rows * per_pair
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         return 1e8 + shape.rows * (40.0 * shape.width + 60 * shape.outputs + 400)

@@ -11,8 +11,10 @@ from surefit.estimators.kernel_machines.dual import solve_dual
 from surefit.estimators.kernel_machines.losses import rounded_hinge, rounded_tube
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
+from surefit.methods.centres import CENTRES
 from surefit.methods.held_out import fit_calibrator, held_out_split
 from surefit.methods.kernel import margins
+from surefit.methods.kernel.condensing import condensing_memory, condensing_seconds
 from surefit.methods.kernel.costs import LANDMARKS, kernel_seconds, landmarks_within
 from surefit.methods.kernel.fold import Part, path_of, until_worse
 from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
@@ -40,6 +42,7 @@ class SupportVectorMachine(Method):
         ),
         **SPACE_SETTINGS,
         "landmarks": LANDMARKS,
+        "centres": CENTRES,
     }
     path_setting = "C"
     holds_rows = True
@@ -52,24 +55,31 @@ class SupportVectorMachine(Method):
         space = plain_space(settings, part.x)
         fit = _calibrated if data.classes else _regressions
         fits = fit(settings, space, part, data)
-        return path_of(_costs(settings), fits if settings["C"] else until_worse(fits, data), data)
+        wanted = fits if settings["C"] else until_worse(fits, data)
+        return path_of(_costs(settings), wanted, settings, data)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         landmarks, points = _landmarks(settings, shape), len(_costs(settings))
         fits = 1.7 if shape.classes else 1.0
+        condensing = condensing_seconds(settings, shape, landmarks)
         if landmarks:
-            return fits * margins.landmark_seconds(settings, shape, landmarks, 150 * points)
+            fit = margins.landmark_seconds(settings, shape, landmarks, 150 * points)
+            return fits * fit + condensing
         entries = float(shape.rows) ** 2
         solving = shape.outputs * 2e-3 + entries * (
             8e-9 * shape.outputs**0.5 if shape.classes else 3e-8
         )
-        return fits * (kernel_seconds(settings, shape, 1.5 * entries) + points * solving)
+        return (
+            fits * (kernel_seconds(settings, shape, 1.5 * entries) + points * solving) + condensing
+        )
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         landmarks = _landmarks(settings, shape)
         if landmarks:
-            return margins.landmark_memory(shape, landmarks) * (1.75 if shape.classes else 1)
-        return 1e8 + 17.0 * shape.rows**2 + 40.0 * shape.rows * shape.width
+            fit = margins.landmark_memory(shape, landmarks) * (1.75 if shape.classes else 1)
+        else:
+            fit = 1e8 + 17.0 * shape.rows**2 + 40.0 * shape.rows * shape.width
+        return fit + condensing_memory(settings, shape, landmarks)
 
     def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
         size = shape.width + 1 if settings["kernel"] == "linear" else shape.rows

@@ -1,4 +1,4 @@
-"""Predictors that are weighted sums of kernel values with some training rows."""
+"""Predictors that are weighted sums of kernel values with training rows, or means of them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,6 +44,8 @@ class KernelBasis:
 
     space: KernelSpace
     centres: Floats
+    # Whether the centres are training rows, and not means of several.
+    of_rows: bool = True
 
     @property
     def size(self) -> int:
@@ -129,13 +131,13 @@ class KernelExpansion(Predictor):
 
     @property
     def holds_rows(self) -> bool:
-        return True
+        return (self.basis.whole if isinstance(self.basis, PatchedBasis) else self.basis).of_rows
 
     def compact(self) -> "KernelExpansion":
         used = self.coefficients.any(axis=1)
         if used.all() or not used.any() or isinstance(self.basis, PatchedBasis):
             return self
-        basis = KernelBasis(self.basis.space, self.basis.centres[used])
+        basis = replace(self.basis, centres=self.basis.centres[used])
         return replace(self, basis=basis, coefficients=self.coefficients[used])
 
     def check(self) -> None:

@@ -25,6 +25,8 @@ class Examples:
     weights: Floats | None
     classes: int
     distance: Distance = "euclidean"
+    # Whether they are the rows themselves, and not means of several.
+    of_rows: bool = True
 
     @cached_property
     def search(self) -> NeighbourSearch:
@@ -104,7 +106,7 @@ class Neighbours(Predictor):
 
     @property
     def holds_rows(self) -> bool:
-        return True
+        return self.examples.of_rows
 
     def check(self) -> None:
         require(1 <= self.k <= len(self.examples.rows), "k is out of range")

@@ -84,7 +84,7 @@ class NadarayaWatson(Predictor):
 
     @property
     def holds_rows(self) -> bool:
-        return True
+        return self.examples.of_rows
 
     def check(self) -> None:
         require(self.window in WINDOWS, "unknown window")
@@ -149,7 +149,7 @@ class LocalPolynomial(Predictor):
 
     @property
     def holds_rows(self) -> bool:
-        return True
+        return self.examples.of_rows
 
     def check(self) -> None:
         require(0 < self.span <= 1 and self.penalty >= 0, "span or penalty out of range")

@@ -11,6 +11,7 @@ import numpy as np
 from surefit.errors import SurefitError, did_you_mean
 from surefit.execution.trial import Candidate
 from surefit.methods.base import Method
+from surefit.methods.centres import FEWEST_ROWS
 from surefit.methods.preprocessing import PREPROCESSING, worth_searching
 from surefit.methods.registry import BASELINE, all_methods, get_method
 from surefit.methods.settings import Choice, Range, Setting, Settings
@@ -29,6 +30,8 @@ class Arm:
     listed: Mapping[str, tuple[Any, ...]]
     # Whether the user asked for the method by name.
     named: bool
+    # Whether a method that would hold rows must hold centres instead.
+    on_centres: bool = False
 
     @property
     def free(self) -> dict[str, Setting]:
@@ -59,6 +62,8 @@ class Arm:
                 chosen[name] = values
             else:
                 chosen[name] = settings[name] if settings.get(name, ()) in values else values[0]
+        if self.on_centres:
+            chosen["centres"] = True
         return Proposal(Candidate(self.method.name, chosen), fixed=frozenset(self.listed), **how)
 
     def combinations(self) -> list[Settings]:
@@ -111,23 +116,21 @@ def make_arms(search: Search, shape: Shape, choose: str, monotone: bool) -> list
     for method in map(get_method, search.methods) if search.methods else all_methods():
         if method.name == BASELINE or method.name in search.exclude:
             continue
-        obstacle = method.obstacle(shape) or _conflict(method, search, shape, choose, monotone)
+        obstacle = method.obstacle(shape) or _conflict(method, choose, monotone)
         if search.methods and obstacle:
             raise SurefitError(f'The method "{method.name}" {obstacle.rstrip(".")}.')
         if search.methods:
             arms.append(Arm(method, shape, _accepted(method, search.methods[method.name]), True))
         elif not obstacle and method.suits(shape):
-            arms.append(Arm(method, shape, {}, False))
+            on_centres = method.holds_rows and not search.keep_rows
+            if not on_centres or shape.rows >= FEWEST_ROWS * max(shape.classes, 3):
+                arms.append(Arm(method, shape, {}, False, on_centres))
     if not arms and BASELINE not in (search.methods or ()) and shape.columns:
         raise SurefitError("No method is left to try. Exclude fewer, or name some with methods.")
     return arms if shape.columns else []
 
 
-def _conflict(
-    method: Method, search: Search, shape: Shape, choose: str, monotone: bool
-) -> str | None:
-    if method.holds_rows and not search.keep_rows:
-        return "predicts from training rows, which keep_rows=False forbids. Drop one or the other"
+def _conflict(method: Method, choose: str, monotone: bool) -> str | None:
     if monotone and not method.obeys_monotone:
         return "cannot be held monotone. Use lightgbm, xgboost or linear, or drop monotone"
     if choose == "srm" and not method.bounds_vc_dimension:

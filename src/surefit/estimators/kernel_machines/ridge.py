@@ -83,6 +83,17 @@ class RidgeProblem:
         for penalty, scores in zip(penalties, held_scores, strict=True):
             yield RidgeFit(_solve_normal(moments, norms, crossed, penalty), scores)
 
+    def projected(
+        self, landmarks: Floats, at_landmarks: Floats, pull: float, should_stop: Callable[[], bool]
+    ) -> Floats:
+        """The landmarks' coefficients that come nearest to a function f, whose values are given.
+
+        They minimise sum(weights * errors²) + pull |fit - f|², on the rows seen until told to stop.
+        """
+        moments, crossed = self._moments(landmarks, slice(None), should_stop)
+        norms = self.kernel.matrix(landmarks, landmarks)
+        return _solve_normal(moments, norms, crossed + pull * at_landmarks, pull)
+
     def _solve(self, factor: Floats) -> RidgeFit:
         from scipy.linalg import cho_solve, get_lapack_funcs
 

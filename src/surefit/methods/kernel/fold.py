@@ -7,6 +7,8 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.estimators.kernel_machines.losses import indicators
+from surefit.methods.kernel.condensing import condensed
+from surefit.methods.settings import Settings
 from surefit.methods.training import Path, Training
 from surefit.predictors.kernel_expansion import KernelExpansion, predict_together
 
@@ -40,7 +42,9 @@ class Part:
         return np.asarray(np.average(self.targets, axis=0, weights=self.weights))
 
 
-def path_of(points: Sequence[float], fits: Iterable[KernelExpansion], data: Training) -> Path:
+def path_of(
+    points: Sequence[float], fits: Iterable[KernelExpansion], settings: Settings, data: Training
+) -> Path:
     """Draws fits of one basis, one for each point, until the clock ends it."""
     wanted = len(points) if data.last_point is None else min(len(points), data.last_point + 1)
     expansions, cut_short = [], False
@@ -49,6 +53,9 @@ def path_of(points: Sequence[float], fits: Iterable[KernelExpansion], data: Trai
         cut_short = data.clock.expired()
         if cut_short or len(expansions) == wanted:
             break
+    if settings["centres"] and expansions[0].holds_rows:
+        expansions = condensed(expansions, Part.of(data).x, settings.get("patch"), data.clock)
+        cut_short = data.clock.expired()
     predictions = predict_together(expansions, data.x_valid)
     return Path(points[: len(expansions)], expansions, predictions, cut_short)
 

@@ -13,6 +13,8 @@ from surefit.estimators.kernel_machines.ridge import (
 )
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
+from surefit.methods.centres import centring_seconds
+from surefit.methods.kernel.condensing import centre_basis, condensing_memory, condensing_seconds
 from surefit.methods.kernel.costs import (
     DOUBLE_FLOP,
     kernel_seconds,
@@ -94,7 +96,10 @@ def ridge_fits(
     elif landmarks is None:
         fits = problem.exact(penalties)
     else:
-        basis = KernelBasis(space, np.unique(rows[: min(landmarks, start)], axis=0))
+        if settings["centres"]:
+            basis = centre_basis(space, part.x, landmarks)
+        else:
+            basis = KernelBasis(space, np.unique(rows[: min(landmarks, start)], axis=0))
         fits = problem.nystrom(basis.centres, penalties, data.clock.expired)
     for fit in fits:
         link = None
@@ -123,14 +128,16 @@ class LeastSquaresKernelMethod(Method):
         if landmarks:
             flops = rows * landmarks**2 + solves * landmarks**3
             entries = 1.25 * rows * landmarks
+            centring = centring_seconds(shape, landmarks) if settings["centres"] else 0.0
         else:
             patch = patch_size(settings, shape)
             side, entries = (patch, OVERLAP * rows * patch) if patch else (rows, rows * rows)
             flops = min(solves, MOST_FACTORISATIONS) * entries * (side / 3 + 300)
             flops /= 2 if side >= FEWEST_SINGLE_ROWS else 1
+            centring = condensing_seconds(settings, shape, None, patch)
         calibration = solves * (2e-3 + 3e-7 * min(rows, CALIBRATION_ROWS) * shape.classes)
         fit = DOUBLE_FLOP * flops + kernel_seconds(settings, shape, entries) + calibration
-        return fit + self.learning_seconds(settings, shape)
+        return fit + centring + self.learning_seconds(settings, shape)
 
     def memory(self, settings: Settings, shape: Shape) -> float:
         landmarks = landmark_count(settings, shape)
@@ -140,6 +147,8 @@ class LeastSquaresKernelMethod(Method):
         patch = patch_size(settings, shape)
         side = 2 * patch if patch else shape.rows
         square = 48.0 * landmarks**2 if landmarks else 4.0 * copies * side**2
+        if not landmarks and not patch:
+            square = max(square, condensing_memory(settings, shape, None))
         per_row = 40.0 * (shape.width + solves * shape.outputs)
         return 1e8 + square + shape.rows * per_row * (OVERLAP if patch else 1)
 

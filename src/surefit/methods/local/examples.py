@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.methods.settings import Choice
+from surefit.methods.centres import Neighbourhoods, centring_seconds
+from surefit.methods.settings import Choice, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Training
 from surefit.predictors.distances import Distance, blocks
@@ -20,11 +21,26 @@ def example_order(data: Training) -> Ints:
     return order if data.weight is None else order[data.weight[order] > 0]
 
 
-def examples_of(data: Training, distance: Distance = "euclidean") -> Examples:
+def examples_of(settings: Settings, data: Training, distance: Distance = "euclidean") -> Examples:
     order = example_order(data)
     weights = None if data.weight is None else data.weight[order] / data.weight[order].mean()
     targets = data.y[order].astype(np.int32 if data.classes else np.float64)
-    return Examples(np.asarray(data.x[order], np.float64), targets, weights, data.classes, distance)
+    rows = np.asarray(data.x[order], np.float64)
+    if not settings["centres"]:
+        return Examples(rows, targets, weights, data.classes, distance)
+    near = Neighbourhoods.of(rows, len(rows), targets, data.classes)
+    return Examples(
+        near.means(rows),
+        targets[near.members[:, 0]] if data.classes else near.means(targets[:, np.newaxis])[:, 0],
+        None if weights is None else near.means(weights[:, np.newaxis])[:, 0],
+        data.classes,
+        distance,
+        of_rows=False,
+    )
+
+
+def examples_seconds(settings: Settings, shape: Shape) -> float:
+    return 0.002 + (centring_seconds(shape, shape.rows) if settings["centres"] else 0.0)
 
 
 def in_time(data: Training, predict: Callable[[Floats], Floats]) -> Floats:
