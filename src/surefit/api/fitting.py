@@ -73,8 +73,10 @@ def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -
 
         frozen = train(study, material, session, test_rows=len(test.rows) if test else 0)
         spread = None
-        if test and not study.target.classes:
-            spread = learn_spread(material.dataset, frozen.scored, frozen.outputs, frozen.plan.seed)
+        if not study.target.classes:
+            spread = learn_spread(
+                material.dataset, frozen.scored, frozen.outputs, frozen.plan.seed, test is not None
+            )
 
         looks = session.journal.count_look() if session.journal and test else 1
         measurement = measure(study, material, frozen, test)

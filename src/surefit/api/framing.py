@@ -31,6 +31,11 @@ def resolve_metric(problem: Problem, target: Target) -> Metric:
             f'{given[0]} is for classes, and "{target.name}" is predicted as a number. Leave it '
             'out, or set task="classification".'
         )
+    if target.classes and problem.bounds is not None:
+        raise SurefitError(
+            f'bounds is for a number, and "{target.name}" is predicted as classes. Leave it out, '
+            'or set task="regression".'
+        )
     if len(target.classes) > 2 and (given := _class_options(problem, binary_only=True)):
         raise SurefitError(
             f'{given[0]} is for two classes, and "{target.name}" has {len(target.classes)}. Leave '

@@ -13,6 +13,7 @@ from surefit import __version__
 from surefit.api.labelled import Labelled
 from surefit.api.material import Material
 from surefit.api.study import Study
+from surefit.api.target_range import interval_range
 from surefit.api.testing import Measurement
 from surefit.api.training import Frozen
 from surefit.api.training_bound import training_bound
@@ -86,7 +87,7 @@ def record(
         findings=(*description.findings, *measurement.findings),
         profile=description.profile,
         reference=summarise_reference(material.columns, material.train.rows, outcomes.predicted),
-        conformal=_conformal(measurement, spread),
+        conformal=_conformal(study, frozen, measurement, spread),
         spread=spread,
         tested=Tested(some.truth, some.predicted, some.weight) if is_tested else None,
         novel_risk=measurement.novel_risk,
@@ -140,12 +141,18 @@ def _split(study: Study, material: Material, measurement: Measurement, rows: int
     )
 
 
-def _conformal(measurement: Measurement, spread: Spread | None) -> Conformal:
+def _conformal(
+    study: Study, frozen: Frozen, measurement: Measurement, spread: Spread | None
+) -> Conformal:
     outcomes = measurement.outcomes
     if outcomes.classes:
         return calibrate_sets(outcomes.truth, outcomes.predicted, outcomes.row_weights())
     widths = spread.widths(measurement.on.rows, outcomes.predicted) if spread else None
-    return calibrate_intervals(outcomes.truth, outcomes.predicted, widths, outcomes.row_weights())
+    is_given = study.request.problem.bounds is not None
+    bounds = interval_range(frozen.selection.clip, outcomes.truth, is_given)
+    return calibrate_intervals(
+        outcomes.truth, outcomes.predicted, widths, outcomes.row_weights(), bounds
+    )
 
 
 def _segments(

@@ -105,6 +105,8 @@ def _by_bbc(study: Study, frozen: Frozen, metrics: list[Metric]) -> dict[str, Ri
         for path, best in paths
         for point in sorted({best, *range(0, len(path.points), stride)})
     ]
+    if clip := frozen.selection.clip:
+        columns = [clip.predict(column) for column in columns]
     validation, threshold = study.request.validation, study.request.problem.threshold
     outcomes = frozen.board.objective.outcomes
     return bbc_risks(

@@ -10,6 +10,7 @@ from surefit.api.material import Material
 from surefit.api.search_log import log_search
 from surefit.api.session import Session
 from surefit.api.study import Study
+from surefit.api.target_range import target_range
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError, warn
 from surefit.execution.executor import Executor
@@ -83,6 +84,7 @@ def train(study: Study, material: Material, session: Session, test_rows: int = 0
     board = Board(objective, plan.blends)
     watcher = _Watcher(board, plan, session)
     earlier = session.journal.trials() if session.journal and not plan.trials else []
+    clip = target_range(study.target, material.train.labels, request.problem.bounds)
     session.catch_interrupts()
     with session.executor(dataset) as executor:
         ended = search(
@@ -94,6 +96,8 @@ def train(study: Study, material: Material, session: Session, test_rows: int = 0
             _refit(selection, executor, plan, session)
     if plan.latency:
         _trim(selection, material, plan.latency)
+    if clip:
+        selection.clip, selection.outputs = clip, clip.predict(selection.outputs)
     decision = None
     if dataset.shape.classes:
         out_of_fold = dataclasses.replace(

@@ -11,7 +11,8 @@ from surefit.explain.background import usual_rows
 from surefit.explain.probing import Probe
 from surefit.explain.shapley import sampled_shares
 from surefit.predictors.base import RowPredictor
-from surefit.predictors.composite import Blend
+from surefit.predictors.clip import Clip
+from surefit.predictors.composite import Blend, Chain
 from surefit.predictors.linear import inverse_link
 from surefit.record.run import Run
 from surefit.tables.rows import Rows
@@ -92,6 +93,14 @@ def _on_scale(run: Run, sums: Sums, link: str, explained: Ints) -> Contributions
 
 def _regression(probe: Probe, rows: Rows, usual: Rows) -> tuple[Floats, Floats]:
     """The members of a blend that are sums are explained exactly, and only the rest sampled."""
+    if isinstance(chain := probe.predictor, Chain) and isinstance(chain.then, Clip):
+        # Where the target's range holds a prediction back, all its shares shrink alike.
+        shares, base = _regression(Probe(probe.run, chain.first), rows, usual)
+        total, start = shares.sum(axis=1), chain.then.predict(base)
+        kept = chain.then.predict(base + total) - start
+        is_held = (start != base) | (chain.then.predict(base + total) != base + total)
+        factor = np.divide(kept, total, out=np.ones(len(rows)), where=is_held & (total != 0))
+        return shares * factor[:, np.newaxis], start
     shares, base = np.zeros(rows.values.shape), np.zeros(len(rows))
     rest: list[tuple[RowPredictor, float]] = []
     for member, weight in _members(probe.predictor, 1.0):

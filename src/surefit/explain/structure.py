@@ -8,6 +8,7 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.features.recipe import Feature
 from surefit.predictors.base import Predictor
+from surefit.predictors.clip import Clip
 from surefit.predictors.composite import Chain, Pipeline
 from surefit.predictors.links import Reweigh
 from surefit.predictors.tree import Tree
@@ -31,7 +32,8 @@ def tree_nodes(run: Run) -> list[Node] | None:
             classes = tuple(classes[code] for code in step.present)
     found = nodes(inner.core, features, run.columns, classes)
     if inner.core.linear is not None:
-        suffix = ", before the model's final rescaling" if after else ""
+        is_rescaled = not all(isinstance(step, Clip) for step in after)
+        suffix = ", before the model's final rescaling" if is_rescaled else ""
         return [dataclasses.replace(node, prediction=node.prediction + suffix) for node in found]
     # Calibration, priors and the threshold all act after the tree, and belong in its rules.
     outputs: Floats = np.array([node.outputs for node in found])

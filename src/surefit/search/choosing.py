@@ -8,6 +8,7 @@ import numpy as np
 from surefit.arrays import Bools, Floats
 from surefit.execution.dataset import Dataset
 from surefit.predictors.base import RowPredictor
+from surefit.predictors.clip import Clip
 from surefit.predictors.composite import Blend, Chain, SideBySide
 from surefit.predictors.links import Calibrate, Floor, Pool
 from surefit.search import rules
@@ -32,6 +33,8 @@ class Selection:
     outputs: Floats
     pool: Pool | None = None
     last: Calibrate | Floor | None = None
+    # The range of a regression's target.
+    clip: Clip | None = None
     # Each member's models: at first some of those of its folds.
     models: dict[Attempt, list[RowPredictor]] = field(default_factory=dict)
 
@@ -45,7 +48,9 @@ class Selection:
             predictor = Chain(SideBySide(members), self.pool)
         elif len(members) > 1:
             predictor = Blend(members, tuple(self.weights.values()))
-        return (Chain(predictor, self.last) if self.last else predictor).compact()
+        for step in filter(None, (self.last, self.clip)):
+            predictor = Chain(predictor, step)
+        return predictor.compact()
 
 
 def choose(board: Board, dataset: Dataset, plan: Plan, level: float, slots: int = 1) -> Selection:
