@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from surefit.arrays import Floats, Values
 from surefit.methods.shape import Shape
-from surefit.tables.columns import Column
+from surefit.tables.columns import FEWEST_SHARING, Column
 from surefit.tables.rows import Rows
 from surefit.validation.folds import Folds
 
@@ -24,3 +24,5 @@ class Dataset:
     resample: str = "none"
     device: str = "cpu"
     may_stop_early: bool = True
+    # Features hold no level, word or exact number that fewer rows share.
+    fewest_sharing: int = FEWEST_SHARING

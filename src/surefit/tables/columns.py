@@ -10,6 +10,9 @@ from surefit.tables.levels import Levels
 Kind = Literal["number", "category", "date", "text", "image"]
 Label = bool | int | float | str
 KINDS = get_args(Kind)
+# Unless it may keep rows, a model holds no level, word or number that fewer training rows share.
+FEWEST_SHARING = 5
+RARE = "(rare)"
 
 
 @plain("spelling", eq=True)
@@ -35,21 +38,32 @@ class Spelling:
 
 @plain("column", eq=True)
 class Column:
-    """One input. `levels` are a category's values in the training rows, sorted by their text."""
+    """One input. `levels` are a category's values in the training rows, sorted by their text.
+
+    Where rare values were left out of them, `rare_share` is the share of new rows in which to
+    expect a value that is not listed. If they filled enough rows, a last level, `RARE`, pools them.
+    """
 
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
     reason: str = ""
     spelling: Spelling = field(default=Spelling(), compare=False, repr=False)
+    rare_share: float = field(default=0.0, compare=False, repr=False)
 
     @cached_property
     def lookup(self) -> Levels:
         return Levels(self.levels)
 
+    @property
+    def pool(self) -> int | None:
+        """The position of the level that stands for every value not listed, if there is one."""
+        return len(self.levels) - 1 if self.rare_share and self.levels[-1:] == (RARE,) else None
+
     def check(self) -> None:
         require(self.kind in KINDS, "a column's kind is unknown")
         require(isinstance(self.spelling, Spelling), "a column has no spelling")
+        require(0 <= self.rare_share <= 1, "a share of rare levels is out of range")
         texts = (self.name, *self.levels)
         require(all(isinstance(text, str) for text in texts), "a name or level is not text")
 

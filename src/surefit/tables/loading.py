@@ -49,6 +49,7 @@ class Table:
     written: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     folder: Path | None = None
     label_texts: Mapping[str, pl.Series] = field(default_factory=dict)
+    delimiter: str | None = None
 
 
 def load_table(
@@ -58,11 +59,13 @@ def load_table(
     types: Mapping[str, str] = NO_TYPES,
     verbatim: Collection[str] = (),
     memory: int | None = None,
+    only: Collection[str] | None = None,
 ) -> Table:
     """Read and type a table, with a warning for whatever is dropped, blanked or guessed.
 
     `verbatim` columns may hold labels, so they are not read as dates, nor as numbers at any loss.
     A file whose values would take more than `memory` bytes is sampled as it is read.
+    Given `only`, the other columns stay as they were written, for `settle_types`.
 
     >>> load_table({"price": ["$1,200.50", "$80"], "zip": ["02134", "10001"]}).frame.rows()
     [(1200.5, '02134'), (80.0, '10001')]
@@ -89,7 +92,13 @@ def load_table(
     parser.begin(frame)
     kinds = _kinds(types, frame.columns)
     labels = set(match_names(map(str, verbatim), frame.columns).values())
-    typed = [guess_column(s, parser, kinds.get(s.name), s.name in labels) for s in frame]
+    wanted = set(frame.columns if only is None else match_names(only, frame.columns).values())
+    typed = [
+        guess_column(s, parser, kinds.get(s.name), s.name in labels)
+        if s.name in wanted
+        else (s, Spelling())
+        for s in frame
+    ]
     for series, _ in typed:
         if series.dtype.is_float() and series.name not in labels:
             _count_infinities(series, tally)
@@ -114,6 +123,7 @@ def load_table(
         written,
         folder_of(source),
         label_texts,
+        chunks.delimiter,
     )
 
 
