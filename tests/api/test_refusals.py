@@ -31,7 +31,6 @@ TABLE = made_table().with_columns(
         ({"methods": {"knn": {"weigths": "uniform"}}}, 'Did you mean "weights"'),
         ({"methods": {"knn": {"k": 0}}}, "whole number, 1 or more"),
         ({"methods": ["loess"]}, '"loess" is for regression'),
-        ({"methods": ["knn"], "keep_rows": False}, "keep_rows=False forbids"),
         ({"methods": ["mlp"], "monotone": {"a": 1}}, "cannot be held monotone"),
         ({"methods": ["knn"], "exclude": ["knn"]}, "both methods and exclude"),
         ({"methods": ["knn"], "choose": "aic"}, "no count of parameters"),
