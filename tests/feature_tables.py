@@ -27,7 +27,9 @@ def numbers(x):
     return table(**{f"x{j}": x[:, j] for j in range(x.shape[1])})
 
 
-def fit(data, y=None, classes=0, weight=None, group=None, time=None, monotone=(), **recipe):
+def fit(
+    data, y=None, classes=0, weight=None, group=None, time=None, monotone=(), fewest=1, **recipe
+):
     columns, rows = data
     y = np.arange(len(rows), dtype=float) if y is None else y
     return fit_features(
@@ -41,6 +43,7 @@ def fit(data, y=None, classes=0, weight=None, group=None, time=None, monotone=()
         group=group,
         time=time,
         monotone=monotone,
+        fewest=fewest,
     )
 
 

@@ -110,6 +110,7 @@ def _features(
         group=structure.group,
         time=structure.time,
         monotone=tuple(i for i, column in enumerate(columns) if column.name in dataset.monotone),
+        fewest=dataset.fewest_sharing,
     )
 
 

@@ -13,6 +13,7 @@ from surefit.codec import plain, require
 from surefit.features.parts import Step, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.reduction import relevance
+from surefit.features.rounding import rounded_marks
 from surefit.features.scaling import LARGEST_RAW, hold
 from surefit.features.supervision import Supervision, sample_of
 
@@ -160,5 +161,6 @@ def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> Spli
     # Quantiles of the distinct values never coincide, as those of the rows can.
     distinct = [np.unique(x[~np.isnan(x[:, j]), j]) for j in free]
     knots = np.array([np.quantile(values, np.linspace(0, 1, KNOTS)) for values in distinct])
+    knots = knots if target.fewest == 1 else rounded_marks(knots)
     apart = (np.diff(knots) > 0).all(axis=1)
     return Splines(free[apart], knots[apart], max(1, degree)) if apart.any() else None

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.features.coding import compact, number_levels, smoothing
+from surefit.features.coding import compact, number_levels, pool_rare, smoothing
 from surefit.features.supervision import Supervision
 
 LEAST_LEVELS = 8
@@ -59,11 +59,18 @@ def acts_like_code(values: Floats, target: Supervision) -> bool:
 
 
 def choose_pairs(
-    values: Floats, columns: Sequence[int], target: Supervision, most: int
+    values: Floats, columns: Sequence[int], target: Supervision, most: int, fewest: int = 1
 ) -> list[tuple[int, int]]:
-    """The pairs whose combination best predicts what their columns, one by one, leave over."""
+    """The pairs whose combination best predicts what their columns, one by one, leave over.
+
+    Levels and combinations in fewer than `fewest` of these rows count as one.
+    """
+
+    def means(ids: Ints, responses: Floats) -> Floats:
+        return _left_out_means(pool_rare(ids, np.bincount(ids) >= fewest), responses)
+
     ids = {column: number_levels(values[:, column])[1] for column in columns}
-    alone = {column: _left_out_means(ids[column], target.responses) for column in columns}
+    alone = {column: means(ids[column], target.responses) for column in columns}
     strength = {column: _gain(alone[column], target.responses) for column in columns}
     strongest = sorted(sorted(columns, key=lambda column: -strength[column])[:MOST_PAIRED])
     gains = {}
@@ -73,7 +80,7 @@ def choose_pairs(
             singles = np.stack([alone[a].ravel(), alone[b].ravel()])
             slopes = np.linalg.pinv(singles @ singles.T) @ (singles @ target.responses.ravel())
             left = target.responses - (slopes @ singles).reshape(target.responses.shape)
-            gains[a, b] = _gain(_left_out_means(both, left), left)
+            gains[a, b] = _gain(means(both, left), left)
     return sorted(sorted(gains, key=lambda pair: -gains[pair])[:most])
 
 

@@ -1,11 +1,11 @@
 """Target and frequency coding of categories, codes, and pairs of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from surefit.arrays import Floats, Ints, Values
+from surefit.arrays import Bools, Floats, Ints, Values
 from surefit.codec import plain, require
 from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
@@ -44,7 +44,8 @@ class Coded(Source):
     """For each pair of columns `first[j]`, `second[j]`: the target's mean, and the log count.
 
     A single column is paired with itself. One sorted array of 64-bit `keys` holds the values of
-    all pairs, and `table` a row for each. An unknown value gives zeros: the overall mean, no rows.
+    all pairs, and `table` a row for each. A value with no key gives its pair's row of `rest`:
+    the mean of the rare values, and no rows. Without `rest` it gives zeros, the overall mean.
     """
 
     first: Ints
@@ -53,6 +54,7 @@ class Coded(Source):
     table: Floats
     # The class of each mean; none in a regression.
     classes: Ints
+    rest: Floats | None = None
 
     def apply(self, rows: Rows) -> Floats:
         count = len(self.first)
@@ -61,7 +63,7 @@ class Coded(Source):
         places = self.keys.searchsorted(keys) if keys.size < _MANY_KEYS else self._places(keys)
         found = self.keys.take(places, mode="clip") == keys
         x = self.table.take(places, axis=0, mode="clip").astype(np.float64)
-        x *= found[:, :, np.newaxis]
+        np.copyto(x, 0.0 if self.rest is None else self.rest, where=~found[:, :, np.newaxis])
         return x.reshape(len(rows), count * self.table.shape[1])
 
     def _places(self, keys: Values) -> Ints:
@@ -105,6 +107,7 @@ class Coded(Source):
         require(self.keys.dtype == np.uint64 and len(self.keys) > 0, "codes need keys")
         width = max(1, len(self.classes)) + 1
         require(self.table.shape == (len(self.keys), width), "codes need a row for each key")
+        require(self.rest is None or self.rest.shape == (len(self.first), width), "bad rare codes")
 
 
 def _salts(count: int) -> Values:
@@ -131,6 +134,11 @@ def compact(ids: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[ids]
 
 
+def pool_rare(ids: Ints, is_kept: Bools) -> Ints:
+    """The kept levels numbered in order, and one more number for all the others."""
+    return np.where(is_kept, np.cumsum(is_kept) - 1, is_kept.sum())[ids]
+
+
 def smoothing(sums: Floats, counts: Floats, squares: float) -> float:
     """How many rows the overall mean is worth to a level: noise variance over level variance.
 
@@ -146,34 +154,52 @@ def smoothing(sums: Floats, counts: Floats, squares: float) -> float:
 
 
 def fit_coding(
-    values: Floats, pairs: Sequence[tuple[int, int]], target: Supervision
-) -> tuple[Coded, Floats]:
-    """The coding for new rows, and the training rows' own, made without each one's inner fold."""
+    values: Floats,
+    pairs: Sequence[tuple[int, int]],
+    target: Supervision,
+    pools: Mapping[int, int] = {},
+) -> tuple[Coded, Floats] | None:
+    """The coding for new rows, and the training rows' own, made without each one's inner fold.
+
+    `pools` has, by column, the level that already stands for rare ones. None if all are rare.
+    """
     outputs = min(len(target.responses), max(2, MOST_FEATURES // len(pairs) - 1))
     weighted = target.responses[:outputs] * target.weights
     squares = float((weighted * target.responses[:outputs]).sum())
     levels = {column: number_levels(values[:, column]) for column in set(sum(pairs, ()))}
     crossed = np.empty((len(pairs), outputs + 1, len(values)), dtype=np.float32)
-    keys, tables = [], []
+    keys, tables, rests = [], [], []
     for (a, b), salt, out in zip(pairs, _salts(len(pairs)), crossed, strict=True):
         (first, ids), (second, other_ids) = levels[a], levels[b]
         if a != b:
             both, ids = compact(ids * len(second) + other_ids)
             first, second = first[both // len(second)], second[both % len(second)]
-        keys.append(_keys(_hashes(first), _hashes(second), salt))
-        tables.append(_cross_fit(ids, len(first), weighted, squares, target, out))
+        is_kept = np.bincount(ids, minlength=len(first)) >= target.fewest
+        if a == b and a in pools:
+            is_kept &= first != pools[a]
+        keys.append(_keys(_hashes(first[is_kept]), _hashes(second[is_kept]), salt))
+        table = _cross_fit(pool_rare(ids, is_kept), len(keys[-1]), weighted, squares, target, out)
+        tables.append(table[:, :-1])
+        rests.append(table[:, -1])
     joined = np.concatenate(keys)
+    if not len(joined):
+        return None
     order = np.argsort(joined)
     table = np.concatenate(tables, axis=1).T[order].astype(np.float32, order="C")
     columns = whole_numbers(pairs).T.copy()
-    coded = Coded(columns[0], columns[1], joined[order], table, target.followed[:outputs])
+    rest = np.array(rests, dtype=np.float32) if np.any(rests) else None
+    coded = Coded(columns[0], columns[1], joined[order], table, target.followed[:outputs], rest)
     return coded, crossed.reshape(-1, len(values)).T
 
 
 def _cross_fit(
-    ids: Ints, levels: int, weighted: Floats, squares: float, target: Supervision, out: Floats
+    ids: Ints, kept: int, weighted: Floats, squares: float, target: Supervision, out: Floats
 ) -> Floats:
-    """Fill `out` for the training rows, and return the table for new rows: (features, levels)."""
+    """Fill `out` for the training rows, and return the table for new rows: (features, levels).
+
+    The last level, after the `kept` ones, is the pool of rare ones. It may be empty.
+    """
+    levels = kept + 1
     cells = target.folds * levels + ids
 
     def by_fold(weights: Floats | None) -> Floats:
@@ -185,11 +211,14 @@ def _cross_fit(
     sums = np.stack([by_fold(response) for response in weighted])
     all_sizes, all_mass, all_sums = sizes.sum(axis=0), mass.sum(axis=0), sums.sum(axis=1)
     prior = smoothing(all_sums, all_mass, squares)
+    if all_sizes[-1] < target.fewest:
+        sums[:, :, -1] = all_sums[:, -1] = 0.0
+    sizes[:, -1] = all_sizes[-1] = 0.0
     means = (all_sums[:, np.newaxis] - sums) / (all_mass - mass + prior)
     out[:-1] = means.reshape(len(sums), -1)[:, cells]
     # A new row does not count itself, nor its group or its stretch of time.
     if target.group is None and target.time is None:
-        out[-1] = np.log(all_sizes)[ids]
+        out[-1] = np.log(np.maximum(all_sizes, 1))[ids]
     else:
         out[-1] = np.log1p((all_sizes - sizes) * INNER_FOLDS / (INNER_FOLDS - 1)).ravel()[cells]
     return np.vstack([all_sums / (all_mass + prior), np.log1p(all_sizes)])

@@ -9,6 +9,7 @@ from surefit.arrays import Floats, Ints
 from surefit.codec import plain, require
 from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
+from surefit.features.rounding import rounded_marks
 from surefit.tables.rows import Rows
 
 # Model files refer to these by position: add at the end only.
@@ -49,7 +50,7 @@ class Calendar(Source):
 
     columns: Ints
     parts: Ints
-    # Counting days from the training rows' first keeps minutes apart in single precision.
+    # Counting days from the start of training keeps minutes apart in single precision.
     origins: Floats
 
     def apply(self, rows: Rows) -> Floats:
@@ -104,7 +105,7 @@ class Waves(Source):
 
 
 def fit_dates(
-    values: Floats, columns: Ints, *, waves: bool, monotone: Collection[int]
+    values: Floats, columns: Ints, *, waves: bool, monotone: Collection[int], exact: bool
 ) -> list[Source]:
     """The parts that vary. With `waves`, for smooth methods, waves replace those that cycle."""
     kept, cycles = [], []
@@ -113,7 +114,8 @@ def fit_dates(
         low = np.fmin.reduce(parts, axis=0, initial=np.inf)
         spans = dict(zip(PARTS, np.fmax.reduce(parts, axis=0, initial=-np.inf) - low, strict=True))
         if spans["days"] >= 0:
-            kept.append((column, 0, low[0]))
+            ends = np.array([[low[0], low[0] + spans["days"]]])
+            kept.append((column, 0, (ends if exact else rounded_marks(ends))[0, 0]))
         if column in monotone:
             continue
         wanted = ("day", "weekend") if waves else PARTS[1:-1]

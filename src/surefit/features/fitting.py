@@ -1,11 +1,12 @@
 """Fitting a recipe to the training rows of one fold."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from surefit.arrays import Floats, Ints, Matrix, Values
+from surefit.arrays import Bools, Floats, Ints, Matrix, Values
 from surefit.features import arithmetic, bases, categories, codes, reduction, text
 from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, TRUNK, find_block
 from surefit.features.coding import fit_coding
@@ -13,11 +14,12 @@ from surefit.features.dates import fit_dates
 from surefit.features.numbers import fit_numbers
 from surefit.features.parts import Source, Step, side_by_side, whole_numbers
 from surefit.features.pixels import fit_pixel_grid
+from surefit.features.precision import fit_shift
 from surefit.features.recipe import Feature, Recipe
 from surefit.features.scaling import fit_scaling
 from surefit.features.supervision import Supervision, sample_of
 from surefit.features.transform import Transform
-from surefit.tables.columns import Column
+from surefit.tables.columns import FEWEST_SHARING, Column
 from surefit.tables.rows import Rows
 
 # Scales, knots and choices of features are learnt from at most this many rows.
@@ -38,17 +40,19 @@ def fit_features(
     group: Values | None = None,
     time: Values | None = None,
     monotone: Collection[int] = (),
+    fewest: int = FEWEST_SHARING,
 ) -> tuple[Transform, Matrix]:
     """The transform for new rows, and the matrix of these ones.
 
     Features that use the target are cross-fitted in that matrix, by whole groups or stretches of
     time where given, so it differs there from `transform.apply(rows)`. `classes` is 0 for a
     regression. Columns whose position is in `monotone` give only features that are `increasing`.
+    The transform holds no word, code or exact number that fewer than `fewest` of the rows share.
     """
     if recipe.pixels:
         transform = _fit_image(recipe, columns, rows)
         return transform, transform.apply(rows)
-    target = Supervision(y, weight, classes, seed, group, time)
+    target = Supervision(y, weight, classes, seed, group, time, fewest)
     fold = _Fold(recipe, columns, rows, target, frozenset(monotone), _telling_sample(rows.values))
     fold.add_numbers()
     fold.add_categories()
@@ -111,10 +115,11 @@ class _Fold:
 
     def add_numbers(self) -> None:
         recipe, values = self.recipe, self.sample.values
-        numbers = fit_numbers(values, self.positions("number"))
+        exact, dates = self.target.fewest == 1, self.positions("date")
+        numbers = fit_numbers(values, self.positions("number"), exact=exact)
         found: list[Source | None] = [numbers if len(numbers.columns) else None]
         waves = recipe.numbers not in ("raw", "imputed")
-        found += fit_dates(values, self.positions("date"), waves=waves, monotone=self.monotone)
+        found += fit_dates(values, dates, waves=waves, monotone=self.monotone, exact=exact)
         found.append(arithmetic.days_between(self.positions("date", free=True).tolist()))
         if recipe.arithmetic:
             few = sample_of(len(self.rows), arithmetic.SAMPLE_ROWS)
@@ -130,6 +135,10 @@ class _Fold:
             j: categories.count_slots(values[:, j], self.columns[j])
             for j in self.positions("category").tolist()
         }
+        for j, count in counts.items():
+            if self.columns[j].rare_share:
+                # Too few to pool, so they count as the levels that training never met.
+                count[categories.UNSEEN_SLOT] = 0
         levels = {j: np.count_nonzero(count) for j, count in counts.items()}
         if style == "native":
             self.levels += filter(None, [categories.fit_native(counts)])
@@ -155,9 +164,12 @@ class _Fold:
         pairs = [(j, j) for j in coded]
         if recipe.pairs:
             few = sample_of(len(values), PAIRING_ROWS)
-            pairs += codes.choose_pairs(values[few], pairable, self.target.take(few), recipe.pairs)
+            target = self.target.take(few)
+            fewest = math.ceil(target.fewest * len(target.y) / len(values))
+            pairs += codes.choose_pairs(values[few], pairable, target, recipe.pairs, fewest)
         if pairs:
-            self._add(self.quantities, fit_coding(values, pairs, self.target))
+            pools = {j: c.pool for j, c in enumerate(self.columns) if c.pool is not None}
+            self._add(self.quantities, fit_coding(values, pairs, self.target, pools))
 
     def _codes(self) -> list[int]:
         values, target = self.sample.values, self.target.take(self.sampled)
@@ -178,18 +190,21 @@ class _Fold:
             self._add_text(j, self.names[j])
 
     def _add_text(self, column: int, name: str) -> None:
-        style, rows = self.recipe.text, self.rows
+        style, rows, fewest = self.recipe.text, self.rows, self.target.fewest
         if (rows.texts[name] == rows.texts[name][:1]).all():
             return
         if style != "counts":
             form = text.TextForm(column, name)
             self._add(self.quantities, (form, form.apply(rows)))
         if style == "counts":
-            found = text.fit_terms(rows, column, name, "words", text.MOST_TERMS, counts=True)
+            found = text.fit_terms(
+                rows, column, name, "words", text.MOST_TERMS, fewest, counts=True
+            )
             self._add(self.sparse, found)
         elif style == "sparse":
             for unit in text.UNITS:
-                self._add(self.sparse, text.fit_terms(rows, column, name, unit, text.MOST_TERMS))
+                found = text.fit_terms(rows, column, name, unit, text.MOST_TERMS, fewest)
+                self._add(self.sparse, found)
         elif style == "embedding" and (block := find_block(rows, column, name, EMBEDDING)):
             self.quantities.append(block)
         else:
@@ -211,17 +226,21 @@ class _Fold:
         if recipe.numbers != "raw" and np.isnan(x).any():
             described = [f for part in self.quantities for f in part.describe(self.names)]
             may_flag[:] = [len(f.sources) == 1 and self._is_free(f) for f in described]
-        transform = Transform(
-            self.names,
-            tuple(self.quantities),
-            fit_scaling(recipe.numbers, x, may_flag),
-            tuple(self.levels),
-        )
+        shaping = fit_scaling(recipe.numbers, x, may_flag, self.target.fewest)
+        if recipe.numbers in ("raw", "imputed") and (shift := fit_shift(x, self._may_split(x))):
+            shaping += (shift,)
+        transform = Transform(self.names, tuple(self.quantities), shaping, tuple(self.levels))
         if recipe.select or recipe.pca or recipe.basis != "none":
             transform = replace(transform, steps=self._fit_steps(transform))
         return replace(
             transform, sparse=tuple(self.sparse), single_precision=recipe.single_precision
         )
+
+    def _may_split(self, x: Floats) -> Bools:
+        if not self.monotone:
+            return np.ones(x.shape[1], dtype=bool)
+        described = (f for part in self.quantities for f in part.describe(self.names))
+        return np.fromiter(map(self._is_free, described), dtype=bool)
 
     def _is_free(self, feature: Feature) -> bool:
         return feature.kind != "category" and self.monotone.isdisjoint(feature.sources)

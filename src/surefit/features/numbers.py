@@ -8,12 +8,13 @@ from surefit.arrays import Bools, Floats, Ints
 from surefit.codec import plain
 from surefit.features.parts import Source, require_aligned, require_positions
 from surefit.features.recipe import Feature
+from surefit.features.rounding import rounded_marks
 from surefit.tables.rows import Rows
 
 
 @plain("numbers")
 class Numbers(Source):
-    """An infinity becomes the column's extreme in training: `low` or `high`."""
+    """An infinity becomes `low` or `high`: the column's extreme in training, or a little beyond."""
 
     columns: Ints
     low: Floats
@@ -38,7 +39,7 @@ class Numbers(Source):
         require_aligned(self.columns, self.low, self.high, self.binary)
 
 
-def fit_numbers(values: Floats, columns: Ints) -> Numbers:
+def fit_numbers(values: Floats, columns: Ints, *, exact: bool) -> Numbers:
     """Leaves out the columns that never vary, not even by being missing."""
     low = np.minimum.reduce(values, axis=0, initial=np.inf)[columns]
     high = np.maximum.reduce(values, axis=0, initial=-np.inf)[columns]
@@ -51,4 +52,6 @@ def fit_numbers(values: Floats, columns: Ints) -> Numbers:
     varies[odd] = (low[odd] < high[odd]) | ((low[odd] == high[odd]) & np.isnan(x).any(axis=0))
     x = values[:, columns[binary]]
     binary[binary] = ((x == 0) | (x == 1)).all(axis=0)
-    return Numbers(columns[varies], low[varies], high[varies], binary[varies])
+    ends = np.column_stack([low[varies], high[varies]])
+    low, high = (ends if exact else rounded_marks(ends)).T.copy()
+    return Numbers(columns[varies], low, high, binary[varies])

@@ -16,7 +16,9 @@ from surefit.features.parts import (
     whole_numbers,
 )
 from surefit.features.recipe import Feature
+from surefit.features.rounding import local_means
 from surefit.features.supervision import sample_of
+from surefit.tables.columns import FEWEST_SHARING
 
 # Unscaled values must fit single precision, in which trees compare them.
 LARGEST_RAW = 1e37
@@ -142,19 +144,22 @@ class NormalScores(Step):
         require_aligned(self.knots, self.scores)
 
 
-def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
-    """The steps for one of `Recipe.numbers`. Features with the same gaps share one indicator."""
+def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[Step, ...]:
+    """The steps for one of `Recipe.numbers`. Features with the same gaps share one indicator.
+
+    Every median or quantile that they hold rests on at least `fewest` rows, or is rounded.
+    """
     if not x.shape[1]:
         return ()
     if style == "raw":
         return (Hold(LARGEST_RAW),)
-    if style in ("imputed", "standard") and (steps := _fit_without_gaps(style, x)):
+    if style in ("imputed", "standard") and (steps := _fit_without_gaps(style, x, fewest)):
         return steps
     ordered = hold(np.array(x.T, order="C"), LARGEST_SUMMED)
     gaps = np.isnan(ordered)
     ordered.sort(axis=1)
     present = len(x) - gaps.sum(axis=1)
-    low, median, high = _quantiles(ordered, present, np.array([0.25, 0.5, 0.75])).T
+    low, median, high = _quantiles(ordered, present, np.array([0.25, 0.5, 0.75]), fewest).T
     patterns = {
         np.packbits(gaps[j]).tobytes(): j
         for j in np.flatnonzero(may_flag & (present < len(x)))[::-1]
@@ -165,19 +170,24 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools) -> tuple[Step, ...]:
     if style == "standard":
         np.copyto(ordered, median[:, np.newaxis], where=np.isnan(ordered))
         mean = ordered.mean(axis=1)
-        return impute, Scale(mean, _usable(ordered.std(axis=1), mean))
-    spread = _usable(_robust_spread(ordered, median, high - low), median)
+        spread = ordered.std(axis=1)
+        # Beside the fill, the mean of so few values would give them away.
+        few = (present > 0) & (present < fewest)
+        mean[few], spread[few] = median[few], np.abs(median[few])
+        return impute, Scale(mean, _usable(spread, mean))
+    spread = _usable(_robust_spread(ordered, median, high - low, fewest), median)
     if style == "robust":
         return impute, Scale(impute.fill, spread, soft=True)
-    return impute, _normal_scores(ordered, present, impute.fill, spread)
+    return impute, _normal_scores(ordered, present, impute.fill, spread, fewest)
 
 
-def _fit_without_gaps(style: str, x: Floats) -> tuple[Step, ...]:
+def _fit_without_gaps(style: str, x: Floats, fewest: int) -> tuple[Step, ...]:
     """The quick way for ordinary values, else nothing. A median for later gaps needs few rows."""
     if not -LARGEST_SUMMED < x.min(initial=0.0) <= x.max(initial=0.0) < LARGEST_SUMMED:
         return ()
     few = np.sort(x[sample_of(len(x), MEDIAN_ROWS)], axis=0)
-    impute = Impute((few[len(few) // 2] + few[(len(few) - 1) // 2]) / 2, whole_numbers([]))
+    median = _quantiles(few.T, np.full(x.shape[1], len(few)), np.array([0.5]), fewest)[:, 0]
+    impute = Impute(median, whole_numbers([]))
     if style == "imputed":
         return impute, Hold(LARGEST_RAW)
     mean, squares = x.mean(axis=0), np.zeros(x.shape[1])
@@ -190,27 +200,30 @@ def _fit_without_gaps(style: str, x: Floats) -> tuple[Step, ...]:
 
 def fit_normal_scores(x: Floats) -> NormalScores:
     """For features without gaps."""
-    scores = fit_scaling("quantile", x.astype(np.float64), np.zeros(x.shape[1], dtype=bool))[-1]
+    no_flags = np.zeros(x.shape[1], dtype=bool)
+    scores = fit_scaling("quantile", x.astype(np.float64), no_flags, FEWEST_SHARING)[-1]
     assert isinstance(scores, NormalScores)
     return scores
 
 
-def _quantiles(ordered: Floats, present: Ints, shares: Floats) -> Floats:
+def _quantiles(ordered: Floats, present: Ints, shares: Floats, fewest: int) -> Floats:
     """(features, shares), from values sorted with the gaps last. 0 where all are gaps."""
     places = np.maximum(present - 1, 0)[:, np.newaxis] * shares
+    if fewest > 1:
+        return local_means(ordered, present, places, fewest)
     below = np.take_along_axis(ordered, np.floor(places).astype(np.intp), axis=1)
     above = np.take_along_axis(ordered, np.ceil(places).astype(np.intp), axis=1)
     return np.nan_to_num(below + (above - below) * (places % 1))
 
 
-def _robust_spread(ordered: Floats, median: Floats, quartile_range: Floats) -> Floats:
+def _robust_spread(ordered: Floats, median: Floats, quartile_range: Floats, fewest: int) -> Floats:
     """Where most values are one and the same, the typical distance of the others from it."""
     spread = quartile_range.copy()
     tied = np.flatnonzero(spread == 0)
     distances = np.abs(ordered[tied] - median[tied, np.newaxis])
     distances[distances == 0] = np.nan
     distances.sort(axis=1)
-    spread[tied] = _quantiles(distances, (distances > 0).sum(axis=1), np.array([0.5]))[:, 0]
+    spread[tied] = _quantiles(distances, (distances > 0).sum(axis=1), np.array([0.5]), fewest)[:, 0]
     return spread
 
 
@@ -225,7 +238,9 @@ def _squash(x: Floats, center: Floats, scale: Floats) -> Floats:
     return z
 
 
-def _normal_scores(ordered: Floats, present: Ints, center: Floats, scale: Floats) -> NormalScores:
+def _normal_scores(
+    ordered: Floats, present: Ints, center: Floats, scale: Floats, fewest: int
+) -> NormalScores:
     from scipy.special import ndtr, ndtri
 
     # Knots evenly spaced in the normal score follow the tails as closely as the middle.
@@ -233,7 +248,7 @@ def _normal_scores(ordered: Floats, present: Ints, center: Floats, scale: Floats
     reach = -ndtri(0.5 / max(2, ordered.shape[1]))
     shares = ndtr(np.linspace(-reach, reach, count))
     steps = (shares - shares[0]) / (shares[-1] - shares[0])
-    places = _squash(_quantiles(ordered, present, steps).T, center, scale).T
+    places = _squash(_quantiles(ordered, present, steps, fewest).T, center, scale).T
     offsets = 4.0 * np.arange(len(center))[:, np.newaxis]
     knots, first, ties = np.unique(places + offsets, return_index=True, return_counts=True)
     # Equal values share the middle of their ranks.

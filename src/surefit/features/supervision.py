@@ -1,6 +1,6 @@
 """What the features may know of the target, and how they keep a row from seeing its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,10 @@ MOST_CLASSES = 8
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """The training rows' target. `classes` is 0 for a regression."""
+    """The training rows' target. `classes` is 0 for a regression.
+
+    Nothing is stored about a level, word or value that fewer than `fewest` of the rows share.
+    """
 
     y: Values
     weight: Floats | None
@@ -21,6 +24,7 @@ class Supervision:
     seed: int
     group: Values | None = None
     time: Values | None = None
+    fewest: int = 1
 
     @cached_property
     def weights(self) -> Floats:
@@ -66,7 +70,7 @@ class Supervision:
             None if values is None else values[positions]
             for values in (self.weight, self.group, self.time)
         )
-        return Supervision(self.y[positions], weight, self.classes, self.seed, group, time)
+        return replace(self, y=self.y[positions], weight=weight, group=group, time=time)
 
 
 def sample_of(rows: int, most: int) -> Ints | slice:

@@ -144,9 +144,9 @@ def _count_marks(text: str | None) -> Sequence[float]:
 
 
 def fit_terms(
-    rows: Rows, column: int, name: str, unit: Unit, most: int, *, counts: bool = False
+    rows: Rows, column: int, name: str, unit: Unit, most: int, fewest: int, *, counts: bool = False
 ) -> tuple[Terms, Matrix] | None:
-    """The commonest terms that occur in two rows or more, and the matrix of `rows`."""
+    """The commonest terms that occur in `fewest` rows, two at least, and the matrix of `rows`."""
     lines = normalise(rows.texts[name], unit)
     size = sum(map(len, lines)) + 3 * len(lines)
     sampled = np.arange(len(lines))[sample_of(len(lines), len(lines) * BATCH // max(size, 1))]
@@ -157,7 +157,7 @@ def fit_terms(
     first = np.flatnonzero(is_first)
     holders = np.diff(first, append=len(is_first))
     commonest = np.argsort(-holders, kind="stable")[:most]
-    kept = np.sort(commonest[holders[commonest] >= 2])
+    kept = np.sort(commonest[holders[commonest] >= max(2, fewest)])
     if not len(kept):
         return None
     vocabulary = "\n".join([*found.terms(first[kept]), ""]).encode("utf-8", "surrogatepass")
@@ -170,7 +170,8 @@ def fit_topics(
     rows: Rows, column: int, name: str, target: Supervision
 ) -> tuple[Topics, Floats] | None:
     """Also the training rows' features, whose scores are made without each one's inner fold."""
-    fitted = list(filter(None, (fit_terms(rows, column, name, u, MOST_TOPIC_TERMS) for u in UNITS)))
+    found = (fit_terms(rows, column, name, unit, MOST_TOPIC_TERMS, target.fewest) for unit in UNITS)
+    fitted = list(filter(None, found))
     if not fitted:
         return None
     x = join_sparse(np.empty((len(rows), 0)), [matrix for _, matrix in fitted])

@@ -15,7 +15,7 @@ from surefit.tables.rows import Rows
 
 # Reading a model file needs the tag of every part that a transform can hold.
 _SOURCES = ("arithmetic", "blocks", "categories", "coding", "dates", "numbers", "pixels", "text")
-for _module in (*_SOURCES, "bases", "reduction", "scaling"):
+for _module in (*_SOURCES, "bases", "precision", "reduction", "scaling"):
     import_module(f"surefit.features.{_module}")
 
 _NOTHING = Feature("(no input)", ())

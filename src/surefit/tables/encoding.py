@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats, Ints, Values
+from surefit.errors import quoted
+from surefit.phrasing import counted
 from surefit.tables import dates
 from surefit.tables.cells import as_text, blank, first_rows, spread, tidy, without
 from surefit.tables.columns import Column, Spelling
 from surefit.tables.images import located
 from surefit.tables.loading import GUESS, Table
-from surefit.tables.notes import Tally
+from surefit.tables.notes import Tally, excerpt
 from surefit.tables.parsing import Parsed, Parser
 from surefit.tables.rows import UNSEEN, Rows
 from surefit.tables.words import MISSING, MISSING_VALUE, tidy_text, truths_of
@@ -101,11 +103,23 @@ class Encoder:
         if spelt := [cell for cell, code in codes.items() if code is None and tidy_text(cell)]:
             self._parser.tally.spelt_missing(column.name, without(series, spelt)[1])
         if self._counts_unseen and UNSEEN in codes.values():
-            unseen = found == UNSEEN
-            examples = first_rows(series, unseen, self._parser.offset)
-            self._parser.tally.cells("unseen_levels", column.name, int(unseen.sum()), examples)
+            self._count_unseen(series, found == UNSEEN, column)
         floats: Floats = found.to_numpy()
-        return floats
+        return floats if column.pool is None else np.where(floats == UNSEEN, column.pool, floats)
+
+    def _count_unseen(self, series: pl.Series, unseen: pl.Series, column: Column) -> None:
+        count, examples = int(unseen.sum()), first_rows(series, unseen, self._parser.offset)
+        if not column.rare_share:
+            self._parser.tally.cells("unseen_levels", column.name, count, examples)
+        elif _is_too_many(count, len(series), column):
+            shown = quoted(dict.fromkeys(map(excerpt, examples.values())))
+            self._parser.tally.note(
+                "unseen_levels",
+                column.name,
+                f'"{column.name}" has values that were rare or not seen in training, such as '
+                f"{shown}, in {count:,} of {counted(len(series), 'row')}, where about "
+                f"{100 * column.rare_share:.2g}% would be usual.",
+            )
 
     def _texts(self, series: pl.Series, column: Column) -> Values:
         text = as_text(series)
@@ -117,6 +131,16 @@ class Encoder:
         if column.kind == "image":
             cells = [cell and located(cell, self._folder) for cell in cells]
         return np.array(cells, dtype=object)
+
+
+def _is_too_many(count: int, rows: int, column: Column) -> bool:
+    """Whether unlisted values are far more frequent than the rare ones of training would be."""
+    share = column.rare_share
+    if column.pool is None:
+        # Nothing was learnt about such values, so even one may be worth a word.
+        return count > 3 * share * rows
+    usual = min(2 * share, (1 + share) / 2) * rows
+    return bool(count - 0.5 > usual + 3 * np.sqrt(usual * (1 - usual / rows)))
 
 
 def code_of(cell: str, column: Column, missing: Collection[str]) -> float | None:

@@ -1,5 +1,6 @@
 """What each column is to a model, judged by the training rows alone."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -11,9 +12,10 @@ import polars as pl
 from surefit.arrays import Ints
 from surefit.phrasing import counted
 from surefit.tables.cells import as_text, spread
-from surefit.tables.columns import Column, Kind, Spelling
+from surefit.tables.columns import RARE, Column, Kind, Spelling
 from surefit.tables.identifiers import why_identifier
 from surefit.tables.images import are_image_paths, located
+from surefit.tables.levels import Levels
 from surefit.tables.loading import NO_TYPES, Table
 from surefit.tables.names import match_names
 from surefit.tables.notes import Note
@@ -28,8 +30,12 @@ def infer_columns(
     names: Iterable[str],
     positions: Ints | None,
     types: Mapping[str, str] = NO_TYPES,
+    fewest: int = 1,
 ) -> tuple[tuple[Column, ...], tuple[Note, ...]]:
-    """The usable columns among `names`, and a note on each that is left out."""
+    """The usable columns among `names`, and a note on each that is left out.
+
+    Levels that fewer than `fewest` of the rows share are pooled.
+    """
     names = list(names)
     given = {str(name): kind for name, kind in types.items()}
     told = {found: given[name] for name, found in match_names(given, table.frame.columns).items()}
@@ -44,8 +50,13 @@ def infer_columns(
             note = None if _is_prose_or_image(series, table) else _identifier_note(series, why)
         if note:
             notes.append(note)
-        else:
-            columns.append(_column(series, table, told.get(name)))
+            continue
+        column = _pooled(_column(series, table, told.get(name)), series, fewest)
+        is_all_rare = column.rare_share > 0 and column.levels == (RARE,)
+        if is_all_rare:
+            notes.append(_all_rare_note(series, fewest))
+        if not is_all_rare or series.has_nulls():
+            columns.append(column)
     return tuple(columns), tuple(notes)
 
 
@@ -70,6 +81,33 @@ def _identifier_note(series: pl.Series, why: str) -> Note:
     )
 
 
+def _all_rare_note(series: pl.Series, fewest: int) -> Note:
+    result = "only whether it is missing is used" if series.has_nulls() else "it was left out"
+    return Note(
+        "rare_levels",
+        series.name,
+        f'No value of "{series.name}" occurs in {fewest} training rows, and a model holds none '
+        f"that rare, so {result}. To learn from its values, set keep_rows=True.",
+    )
+
+
+def _pooled(column: Column, series: pl.Series, fewest: int) -> Column:
+    if column.kind != "category" or fewest == 1:
+        return column
+    counts = dict(as_text(series.drop_nulls()).alias("level").value_counts().iter_rows())
+    common = tuple(level for level in column.levels if counts[level] >= fewest)
+    if len(common) == len(counts):
+        return column
+    # A rare spelling of a common level, such as "london", is read as that level.
+    lookup = Levels(common)
+    pooled = sum(n for level, n in counts.items() if n < fewest and lookup.find(level) is None)
+    # Good and Turing: a new row's level is as a training row's is among the other training rows.
+    share = sum(n for n in counts.values() if n <= fewest) / len(series)
+    if pooled >= fewest or not common:
+        common = (*(level for level in common if level != RARE), RARE)
+    return dataclasses.replace(column, levels=common, rare_share=share)
+
+
 def _is_prose_or_image(series: pl.Series, table: Table) -> bool:
     return series.dtype == pl.String and _kind_of_text(series, table)[0] != "category"
 
@@ -91,7 +129,18 @@ def _kind_of(series: pl.Series, table: Table) -> tuple[Kind, str]:
         return "date", "its values are dates"
     if series.name in table.categories:
         return "category", "the source declares it a category"
+    if _are_long_codes(series):
+        return "category", "codes with too many digits to compute with"
     return "number", "its values are numbers"
+
+
+def _are_long_codes(series: pl.Series) -> bool:
+    """Whole numbers that repeat, and that double precision cannot tell apart."""
+    if not series.dtype.is_integer():
+        return False
+    floats = series.cast(pl.Float64)
+    is_long = (floats.abs() >= 2.0**53).any()
+    return is_long and floats.n_unique() < series.n_unique() <= series.count() / 2
 
 
 def _kind_of_text(series: pl.Series, table: Table) -> tuple[Kind, str]:
