@@ -17,8 +17,9 @@ from surefit.findings.finding import Finding
 from surefit.methods.devices import resolve_device
 from surefit.methods.shape import Shape, Task
 from surefit.search.plan import fold_counts
-from surefit.tables.columns import Column
+from surefit.tables.columns import FEWEST_SHARING, Column
 from surefit.tables.encoding import to_rows
+from surefit.tables.notes import Note
 from surefit.tables.roles import infer_columns
 from surefit.tables.rows import Rows
 from surefit.validation.folds import make_folds
@@ -35,8 +36,9 @@ class Material:
 
 def prepare(study: Study, train: Labels, journal: Journal | None = None) -> Material:
     request = study.request
-    columns, notes = infer_columns(study.table, study.inputs, train.positions, study.types)
-    _check_columns(study, columns)
+    fewest = 1 if request.search.keep_rows else FEWEST_SHARING
+    columns, notes = infer_columns(study.table, study.inputs, train.positions, study.types, fewest)
+    _check_columns(study, columns, notes)
     embedders = plan_embedders(columns, request.media)
     rows = embed(to_rows(study.table, columns, train.positions), columns, embedders)
     shape = _shape(study, columns, rows, train)
@@ -64,7 +66,10 @@ def prepare(study: Study, train: Labels, journal: Journal | None = None) -> Mate
         resample=request.validation.resample,
         device=resolve_device(request.compute.device),
         may_stop_early=request.validation.protocol != "bbc",
+        fewest_sharing=fewest,
     )
+    if journal:
+        journal.bind(dataset)
     findings = tuple(Finding(note.kind, note.column, note.message) for note in notes)
     return Material(columns, embedders, Labelled(rows, train), dataset, findings)
 
@@ -85,7 +90,7 @@ def _shape(study: Study, columns: tuple[Column, ...], rows: Rows, train: Labels)
     )
 
 
-def _check_columns(study: Study, columns: tuple[Column, ...]) -> None:
+def _check_columns(study: Study, columns: tuple[Column, ...], notes: tuple[Note, ...]) -> None:
     kinds = {column.name: column.kind for column in columns}
     for name in study.monotone:
         if kinds.get(name) not in ("number", "date"):
@@ -99,4 +104,8 @@ def _check_columns(study: Study, columns: tuple[Column, ...]) -> None:
     if not study.target.classes and study.request.validation.resample not in ("auto", "none"):
         raise SurefitError("resample balances classes, and this is a regression. Leave it out.")
     if not columns:
-        warn("No column varies in the training rows, so the model is only the baseline.")
+        rare = next((note.message for note in notes if note.kind == "rare_levels"), None)
+        if rare:
+            warn(f"No column can be used, so the model is only the baseline. {rare}")
+        else:
+            warn("No column varies in the training rows, so the model is only the baseline.")

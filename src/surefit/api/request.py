@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from surefit.errors import SurefitError
+from surefit.errors import SurefitError, warn
+from surefit.execution.journal import keeps_rows_unasked
 from surefit.methods.registry import BASELINE, get_method
 from surefit.options.fields import build_groups
 from surefit.options.groups import PENALTIES, Compute, Problem, Search, Validation
@@ -17,6 +18,7 @@ from surefit.search.space import check_names
 GROUPS = (Problem, Validation, Search, Compute, Reading, Media)
 # Strategies that settle what to try before they see any score.
 BLIND_STRATEGIES = ("auto", "grid", "random")
+_CHANGE_NO_TRIAL = ("budget", "trials", "bounds")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Request:
         options["device"] = self.compute.device
         if not isinstance(options["test"], float | None):
             options["test"] = "a table"
-        return {n: as_json(v) for n, v in options.items() if n not in ("budget", "trials")}
+        # False here only says that a use will not arise.
+        options |= {name: options[name] or None for name in ("group", "order_by")}
+        return {n: as_json(v) for n, v in options.items() if n not in _CHANGE_NO_TRIAL}
 
 
 def parse_request(options: Mapping[str, Any]) -> Request:
@@ -57,6 +61,14 @@ def parse_request(options: Mapping[str, Any]) -> Request:
     for conflicts, message in _conflicts(request):
         if conflicts:
             raise SurefitError(message)
+    folder = compute.checkpoint
+    if folder and "keep_rows" not in given and keeps_rows_unasked(folder):
+        warn(
+            f'The checkpoint "{folder}" was begun with keep_rows=True, and goes on so: the model '
+            "will hold rows of the data, and rare words and levels. For one that does not, give "
+            "keep_rows=False, which runs the trials again."
+        )
+        return parse_request({**options, "keep_rows": True})
     return request
 
 

@@ -13,10 +13,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from surefit import __version__
 from surefit.archive import Archive, write_archive
 from surefit.codec import DamagedError, decode, encode
 from surefit.errors import SurefitError, quoted, warn
+from surefit.execution.dataset import Dataset
+from surefit.execution.resuming import is_reproduced, rows_digest
 from surefit.execution.trial import Trial, TrialResult
 from surefit.files import DRAFT_SUFFIX, PathLike, atomic_write
 from surefit.predictors.catalogue import register_parts
@@ -26,6 +27,8 @@ T = TypeVar("T")
 _FORMAT = "surefit checkpoint"
 # A trial that the clock cut short runs again under a budget more than this many times as large.
 _WORTH_REPEATING = 2.0
+# Only the checkpoints of 0.1.0 have this in their identity. Their trials pooled no rare level.
+_UNPOOLED = "surefit version"
 
 
 def open_journal(
@@ -38,10 +41,19 @@ def open_journal(
     path = Path(os.path.expanduser(folder)).absolute()
     lock = _lock(path, folder)
     try:
-        return Journal(path, {"surefit version": __version__, **identity}, budget, lock)
+        return Journal(path, identity, budget, lock)
     except BaseException:
         lock.close()
         raise
+
+
+def keeps_rows_unasked(folder: PathLike) -> bool:
+    """Whether the folder is a checkpoint of 0.1.0 under its default, `keep_rows=True`."""
+    try:
+        identity = json.loads(Path(folder, "run.json").expanduser().read_bytes())["identity"]
+        return _UNPOOLED in identity and identity["keep_rows"] is True
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError):
+        return False
 
 
 class Journal:
@@ -53,9 +65,13 @@ class Journal:
         self._folder, self._budget, self._lock = folder, budget, lock
         self._trouble: str | None = None
         self._has_warned = False
+        # Sets apart the records of rows that are encoded otherwise than the folder's first.
+        self._encoding = ""
         described = {name: _as_json(value) for name, value in identity.items()}
         self._state = self._read_state() or {"identity": described, "remembered": {}, "looks": 0}
-        self._check_identity(described)
+        self._identity = described
+        # A digest of the rows that trials see is a better judge than one of the whole table.
+        self._check_identity(excused=("data",) if "rows" in self._state["remembered"] else ())
         self._write_state()
         (folder / "trials").mkdir(exist_ok=True)
         for draft in (
@@ -73,10 +89,34 @@ class Journal:
     def close(self) -> None:
         self._lock.close()
 
+    def bind(self, dataset: Dataset) -> None:
+        """From here on, recall only the trials that were fitted to just these encoded rows."""
+        digest, remembered = rows_digest(dataset), self._state["remembered"]
+        if "rows" not in remembered and self._predicts_alike(dataset):
+            self.remember("rows", digest)
+        if remembered.get("rows") != digest:
+            self._check_identity()
+            self._encoding = digest
+            if not self.trials():
+                warn(
+                    f'The trials in the checkpoint "{self._folder}" were fitted to the same table '
+                    "with other columns, levels or folds, so they are run again."
+                )
+
+    def _predicts_alike(self, dataset: Dataset) -> bool:
+        """For a folder that has no digest of its rows: one trial of each method is checked."""
+        trials = {trial.candidate.method: trial for trial in reversed(self.trials())}
+        if trials and _UNPOOLED in self._state["identity"] and dataset.fewest_sharing > 1:
+            return False
+        results = filter(None, map(self.recall, trials.values()))
+        return all(is_reproduced(result, dataset) for result in results)
+
     def trials(self) -> list[Trial]:
         """The recorded trials, oldest first. Submitting one again gives its result."""
         paths = sorted(self._folder.glob("trials/*.zip"), key=lambda path: path.stat().st_mtime_ns)
-        return [trial for path in paths if (trial := _read_trial(path))]
+        return [
+            trial for path in paths if (trial := _read_trial(path)) and path == self._path(trial)
+        ]
 
     def recall(self, trial: Trial) -> TrialResult | None:
         """The recorded result, unless it was cut short and there is now much more time."""
@@ -121,7 +161,7 @@ class Journal:
             )
 
     def _path(self, trial: Trial) -> Path:
-        digest = hashlib.sha256(trial.key.encode()).hexdigest()[:24]
+        digest = hashlib.sha256((self._encoding + trial.key).encode()).hexdigest()[:24]
         return self._folder / "trials" / f"{trial.candidate.method}-{digest}.zip"
 
     def _read_state(self) -> dict[str, Any] | None:
@@ -140,9 +180,11 @@ class Journal:
             "surefit. Give another folder as the checkpoint."
         )
 
-    def _check_identity(self, identity: dict[str, Any]) -> None:
-        before = self._state["identity"]
+    def _check_identity(self, excused: tuple[str, ...] = ()) -> None:
+        before, identity = self._state["identity"], self._identity
+        excused += (_UNPOOLED, "keep_rows") if _UNPOOLED in before else ()
         names = [name for name in {**identity, **before} if before.get(name) != identity.get(name)]
+        names = [name for name in names if name not in excused]
         if not names:
             return
         then, now = (json.dumps(side.get(names[0])) for side in (before, identity))
