@@ -22,6 +22,7 @@ from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
 from surefit.tables.columns import Target
 from surefit.tables.loading import Table, find_column, load_table
+from surefit.tables.settling import settle_types
 from surefit.tables.targets import encode_target, infer_target, target_cells
 from surefit.validation.holdout import default_test_size, set_aside
 
@@ -70,14 +71,17 @@ class Study:
         return np.bincount(y) if self.target.classes else np.empty(0, dtype=int)
 
 
-def read_study(data: Any, target_name: Any, request: Request) -> Study:
+def read_study(data: Any, target_name: Any, request: Request, has_test: bool = True) -> Study:
+    """The columns that decide the split are typed by all rows, and the rest by training rows."""
     problem = request.problem
+    deciding = (target_name, problem.group, problem.order_by, problem.weight)
     table = load_table(
         data,
         request.reading,
         types=problem.types or {},
         verbatim=(str(target_name),),
         memory=usable_memory() // COPIES_IN_MEMORY,
+        only=[str(name) for name in deciding if name is not None],
     )
     available = table.frame.columns
     name = find_column(target_name, available, "the target")
@@ -99,7 +103,7 @@ def read_study(data: Any, target_name: Any, request: Request) -> Study:
     for remark in remarks:
         warn(remark)
     unused = {name, framing.group, framing.weight, *_ignored(problem.ignore, available)}
-    return Study(
+    study = Study(
         request=request,
         table=table,
         target=target,
@@ -111,11 +115,14 @@ def read_study(data: Any, target_name: Any, request: Request) -> Study:
         labels=labels,
         framing=framing,
         metric=metric,
-        findings=(
-            *(Finding(note.kind, note.column, note.message) for note in table.notes),
-            *(Finding("rows_left_out", name, remark) for remark in remarks),
-        ),
+        findings=tuple(Finding("rows_left_out", name, remark) for remark in remarks),
     )
+    training = study.split()[0] if has_test else labels
+    typed = (name, framing.group, framing.order_by, framing.weight)
+    rest = [column for column in available if column not in typed]
+    table = settle_types(table, rest, training.positions, request.reading, study.types)
+    noted = (Finding(note.kind, note.column, note.message) for note in table.notes)
+    return dataclasses.replace(study, table=table, findings=(*noted, *study.findings))
 
 
 def _target(table: Table, name: str, request: Request) -> Target:

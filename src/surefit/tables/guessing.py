@@ -14,7 +14,7 @@ from surefit.tables.images import are_image_paths
 from surefit.tables.notes import Tally, excerpt
 from surefit.tables.numerals import has_leading_zeros, looks_like_number
 from surefit.tables.parsing import Parsed, Parser
-from surefit.tables.words import BOOLEANS, MISSING, MISSING_VALUE, are_places, truths_of
+from surefit.tables.words import BOOLEANS, MISSING, MISSING_VALUE, are_places, truth_of, truths_of
 
 _DATE_NAME = re.compile(r"(?<![a-z])([Dd]at(e|um)|[Ff]echa)|Date|DATE|(^|_)(day|dt|dob|at|on)$")
 _BOOLEAN_WORDS = {word for pair in BOOLEANS for word in pair}
@@ -36,6 +36,37 @@ def guess_column(
     if kind is None and (found := _by_distinct_values(series, parser, verbatim)):
         return found
     return _from_text(series, parser, kind, verbatim)
+
+
+def read_alike(cells: pl.Series, model: pl.Series, known: Spelling, parser: Parser) -> pl.Series:
+    """More cells of a column that `guess_column` made into `model`. They change nothing in it."""
+    cells = parser.without_own_missing(cells, known)
+    if model.dtype in (pl.Date, pl.Datetime) and not cells.dtype.is_temporal():
+        return parser.accept(parser.dates_or_day_numbers(cells, known), "date")
+    if model.dtype.is_numeric() and not cells.dtype.is_numeric():
+        numbers = parser.accept(parser.numbers(cells, known), "number")
+        return parser.without_own_missing(numbers, None)
+    if cells.dtype != pl.String:
+        return cells
+    text = tidy(cells)
+    words = spread(model).cast(pl.String).unique().to_list()
+    truths = truths_of(words) if len(words) <= 2 else {}
+    if model.dtype == pl.Time or truths:
+        text, spelt = without(text, MISSING_VALUE if known.missing is None else known.missing)
+        if model.dtype == pl.Time:
+            return parser.accept(Parsed(dates.parse_clocks(text), text, known, spelt), "date")
+        parser.tally.spelt_missing(text.name, spelt)
+        found = {word: truth_of(word) for word in text.drop_nulls().unique()}
+        if model.dtype == pl.Boolean:
+            return text.replace_strict(found, default=None, return_dtype=pl.Boolean)
+        usual: dict[bool | None, str] = {truth: word for word, truth in truths.items()}
+        return text.replace({word: usual.get(truth, word) for word, truth in found.items()})
+    if are_image_paths(words[:50]):
+        text = cells.str.strip_chars().replace("", None)
+    missing = MISSING - {"NA"} if (model == "NA").any() else MISSING
+    labels, spelt = without(text, missing if known.missing is None else known.missing)
+    parser.tally.spelt_missing(text.name, spelt)
+    return labels
 
 
 def _by_distinct_values(

@@ -70,6 +70,9 @@ class Parser:
         self.reading, self.delimiter, self.tally = reading, delimiter, tally
         self.offset = self._rows_seen = 0
         self._evidence = Evidence(pl.DataFrame(), delimiter)
+        # The cells of the next column that are not being read. They speak only where its own
+        # cells leave the decimal mark or the order of day and month open.
+        self.other_cells = pl.Series(dtype=pl.String)
         self._marks: dict[str, str] = {}
         self._orders: dict[str, bool] = {}
 
@@ -82,8 +85,11 @@ class Parser:
     def restarted(self, tally: Tally) -> "Parser":
         """A parser for whole columns of the same table, with the same evidence."""
         parser = Parser(self.reading, self.delimiter, tally)
-        parser._evidence = self._evidence
+        parser._evidence, parser.other_cells = self._evidence, self.other_cells
         return parser
+
+    def _other_evidence(self) -> Evidence:
+        return Evidence(spread(self.other_cells, 500).to_frame("cells"), None)
 
     def own_missing(self, known: Spelling | None) -> tuple[str, ...] | None:
         """The user's own spellings of missing, given now or in training."""
@@ -145,7 +151,8 @@ class Parser:
             self._keep_to(self._marks.get(name, proven) == proven, name, "decimal")
         if not len(doubtful):
             return proven or self._marks.get(name, "."), ""
-        mark, doubt = proven or self._marks.get(name) or self._evidence.mark, ""
+        mark = proven or self._marks.get(name) or self._other_evidence().mark
+        mark, doubt = mark or self._evidence.mark, ""
         seen = "," if "," in doubtful[0] else "."
         if mark is None and known and (known.grouped or known.decimal == seen):
             mark = "." if seen == "." and self.delimiter == "," else known.decimal
@@ -209,6 +216,8 @@ class Parser:
         if (proven := dates.proven_order(parsed)) is not None:
             self._keep_to(self._orders.get(name, proven) == proven, name, "day_first")
         differing = text.filter(parsed[True] != parsed[False])
+        if proven is None and len(differing) and name not in self._orders:
+            proven = self._other_evidence().day_first
         if proven is not None or name in self._orders or not len(differing):
             order = self._orders.get(name, proven)
             if len(differing) and order is not None:
