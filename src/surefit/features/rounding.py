@@ -11,15 +11,15 @@ def grid_step(sizes: Floats) -> Floats:
 
 
 def rounded_marks(marks: Floats) -> Floats:
-    """Each row of ascending marks, on a grid as coarse as keeps them apart. The ends move outward.
+    """Each row of ascending marks, each moved by up to a sixteenth of a gap. The ends go outward.
 
     >>> rounded_marks(np.array([[3.21, 47.9, 912.4]])).tolist()
-    [[0.0, 48.0, 1024.0]]
+    [[2.0, 48.0, 928.0]]
     """
     with np.errstate(over="ignore"):
         gaps = np.pad(np.diff(marks), [(0, 0), (1, 1)], mode="edge")
         nearest = np.minimum(gaps[:, :-1], gaps[:, 1:])
-        step = grid_step(np.where((nearest > 0) & (nearest < np.inf), nearest, marks))
+        step = grid_step(np.where((nearest > 0) & (nearest < np.inf), nearest, marks)) / 4
         units = marks / step
         whole = np.hstack([np.floor(units[:, :1]), np.rint(units[:, 1:-1]), np.ceil(units[:, -1:])])
         rounded: Floats = np.nan_to_num(whole * step)
