@@ -1,17 +1,21 @@
 """Centres stand in for rows in a default search, and no predictor holds one row's number."""
 
+import dataclasses
+
 import numpy as np
 import polars as pl
 import pytest
-from kernel_folds import smooth_fold, train
+from kernel_folds import fold_of, smooth_fold, train
 
 import surefit
 from surefit.codec import encode
-from surefit.methods.centres import FEWEST_ROWS, Neighbourhoods
+from surefit.estimators.coarse import FEWEST_ROWS
+from surefit.methods.centres import Neighbourhoods
 from surefit.methods.registry import all_methods
 from surefit.methods.shape import Shape
 from surefit.options.groups import Search
 from surefit.predictors.distances import NeighbourSearch
+from surefit.predictors.forest import Forest
 from surefit.search.space import make_arms
 
 HOLDERS = [method.name for method in all_methods() if method.holds_rows]
@@ -133,3 +137,59 @@ def test_a_run_says_whether_its_predictor_holds_rows(keep_rows):
     model = surefit.fit(table, "y", **options)
     assert model.leaderboard["method"][0] == "kernel_ridge"
     assert model._run.holds_rows == keep_rows
+
+
+def nearest_gap(held, planted):
+    return np.abs(np.subtract.outer(np.unique(held), np.ravel(planted))).min()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("tree", {"min_leaf": 1}),
+        ("tree", {"leaves": "linear"}),
+        ("adaboost", {"rounds": (10,)}),
+        ("bagging", {"trees": 5}),
+        ("random_forest", {"trees": 5}),
+        ("extra_trees", {"trees": 5}),
+        ("baseline", {}),
+    ],
+)
+def test_no_tree_or_median_holds_the_target_or_a_feature_of_one_row(name, settings):
+    data = smooth_fold(rows=61)
+    data = dataclasses.replace(data, shape=dataclasses.replace(data.shape, metric="mae"))
+    predictor = train(name, data, **settings).predictors[-1]
+    held = numbers_in(predictor)
+    planted = np.append(data.x, data.y)
+    assert not np.isin(np.append(planted, planted.astype(np.float32)), held).any()
+    if isinstance(predictor, Forest):
+        held = predictor.base + predictor.scale * predictor.trees * predictor.values
+    assert nearest_gap(held, data.y) > 1e-6
+
+
+def test_pooled_leaves_keep_a_forest_monotone():
+    data = smooth_fold(rows=100, monotone=np.array([1, 0, 0]))
+    forest = train("extra_trees", data, trees=10).predictors[0]
+    for row in data.x_valid[:10]:
+        line = np.tile(row, (50, 1))
+        line[:, 0] = np.linspace(-3, 3, 50)
+        assert np.diff(forest.predict(line)[:, 0]).min() >= -1e-12
+
+
+@pytest.mark.parametrize("name", ["naive_bayes", "kde_bayes", "qda", "lda"])
+def test_a_class_of_one_row_does_not_tell_that_row(name):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(400, 3)), np.append(2, np.arange(399) % 2)
+    moved = x.copy()
+    x[0], moved[0] = [0.8, -1.2, 0.1], [1.2, -0.8, -0.2]
+    first, second = (train(name, fold_of(each, y, x, classes=3)) for each in (x, moved))
+    assert not np.isin(x, numbers_in(first.predictors[-1])).any()
+    assert np.abs(first.predictions[0] - second.predictions[0]).mean(axis=0)[2] < 2e-4
+
+
+@pytest.mark.parametrize("name", ["naive_bayes", "kde_bayes"])
+def test_naive_bayes_lists_no_value_of_a_column_that_is_almost_constant(name):
+    data = smooth_fold(classes=2)
+    data.x[:, 2] = 0
+    data.x[7, 2] = 4711.25
+    assert 4711.25 not in numbers_in(train(name, data).predictors[0])

@@ -17,7 +17,7 @@ from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Clock, Path, Training
 from surefit.methods.trees.export import grown, joined
-from surefit.methods.trees.growing import sorted_width, standard_target
+from surefit.methods.trees.growing import NodeValues, sorted_width, standard_target
 from surefit.predictors.forest import Forest, MedianOfTrees
 from surefit.predictors.links import TINY, Constant
 from surefit.predictors.splits import single_precision
@@ -110,7 +110,8 @@ def boost(
 def _regress(settings: Settings, data: Training, planned: list[int]) -> Path:
     y, center, scale = standard_target(data)
     model, cut_short = boost(settings, data, y, slice(None), planned[-1], data.clock)
-    trees = [grown(t.tree_, center + scale * t.tree_.value[:, 0]) for t in model.estimators_]
+    values = NodeValues(y, data, copies=True)
+    trees = [grown(t.tree_, center + scale * values.of(t.tree_)) for t in model.estimators_]
     parts, points = joined(trees, data.x.shape[1]), reached_rounds(planned, len(trees))
     predictors = [MedianOfTrees(*parts, model.estimator_weights_[:count]) for count in points]
     votes = predictors[-1].votes(data.x_valid)

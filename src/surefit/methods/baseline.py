@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from surefit.arrays import Floats, Values
+from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.settings import Settings
@@ -34,6 +35,11 @@ class Baseline(Method):
 
     def train(self, settings: Settings, data: Training) -> Path:
         outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
+        is_median = not data.classes and data.shape.metric == "mae"
+        if is_median and np.count_nonzero(data.y == outputs) < FEWEST_ROWS:
+            # A median is one row's target. The mean of those around it is as good.
+            nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_ROWS]
+            outputs = data.y[nearest].mean(keepdims=True)
         path = Path.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 

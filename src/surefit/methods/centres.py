@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Floats, Ints
+from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.methods.settings import Choice
 from surefit.methods.shape import Shape
 from surefit.predictors.distances import NeighbourSearch, blocks
 
-FEWEST_ROWS = 5
 # The rows of a centre are drawn from this many, so that centres near one another still differ.
 NEAREST_ROWS = 8
 # In a centre, no row counts for more than this many times another.

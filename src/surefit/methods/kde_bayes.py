@@ -9,6 +9,7 @@ from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.naive_bayes import RECIPE, SMOOTHING_HELP, tally
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
+from surefit.methods.tiny_classes import with_tiny_classes_blurred
 from surefit.methods.training import Path, Training
 
 BANDWIDTHS = (8.0, 5.0, 3.0, 2.0, 1.5, 1.0, 0.7, 0.5, 0.3)
@@ -43,6 +44,7 @@ class KdeBayes(Method):
         from surefit.estimators.densities.curves import Histograms
 
         points = sorted(set(settings["bandwidth"] or BANDWIDTHS), reverse=True)
+        data = with_tiny_classes_blurred(data)
         labels, tallies = tally(data)
         histograms = Histograms(data.x, tallies.continuous, labels, KNOTS)
         usual = histograms.usual_bandwidths()

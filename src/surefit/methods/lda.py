@@ -9,6 +9,7 @@ from surefit.methods import penalised
 from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
+from surefit.methods.tiny_classes import with_tiny_classes_blurred
 from surefit.methods.training import Path, Training
 
 SHRINKAGES = (1.0, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.003, 0.001, 1e-4, 1e-5)
@@ -46,6 +47,7 @@ class Lda(Method):
         from surefit.estimators.densities.discriminants import linear_discriminants
         from surefit.estimators.densities.marginals import Labels
 
+        data = with_tiny_classes_blurred(data)
         points = shrinkages(settings)
         fits = linear_discriminants(data.x, Labels(data.y, data.weight, data.classes), points)
         # Its likelihood is of the features too, so AIC on the labels alone would not apply.

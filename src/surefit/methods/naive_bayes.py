@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from surefit.arrays import Matrix
+from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
+from surefit.methods.tiny_classes import with_tiny_classes_blurred
 from surefit.methods.training import Path, Training
+from surefit.predictors.naive_bayes import dense_columns
 
 if TYPE_CHECKING:
     from surefit.estimators.densities.marginals import Labels
@@ -33,7 +39,17 @@ def tally(data: Training) -> tuple["Labels", "DiscreteTallies"]:
         else:
             numbers.append(position)
     labels = Labels(data.y, data.weight, data.classes)
-    return labels, DiscreteTallies(data.x, Kinds(numbers, categories, list(words.values())), labels)
+    kinds = Kinds(_without_rarities(data.x, numbers), categories, list(words.values()))
+    return labels, DiscreteTallies(data.x, kinds, labels)
+
+
+def _without_rarities(x: Matrix, numbers: list[int]) -> list[int]:
+    """Leaves out a number that is the same in all but a few rows: a tally would list theirs."""
+    ordered = np.sort(dense_columns(x, np.array(numbers, dtype=int)), axis=0)
+    present = np.isfinite(ordered).sum(axis=0)
+    middle = np.take_along_axis(ordered, np.maximum(present - 1, 0)[np.newaxis] // 2, axis=0)
+    others = present - (ordered == middle).sum(axis=0)
+    return [each for each, count in zip(numbers, others, strict=True) if count >= FEWEST_ROWS]
 
 
 class NaiveBayesMethod(Method):
@@ -56,6 +72,7 @@ class NaiveBayesMethod(Method):
 
         has_levels = data.shape.categories or data.shape.texts
         points = sorted(set(settings["smoothing"] or (SMOOTHINGS if has_levels else [1.0])))[::-1]
+        data = with_tiny_classes_blurred(data)
         labels, tallies = tally(data)
         normal = None
         if tallies.continuous:

@@ -8,6 +8,7 @@ from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.lda import SHRINKAGE, scaling, shrinkages
 from surefit.methods.settings import Range, Setting, Settings
 from surefit.methods.shape import Shape
+from surefit.methods.tiny_classes import with_tiny_classes_blurred
 from surefit.methods.training import Path, Training
 from surefit.predictors.gaussians import Gaussians
 
@@ -43,6 +44,7 @@ class Qda(Method):
         from surefit.estimators.densities.discriminants import quadratic_discriminants
         from surefit.estimators.densities.marginals import Labels
 
+        data = with_tiny_classes_blurred(data)
         points, labels = shrinkages(settings), Labels(data.y, data.weight, data.classes)
         family = quadratic_discriminants(data.x, labels, points, settings["pooling"])
         return Path(points, family, Gaussians.predict_each(data.x_valid, family))

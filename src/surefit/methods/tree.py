@@ -19,6 +19,7 @@ from surefit.methods.trees.export import node_order
 from surefit.methods.trees.growing import (
     CRITERION,
     DEPTH,
+    NodeValues,
     fit_tree,
     library_settings,
     sorted_width,
@@ -161,9 +162,10 @@ def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
         fitted.missing_go_to_left[inner].astype(bool),
         children,
     )
-    values = (
-        _shares(fitted, settings, data) if data.classes else center + scale * fitted.value[:, 0]
-    )
+    if data.classes:
+        values = _shares(fitted, settings, data)
+    else:
+        values = center + scale * NodeValues(y, data).of(fitted)
     rows, stages = fitted.n_node_samples[order].astype(np.int32), np.zeros(len(inner), np.int32)
     tree = Tree(splits, values[order], rows, stages, 0, bool(data.classes), features, recoded)
     return tree, np.maximum(fitted.impurity * fitted.weighted_n_node_samples, 0)[order]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from surefit.errors import SurefitError, did_you_mean
+from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.execution.trial import Candidate
 from surefit.methods.base import Method
-from surefit.methods.centres import FEWEST_ROWS
 from surefit.methods.preprocessing import PREPROCESSING, worth_searching
 from surefit.methods.registry import BASELINE, all_methods, get_method
 from surefit.methods.settings import Choice, Range, Setting, Settings

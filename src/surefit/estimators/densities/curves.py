@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
+from surefit.estimators.coarse import rounded_outwards
 from surefit.estimators.densities.marginals import Labels
 from surefit.predictors.naive_bayes import CurveEvidence, dense_columns
 
@@ -67,4 +68,5 @@ def _span(values: Floats, weight: Floats) -> tuple[float, float]:
     """The range of the values, less any far outliers, which would leave the rest a few knots."""
     low, high = np.quantile(values, [0.01, 0.99], weights=weight, method="inverted_cdf")
     reach = (high - low) / 2 or np.inf
-    return max(values.min(), low - reach), min(values.max(), high + reach)
+    ends = rounded_outwards(max(values.min(), low - reach), min(values.max(), high + reach))
+    return float(ends[0]), float(ends[1])

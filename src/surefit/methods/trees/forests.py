@@ -18,6 +18,7 @@ from surefit.methods.trees.export import Grown, grown, joined
 from surefit.methods.trees.growing import (
     CRITERION,
     DEPTH,
+    NodeValues,
     fit_tree,
     library_settings,
     sorted_width,
@@ -66,6 +67,7 @@ class AveragedTrees(Method):
     def train(self, settings: Settings, data: Training) -> Path:
         x = np.asfortranarray(single_precision(data.x))
         y, center, scale = standard_target(data)
+        values = NodeValues(y, data)
         has_missing = bool(np.isnan(x).any())
         shared: dict[str, Any] = library_settings(settings, data) | {
             "splitter": "random" if self.random_cuts else "best",
@@ -81,7 +83,7 @@ class AveragedTrees(Method):
                 least = LEAST_LEAF_WEIGHT * shared["min_samples_leaf"] / weight.sum()
                 seeded["min_weight_fraction_leaf"] = min(0.5, least)
             tree = fit_tree(x, y, weight, seeded, has_missing=has_missing).tree_
-            return grown(tree, tree.value[:, 0].astype(np.float32))
+            return grown(tree, values.of(tree).astype(np.float32))
 
         planned = _trees(settings, data.shape)
         trees = _grow_while_time_lasts(grow, planned, data)

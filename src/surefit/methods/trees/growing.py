@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Values
+from surefit.estimators.coarse import FEWEST_ROWS, nearest_of, pooled_values
 from surefit.methods.settings import Choice, Range, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Training
@@ -44,6 +45,28 @@ def standard_target(data: Training) -> tuple[Values, float, float]:
     center = float(np.average(data.y, weights=data.weight))
     scale = float(np.std(data.y)) or 1.0
     return (data.y - center) / scale, center, scale
+
+
+class NodeValues:
+    """What the nodes of a fold's trees predict. None tells the target of one row, or of a few.
+
+    Where trees grow on `copies` of rows, a node of any size may hold a single one.
+    """
+
+    def __init__(self, y: Values, data: Training, *, copies: bool = False) -> None:
+        weighty = y if data.weight is None else y[data.weight > 0]
+        self._levels = None if data.classes else pooled_values(weighty)
+        self._is_monotone = data.monotone is not None
+        self._copies = copies
+
+    def of(self, tree: Any) -> Floats:
+        """(nodes, outputs) for a `tree_`. A small node gets the nearest mean of several targets."""
+        values, is_small = tree.value[:, 0], (tree.n_node_samples < FEWEST_ROWS) | self._copies
+        if self._levels is None or not is_small.any():
+            return np.asarray(values)
+        # Moving some nodes and not others could reverse their order.
+        moved = is_small | self._is_monotone
+        return np.where(moved[:, np.newaxis], nearest_of(self._levels, values), values)
 
 
 def fit_tree(

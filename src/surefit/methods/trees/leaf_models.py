@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Values
+from surefit.estimators.coarse import rounded_outwards
 from surefit.methods.training import Training
 from surefit.methods.trees.pruning import layers
 from surefit.predictors.links import TINY, probabilities
@@ -49,7 +50,7 @@ def _inputs(tree: Tree, data: Training) -> tuple[LeafModels, Floats]:
     use = np.bincount(tree.splits.features, tree.rows[: tree.splits.count], tree.splits.width)
     best = np.sort(usable[np.argsort(-use[usable], kind="stable")[:MOST_FEATURES]])
     features, chosen = tree.features[best], x[:, best].astype(float)
-    limits = np.nanmin(chosen, axis=0), np.nanmax(chosen, axis=0)
+    limits = rounded_outwards(np.nanmin(chosen, axis=0), np.nanmax(chosen, axis=0))
     models = LeafModels(features, np.nanmean(chosen, axis=0), *limits, np.zeros((0, 0, 0)))
     return models, np.maximum(np.nanstd(chosen, axis=0), 1e-150)
 
