@@ -131,12 +131,12 @@ def test_text_and_dates_contribute_as_whole_columns(method):
 
 
 @pytest.mark.parametrize("method", ["linear", "extra_trees"])
-def test_a_model_without_rows_compares_with_its_histograms(method):
+def test_a_model_without_rows_compares_with_made_up_ones(method):
     bare, full = (known_model("regression", method, keep_rows=keep) for keep in (False, True))
     row = known_table(rows=1, seed=3).with_columns(big=pl.lit(115.0))
     parts = bare.explain(row)
     np.testing.assert_allclose(totals(parts), bare.predict(row))
-    assert parts["contribution"][0] == pytest.approx(full.explain(row)["contribution"][0], rel=0.15)
+    assert parts["contribution"][0] == pytest.approx(full.explain(row)["contribution"][0], rel=0.05)
 
 
 def test_values_appear_as_typed_and_no_rows_give_no_lines():

@@ -1,10 +1,13 @@
+import dataclasses
+
 import numpy as np
 import polars as pl
 import pytest
 from explained_models import ODD_LEVEL, ODD_NAME, known_model, known_table, media_model, quick_fit
 
 import surefit
-from surefit.explain.importance import permutation_importance
+from surefit.explain.importance import Evidence, measure_importance, permutation_importance
+from surefit.explain.probing import Probe
 
 
 @pytest.mark.parametrize(
@@ -44,11 +47,43 @@ def test_text_and_dates_are_measured_as_whole_columns():
     assert media_model().importance(seconds=0.2)["column"].to_list() == ["note", "sent", "noise"]
 
 
-def test_a_model_without_rows_takes_them_from_the_user():
-    model = known_model("regression", "linear", keep_rows=False)
-    with pytest.raises(surefit.SurefitError, match=r'keep_rows=False.*"y"'):
-        model.importance()
-    assert model.importance(known_table(seed=1))["column"][0] == "big"
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_a_saved_model_without_rows_gives_what_its_test_rows_would(task, tmp_path):
+    known_model(task, "lightgbm").save(tmp_path / "m.surefit")
+    model = surefit.load(tmp_path / "m.surefit")
+    stored, fresh = model.importance(), model.importance(known_table(task)[model.test_rows])
+    both = stored.join(fresh, on="column")
+    assert both["importance_right"].is_between(both["low"] - 0.01, both["high"] + 0.01).all()
+    assert stored.equals(quick_fit(known_table(task), "lightgbm").importance())
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"keep_rows": True}, {"protocol": "bbc"}, {"protocol": "refit"}]
+)
+def test_with_few_test_rows_a_memorised_column_does_not_seem_to_matter(options):
+    x = np.random.default_rng(0).normal(size=(3, 300))
+    table = {"signal": x[0], "noise": x[1], "y": x[0] + x[2]}
+    model = quick_fit(table, "extra_trees", **options)
+    assert "out-of-fold rows" in permutation_importance(model._run).note
+    signal, noise = model.importance().iter_rows(named=True)
+    assert signal["low"] > 0.2 and noise["low"] < 0 and noise["importance"] < 0.04
+    assert model.importance(table)["low"][1] > 0
+
+
+def test_where_the_fit_had_no_time_made_up_rows_serve_and_it_says_so():
+    model = known_model("binary", "linear")
+    bare = surefit.Model(dataclasses.replace(model._run, importance=None))
+    with pytest.warns(surefit.SurefitWarning, match="made-up rows"):
+        found = bare.importance()
+    assert found["column"][0] == "big"
+    assert model.importance()["low"][0] < found["importance"][0] < model.importance()["high"][0]
+
+
+def test_no_column_is_begun_after_the_deadline():
+    run = known_model("regression", "linear", keep_rows=True)._run
+    evidence = Evidence(run.held_out, "test row")
+    assert len(measure_importance(Probe.of(run), evidence, 1).table) == 5
+    assert not measure_importance(Probe.of(run), evidence, 1, deadline=0).table
 
 
 def test_too_little_time_measures_the_likeliest_columns_and_says_so():
@@ -56,15 +91,17 @@ def test_too_little_time_measures_the_likeliest_columns_and_says_so():
     table = {f"x{j}": x[:, j] for j in range(60)} | {"y": 3 * x[:, 47] + x[:, 3]}
     model = quick_fit(table, "linear")
     with pytest.warns(surefit.SurefitWarning, match="40 of the 60 columns were not measured"):
-        found = model.importance(seconds=1e-6)
+        found = model.importance(table, seconds=1e-6)
     assert found["column"][0] == "x47"
     assert found["importance"][20:].null_count() == 40
 
 
 def test_the_note_says_which_rows_were_used():
     assert "100 test rows" in permutation_importance(known_model("regression", "linear")._run).note
-    small = quick_fit(known_table(rows=100), "linear")
-    assert "80 training rows. The model has seen" in permutation_importance(small._run).note
+    small = quick_fit(known_table(rows=100), "linear", keep_rows=True)._run
+    assert "80 out-of-fold rows" in permutation_importance(small).note
+    with pytest.warns(surefit.SurefitWarning, match="training rows. The model has seen"):
+        surefit.Model(dataclasses.replace(small, importance=None)).importance()
 
 
 def test_partial_dependence_recovers_the_slope_and_the_levels():

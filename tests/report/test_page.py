@@ -60,7 +60,7 @@ def test_every_part_is_there(page):
         *("What to check", "Links between columns", "The best candidate of each method"),
         *("Confusion matrix", "ROC curve", "Precision against recall", "Calibration"),
         *("Error against threshold", "Where the model does worst", "Importance", "not causes"),
-        *("Coefficients", "Fingerprint", "All 240 are kept whole", "All 60 are kept whole"),
+        *("Coefficients", "Fingerprint", "Training rows None.", "Test rows None."),
     ):
         assert title in page.text
 
@@ -124,7 +124,8 @@ def own_loss(truth, predicted):
         ((), {"methods": ["polynomial"]}, ["Coefficients"], []),
         ("ab", {"protocol": "bbc"}, ["bias-corrected", "No rows were set aside"], ["no part in"]),
         ("ab", {"protocol": "refit"}, ["a twin", "Untested"], []),
-        ("ab", {"keep_rows": False}, ["--data", "Training rows None."], ["kept whole"]),
+        ("ab", {"keep_rows": True}, ["All 240 are kept whole", "All 60 are kept"], ["together"]),
+        ((), {"keep_rows": True}, ["Residuals"], ["a group's mean"]),
         ("ab", {"methods": ["tree"]}, ["A tree with", "Every rule"], ["Coefficients"]),
         ("ab", {"order_by": "noise", "priors": {"a": 0.9, "b": 0.1}}, ["latest by", "90%"], []),
         ("abcdefgh", {"metric": "auc"}, ["against the rest", "Raises most"], ["against threshold"]),
@@ -146,12 +147,14 @@ def test_a_leak_is_in_the_verdict(text_of):
 def test_given_rows_bring_importance_and_groups(text_of):
     table = awkward_table()
     model = fit(table, keep_rows=False)
-    table["site"] = ["<north>"] * 150 + ["south"] * 145 + ["tiny"] * 5
+    table["site"] = ["<north>"] * 150 + ["south"] * 141 + ["tiny"] * 5 + ["Ann's house"] * 4
     text = text_of(model, table, "site")
     error = model.evaluate_by(table, "site").groups["<north>"]["error"].estimate
     assert re.search(rf"<north> 150 rows \S+ \S+ to \S+ {100 * error:.1f}%", text)
     assert "tiny 5 rows; too small to judge" in text and "The widest gaps" in text
     assert "300 given rows" in text
+    assert "Ann's house" not in text and "1 group of fewer than five rows" in text
+    assert str(sorted(table["noise"])[60]) not in text_of(model, table, "noise")
 
 
 def test_groups_need_rows(model, tmp_path):

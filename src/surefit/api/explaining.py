@@ -12,9 +12,10 @@ from surefit.api.given_rows import Given, read_background, read_with_labels
 from surefit.errors import SurefitError, warn
 from surefit.explain.contributions import contributions
 from surefit.explain.dependence import column_position, partial_dependence
-from surefit.explain.importance import Importance, permutation_importance
+from surefit.explain.importance import permutation_importance
 from surefit.explain.local import local_linear
 from surefit.explain.what_if import MOST_CHANGED, Goal, alternatives, class_goal, value_goal
+from surefit.record.importance import Importance
 from surefit.record.run import Run, Sample
 from surefit.tables.targets import class_code
 
@@ -28,10 +29,13 @@ def importance(run: Run, source: Any, seconds: float, reading: Mapping[str, Any]
         sample = Sample(batch.rows.take(labels.positions), labels.y, labels.weight)
         group = labels.structure.group
     found = permutation_importance(run, sample, seconds=seconds, group=group)
+    if found.doubt:
+        warn(f"{found.doubt} Give labelled rows that it has not seen.")
     if unmeasured := sum(line.importance is None for line in found.table):
+        remedy = "Give labelled rows" if source is None and run.importance else "Raise `seconds`"
         warn(
             f"{unmeasured:,} of the {len(found.table):,} columns were not measured: those that "
-            "least follow the predictions. Raise `seconds` to measure more."
+            f"least follow the predictions. {remedy} to measure more."
         )
     return found
 

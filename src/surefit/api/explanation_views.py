@@ -67,6 +67,8 @@ def dependence_view(run: Run, column: str, source: Any, reading: Mapping[str, An
     table = figures_table([found.column.name, *(names[output] for output in shown)], lines)
     what = "probability of each class" if run.target.classes else "prediction"
     title = f'The mean {what}, were every row to have this value of "{found.column.name}"'
+    if found.left_out:
+        table += f"\nand {found.left_out:,} more; these are the commonest and the most extreme"
     points = [
         {"value": label, "outputs": dict(zip(names, outputs.tolist(), strict=True))}
         for label, outputs in zip(found.labels, found.outputs, strict=True)

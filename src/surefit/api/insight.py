@@ -31,9 +31,9 @@ class Insight:
         Parameters
         ----------
         rows : table, optional
-            Labelled rows to measure on. By default, those that the model holds.
+            Labelled rows to measure on. By default, it is what `fit` measured on held-out rows.
         seconds : float
-            A rough cap on the work.
+            A rough cap on the work, where there is any to do.
 
         Returns
         -------
@@ -59,9 +59,9 @@ class Insight:
         Parameters
         ----------
         column : str
-            One of `columns`. Up to 20 of its values are tried.
+            One of `columns`. Up to 20 of its values are given, or 60 levels of a category.
         background : table, optional
-            The rows to average over. By default, those that the model holds.
+            The rows to average over. By default, rows like those of training.
 
         Returns
         -------
@@ -93,7 +93,7 @@ class Insight:
         label : optional
             The class to explain. By default the positive one of two, else each row's predicted one.
         background : table, optional
-            The usual rows to compare with. By default, those that the model holds.
+            The usual rows to compare with. By default, rows like those of training.
 
         Returns
         -------
@@ -168,7 +168,7 @@ class Insight:
         count : int
             The most alternatives to give.
         background : table, optional
-            Rows whose values may be used. By default, those that the model holds.
+            Rows whose values may be used. By default, rows like those of training.
 
         Returns
         -------

@@ -8,10 +8,10 @@ import polars as pl
 from surefit.api.given_rows import Given
 from surefit.explain.contributions import Contributions
 from surefit.explain.dependence import Dependence
-from surefit.explain.importance import Importance
 from surefit.explain.local import Approximation
 from surefit.explain.what_if import Alternatives
 from surefit.explain.wording import value_text
+from surefit.record.importance import Importance
 from surefit.record.run import Run
 from surefit.tables.encoding import to_frame
 from surefit.tables.rows import Rows

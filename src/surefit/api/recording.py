@@ -10,6 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 from surefit import __version__
+from surefit.api.held_out_importance import held_out_importance
 from surefit.api.labelled import Labelled
 from surefit.api.material import Material
 from surefit.api.study import Study
@@ -18,11 +19,15 @@ from surefit.api.testing import Measurement
 from surefit.api.training import Frozen
 from surefit.api.training_bound import training_bound
 from surefit.arrays import Ints
+from surefit.explain.importance import FEWEST_HELD_OUT
 from surefit.findings.checks import find_problems
+from surefit.findings.discretion import without_cells
 from surefit.findings.finding import Finding
 from surefit.findings.profile import Profile, profile_table
 from surefit.findings.segments import Segment, worst_segments
 from surefit.predictors.spread import Spread
+from surefit.record.marginals import Marginals, summarise_rows
+from surefit.record.pooled_test import pool_test
 from surefit.record.reference import summarise_reference
 from surefit.record.run import Provenance, Run, Sample, Split, Tested
 from surefit.stats.conformal import Conformal, calibrate_intervals, calibrate_sets
@@ -42,6 +47,8 @@ class Description:
 
     findings: tuple[Finding, ...]
     profile: Profile
+    # None where the model keeps rows.
+    marginals: Marginals | None
     versions: dict[str, str]
     # Of the table as it was read.
     rows: int
@@ -53,8 +60,10 @@ def describe(study: Study, material: Material) -> Description:
     grouped, ordered = study.framing.group is not None, study.framing.order_by is not None
     problems = find_problems(columns, rows, study.target, y, grouped=grouped, ordered=ordered)
     findings = (*problems, *material.findings, *study.findings)
-    profile = profile_table(columns, rows, study.target, y)
-    return Description(findings, profile, _versions(), *study.table.frame.shape)
+    keeps_rows = study.request.search.keep_rows
+    profile = profile_table(columns, rows, study.target, y, rounded=not keeps_rows)
+    marginals = None if keeps_rows else summarise_rows(columns, rows, profile)
+    return Description(findings, profile, marginals, _versions(), *study.table.frame.shape)
 
 
 def record(
@@ -72,7 +81,8 @@ def record(
     kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
     some = outcomes.take(kept)
     reading = dataclasses.asdict(request.reading)
-    return Run(
+    keeps_rows, findings = request.search.keep_rows, (*description.findings, *measurement.findings)
+    run = Run(
         target=study.target,
         columns=material.columns,
         embedders=material.embedders,
@@ -84,16 +94,20 @@ def record(
         baseline_outputs=measurement.baseline_outputs,
         split=_split(study, material, measurement, description.rows),
         search=frozen.log,
-        findings=(*description.findings, *measurement.findings),
+        findings=findings if keeps_rows else without_cells(findings, study.target.name),
         profile=description.profile,
         reference=summarise_reference(material.columns, material.train.rows, outcomes.predicted),
         conformal=_conformal(study, frozen, measurement, spread),
         spread=spread,
-        tested=Tested(some.truth, some.predicted, some.weight) if is_tested else None,
+        tested=Tested(some.truth, some.predicted, some.weight)
+        if is_tested and keeps_rows
+        else None,
+        pooled_test=pool_test(some) if is_tested and not keeps_rows else None,
+        marginals=description.marginals,
         novel_risk=measurement.novel_risk,
         segments=_segments(study, material, frozen, measurement),
-        sample=_sample(material.train) if request.search.keep_rows else None,
-        held_out=_sample(measurement.on) if request.search.keep_rows and is_holdout else None,
+        sample=_sample(material.train) if keeps_rows else None,
+        held_out=_sample(measurement.on) if keeps_rows and is_holdout else None,
         training_bound=training_bound(material.dataset, frozen, study.framing.level),
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
@@ -108,6 +122,11 @@ def record(
             seconds=frozen.plan.elapsed(),
         ),
     )
+    if run.held_out is not None and len(run.held_out.y) >= FEWEST_HELD_OUT:
+        return run
+    importance = held_out_importance(run, material, frozen, measurement.on if is_tested else None)
+    provenance = dataclasses.replace(run.provenance, seconds=frozen.plan.elapsed())
+    return dataclasses.replace(run, importance=importance, provenance=provenance)
 
 
 @cache

@@ -34,5 +34,5 @@ def report_model(
         group, ordered = labels.structure.group, labels.structure.time is not None
         outcomes = run.outcomes(sample.y, run.outputs(sample.rows), sample.weight, group, ordered)
         values = batch.extra[str(by)].gather(labels.positions)
-        groups = compare_groups(run, outcomes, values, str(by))
+        groups = compare_groups(run, outcomes, values, str(by), rounded=run.sample is None)
     write_report(run, path, sample=sample, groups=groups)

@@ -14,7 +14,7 @@ MADE_UP_ROWS = 400
 
 
 def usual_rows(run: Run, given: Rows | None = None) -> Rows:
-    """The user's rows, or the model's sample, or else rows drawn from the model's histograms.
+    """The user's rows, or the model's sample, or else rows made up from its summaries.
 
     They come in a fixed random order, so the first few are a sample too.
     """
@@ -22,6 +22,9 @@ def usual_rows(run: Run, given: Rows | None = None) -> Rows:
     rows = given if given is not None else run.sample.rows if run.sample else None
     if rows is not None:
         return rows.take(rng.permutation(len(rows))[:MOST_ROWS])
+    if run.marginals is not None:
+        return run.marginals.made_up_rows(run.columns)
+    # A file without marginals has only the monitor's histograms to go by.
     values = np.full((MADE_UP_ROWS, len(run.columns)), np.nan)
     texts = {}
     for position, column in enumerate(run.columns):

@@ -12,6 +12,7 @@ from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 from surefit.explain.group_rates import group_metrics
 from surefit.explain.wording import figures_table
+from surefit.findings.discretion import rounded_values
 from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.stats.metrics import Metric
@@ -127,13 +128,21 @@ def group_name(value: Any) -> str:
 
 
 def compare_groups(
-    run: Run, outcomes: Outcomes, values: "pl.Series", column: str, own_metric: Metric | None = None
+    run: Run,
+    outcomes: Outcomes,
+    values: "pl.Series",
+    column: str,
+    own_metric: Metric | None = None,
+    *,
+    rounded: bool = False,
 ) -> GroupEvaluation:
-    """`values` says which group each row of `outcomes` is in."""
+    """`values` says which group each row is in. If `rounded`, no band ends at one row's value."""
     # Priors are shares of the whole population. Each group has class shares of its own.
     whole = outcomes
     outcomes = dataclasses.replace(outcomes, weight=outcomes.row_weights(), priors=None)
-    members = {value: outcomes.take(rows) for value, rows in _groups(values, column).items()}
+    members = {
+        value: outcomes.take(rows) for value, rows in _groups(values, column, rounded).items()
+    }
     metrics = [*([own_metric] if own_metric else []), *group_metrics(whole)]
     level = run.framing.level
     groups = {
@@ -150,7 +159,7 @@ def compare_groups(
     return GroupEvaluation(column, groups, rows, small, gaps, level, headlines)
 
 
-def _groups(values: "pl.Series", column: str) -> dict[Any, Ints]:
+def _groups(values: "pl.Series", column: str, rounded: bool) -> dict[Any, Ints]:
     """The positions of each value's rows, in the order of the values, with missing last."""
     import polars as pl
 
@@ -160,7 +169,15 @@ def _groups(values: "pl.Series", column: str) -> dict[Any, Ints]:
         values.dtype.is_numeric() or values.dtype.is_temporal()
     ) and values.n_unique() > MOST_NUMBERS:
         known = values.drop_nulls().sort()
-        tops = known[[len(known) * band // BANDS for band in range(1, BANDS)]].unique().sort()
+        places = [len(known) * band // BANDS for band in range(1, BANDS)]
+        tops = known[places]
+        if rounded:
+            known = known.cast(pl.Float64) if known.dtype.is_decimal() else known
+            numbers = known.to_physical().cast(pl.Float64).to_numpy()[np.newaxis]
+            ends = pl.Series(rounded_values(numbers, np.array([places]))[0])
+            ends = ends.cast(known.to_physical().dtype, strict=False).cast(tops.dtype, strict=False)
+            tops = ends.fill_null(tops)
+        tops = tops.unique().sort()
         keys = tops.search_sorted(values, side="left").cast(pl.Int64).set(values.is_null(), None)
         names = [f"up to {tops[0]}", *(f"over {a} to {b}" for a, b in itertools.pairwise(tops))]
         values, names = keys, [*names, f"over {tops[-1]}"]

@@ -2,61 +2,80 @@
 
 import dataclasses
 import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
+from surefit.explain.background import usual_rows
 from surefit.explain.probing import Probe
 from surefit.phrasing import counted
+from surefit.record.importance import ColumnImportance, Importance
 from surefit.record.run import Run, Sample
 from surefit.stats.approximate import Spread, hull
 from surefit.stats.metrics import Metric, get_metric
 from surefit.stats.outcomes import Outcomes
 from surefit.tables.rows import Rows
 
-# With fewer held-out rows than this, their noise misleads more than training rows' bias does.
+# Fewer test rows than this are too noisy, and out-of-fold rows take their place.
 FEWEST_HELD_OUT = 80
 FEWEST_ROWS, MOST_ROWS, MOST_SHUFFLES = 50, 5_000, 10
+FEWEST_COLUMNS = 20
+# What a column costs to score, however quick the predictions are.
+SECONDS_PER_COLUMN = 0.002
 # Beyond this many columns the bootstrap would cost more than the predictions.
 MOST_BOOTSTRAPPED = 100
+MEMORISED = "so a column that it merely memorised can seem to matter"
 
 
 @dataclass(frozen=True)
-class ColumnImportance:
-    """How much the metric worsens, with an interval. All None if the column was not measured."""
+class Evidence:
+    """Labelled rows to measure on, and what a reader must know of them."""
 
-    column: str
-    importance: float | None
-    low: float | None
-    high: float | None
-
-
-@dataclass(frozen=True)
-class Importance:
-    # Most important first.
-    table: tuple[ColumnImportance, ...]
-    # The metric's label.
-    metric: str
-    rows: int
-    # What the figures are, and what they were measured on.
-    note: str
+    sample: Sample
+    noun: str
+    group: Ints | None = None
+    remark: str = ""
+    is_doubtful: bool = False
+    # Whether the rows have their embeddings already.
+    is_prepared: bool = False
 
 
 def permutation_importance(
     run: Run, sample: Sample | None = None, *, seconds: float = 10.0, group: Ints | None = None
 ) -> Importance:
     """`seconds` is a rough cap on the work. `group` gives a code for each row of `sample`."""
-    sample, source = _labelled_rows(run, sample)
-    probe, rng = Probe.of(run), np.random.default_rng(0)
+    if sample is not None and len(sample.y) < 2:
+        raise SurefitError("Importance needs at least two labelled rows to shuffle. Give more.")
+    found = run.importance if sample is None else None
+    if found is None:
+        evidence = _own_evidence(run) if sample is None else Evidence(sample, "given row", group)
+        found = measure_importance(Probe.of(run), evidence, seconds)
+    measured = {line.column for line in found.table}
+    rest = [ColumnImportance(c.name, None, None, None) for c in run.columns]
+    table = (*found.table, *(line for line in rest if line.column not in measured))
+    return dataclasses.replace(found, table=table)
+
+
+def measure_importance(
+    probe: Probe,
+    evidence: Evidence,
+    seconds: float,
+    deadline: float = math.inf,
+    most_predictions: float = math.inf,
+) -> Importance:
+    """Of the columns that time allows. None is begun after `deadline`, on `time.monotonic`."""
+    run, sample, rng = probe.run, evidence.sample, np.random.default_rng(0)
     affordable = probe.affordable_rows(seconds)
-    per_column = affordable / max(1, len(run.columns))
+    per_column = min(affordable / (1 + len(run.columns)), most_predictions)
     chosen = rng.permutation(len(sample.y))[: int(np.clip(per_column, FEWEST_ROWS, MOST_ROWS))]
-    rows = probe.prepare(sample.rows.take(chosen))
+    rows = sample.rows.take(chosen)
+    rows = rows if evidence.is_prepared else probe.prepare(rows)
     weight = None if sample.weight is None else sample.weight[chosen]
-    group = None if group is None else group[chosen]
-    intact = run.outcomes(sample.y[chosen], run.predictor.predict(rows), weight, group)
+    group = None if evidence.group is None else evidence.group[chosen]
+    intact = run.outcomes(sample.y[chosen], probe.predictor.predict(rows), weight, group)
     metric = run.metric()
     if not math.isfinite(metric.value(intact)):
         metric = get_metric("log_loss" if run.target.classes else "rmse")
@@ -64,49 +83,56 @@ def permutation_importance(
     shuffles = int(np.clip(per_column / len(rows), 1, min(MOST_SHUFFLES, len(rows) - 1)))
     # The rows are in random order, so turning them round a circle gives each another's value.
     donors = (np.arange(len(rows)) + np.arange(1, shuffles + 1)[:, np.newaxis]) % len(rows)
-    most = max(20, int(affordable / donors.size))
-    spreads = {
-        position: _worsening(probe, rows, position, donors, intact, metric)
-        for position in _likeliest_columns(rows, intact.predicted, most)
-    }
+    most = max(FEWEST_COLUMNS, int(min(affordable / donors.size, seconds / SECONDS_PER_COLUMN)))
+    table: list[ColumnImportance] = []
+    for position in _likeliest_columns(rows, intact.predicted)[:most]:
+        if time.monotonic() > deadline:
+            break
+        spread = _worsening(probe, rows, position, donors, intact, metric)
+        ends = _interval(spread, run.framing.level, len(table) < MOST_BOOTSTRAPPED)
+        table.append(ColumnImportance(run.columns[position].name, float(spread.estimate), *ends))
+    table.sort(key=lambda line: -(line.importance or 0))
     note = (
         f"Importance is how much the metric ({metric.label}) worsens when a column is shuffled, "
         f"with an approximate {100 * run.framing.level:g}% interval, "
-        f"on {counted(len(rows), source)}."
-    )
-    if source == "training row":
-        note += (
-            " The model has seen these, so a column that it merely memorised can seem to matter."
-        )
-    if len(spreads) < len(run.columns):
-        note += f" Time allowed only the {len(spreads):,} columns that most follow the predictions."
-    return Importance(_ranked(run, spreads), metric.label, len(rows), note)
+        f"on {counted(len(rows), evidence.noun)}. {evidence.remark}"
+    ).strip()
+    if len(table) < len(run.columns):
+        note += f" Time allowed only the {len(table):,} columns that most follow the predictions."
+    doubt = f"Importance was measured on {evidence.noun}s. {evidence.remark}"
+    return Importance(tuple(table), metric.label, len(rows), note, doubt * evidence.is_doubtful)
 
 
-def _labelled_rows(run: Run, given: Sample | None) -> tuple[Sample, str]:
-    if given is not None:
-        if len(given.y) < 2:
-            raise SurefitError("Importance needs at least two labelled rows to shuffle. Give more.")
-        return given, "given row"
+def _own_evidence(run: Run) -> Evidence:
     if run.held_out is not None and len(run.held_out.y) >= FEWEST_HELD_OUT:
-        return run.held_out, "test row"
-    if run.sample is None:
-        raise SurefitError(
-            "This model was fitted with keep_rows=False, so it holds no rows to measure importance "
-            f'on. Give it a table of rows that has the column "{run.target.name}".'
-        )
-    return run.sample, "training row"
+        return Evidence(run.held_out, "test row")
+    if run.sample is not None:
+        remark = f"The model has seen these, {MEMORISED}."
+        return Evidence(run.sample, "training row", remark=remark, is_doubtful=True)
+    remark = f"Their targets are drawn from the model's own predictions, {MEMORISED}."
+    return Evidence(_made_up_sample(run), "made-up row", remark=remark, is_doubtful=True)
 
 
-def _likeliest_columns(rows: Rows, outputs: Floats, most: int) -> list[int]:
-    """All columns if they are few; else text, and those most correlated with the predictions."""
-    if rows.values.shape[1] <= most:
-        return list(range(rows.values.shape[1]))
+def _made_up_sample(run: Run) -> Sample:
+    """Usual rows, with the targets that they would have if the model were right."""
+    rows, rng = usual_rows(run), np.random.default_rng(0)
+    outputs = run.outputs(rows)
+    if run.target.classes:
+        below = outputs.cumsum(axis=1)[:, :-1] < rng.random((len(rows), 1))
+        return Sample(rows, below.sum(axis=1))
+    if run.framing.metric == "poisson":
+        return Sample(rows, rng.poisson(np.clip(outputs[:, 0], 0, 1e18)).astype(float))
+    noise = run.risks["rmse"].estimate if "rmse" in run.risks else 0.0
+    return Sample(rows, outputs[:, 0] + noise * rng.normal(size=len(rows)))
+
+
+def _likeliest_columns(rows: Rows, outputs: Floats) -> list[int]:
+    """Text first, then the columns by their correlation with the predictions."""
     ranks = np.argsort(np.argsort(rows.values, axis=0, kind="stable"), axis=0) - (len(rows) - 1) / 2
     following = np.linalg.norm(ranks.T @ (outputs - outputs.mean(axis=0)), axis=1)
     following[(rows.values == rows.values[0]).all(axis=0)] = 0
     following[np.isnan(rows.values).all(axis=0)] = np.inf if rows.texts else 0
-    return sorted(np.argsort(-following, kind="stable")[:most].tolist())
+    return [int(position) for position in np.argsort(-following, kind="stable")]
 
 
 def _worsening(
@@ -133,18 +159,9 @@ def _worsening(
     return Spread.of(scale * total + 0.0, scale * parts, intact.row_shares(), intact.units)
 
 
-def _ranked(run: Run, spreads: dict[int, Spread]) -> tuple[ColumnImportance, ...]:
-    level = run.framing.level
-    table = [ColumnImportance(column.name, None, None, None) for column in run.columns]
-    order = sorted(spreads, key=lambda position: -spreads[position].estimate)
-    for rank, position in enumerate(order):
-        spread = spreads[position]
-        margin = spread.margin((1 - level) / 2)
-        low, high = spread.estimate - margin, spread.estimate + margin
-        if rank < MOST_BOOTSTRAPPED:
-            low, high, _ = hull(spread, level)
-        table[position] = dataclasses.replace(
-            table[position], importance=spread.estimate, low=low, high=high
-        )
-    unmeasured = (position for position in range(len(table)) if position not in spreads)
-    return tuple(table[position] for position in (*order, *unmeasured))
+def _interval(spread: Spread, level: float, by_bootstrap: bool) -> tuple[float, float]:
+    if by_bootstrap:
+        low, high, _ = hull(spread, level)
+        return float(low), float(high)
+    margin = spread.margin((1 - level) / 2)
+    return float(spread.estimate - margin), float(spread.estimate + margin)

@@ -28,6 +28,8 @@ class Probe:
 
     run: Run
     predictor: RowPredictor
+    # What a clock has shown a row to take, where the work need not be repeatable.
+    least_row_seconds: float = 0.0
 
     @classmethod
     def of(cls, run: Run) -> "Probe":
@@ -71,7 +73,7 @@ class Probe:
 
         It is judged from the predictor's size and not by a clock, so explanations are repeatable.
         """
-        return seconds / self._row_seconds
+        return seconds / max(self._row_seconds, self.least_row_seconds)
 
     @cached_property
     def _row_seconds(self) -> float:

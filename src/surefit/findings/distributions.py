@@ -6,6 +6,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.codec import plain, require
+from surefit.findings.discretion import FEWEST_SHARING, rounded_values
 from surefit.findings.sample import is_kind, tally
 from surefit.tables.columns import Column
 
@@ -22,7 +23,8 @@ class Distributions:
     `missing`, `outliers` and `bars` are shares of the rows. The bars of a category are its
     commonest levels, named in `labels`; other bars divide `spans` evenly, and the outer two take in
     what lies beyond. `quantiles` are the least value, the quartiles and the greatest. Whatever does
-    not apply to a column is NaN.
+    not apply to a column is NaN. If `rounded`, quantiles and spans are as `rounded_values` gives
+    them, and a level of fewer than five rows has no bar.
     """
 
     names: tuple[str, ...]
@@ -36,6 +38,7 @@ class Distributions:
     spans: Floats
     bars: Floats
     labels: tuple[tuple[str, ...], ...]
+    rounded: bool = False
 
     def __len__(self) -> int:
         return len(self.names)
@@ -52,7 +55,7 @@ class Distributions:
         require(all(len(labels) <= BARS for labels in self.labels), "a profile has stray labels")
 
 
-def describe(columns: Sequence[Column], values: Floats) -> Distributions:
+def describe(columns: Sequence[Column], values: Floats, rounded: bool = False) -> Distributions:
     """`values` has a row per column, as `sample.by_column` gives it."""
     ordered = np.sort(values, axis=1)
     absent = np.isnan(ordered)
@@ -60,16 +63,17 @@ def describe(columns: Sequence[Column], values: Floats) -> Distributions:
     distinct = ((ordered[:, 1:] != ordered[:, :-1]) & ~absent[:, 1:]).sum(axis=1) + (present > 0)
     categories = is_kind(columns, "category")
     ordered[categories] = np.nan
+    fewest = FEWEST_SHARING if rounded else 1
     with np.errstate(all="ignore"):
-        quantiles = _quantiles(ordered, present, QUANTILES)
-        mean = np.where(categories, np.nan, np.nansum(ordered, axis=1) / present)
-        spans = _spans(ordered, present, quantiles)
+        quantiles = _quantiles(ordered, present, QUANTILES, rounded)
+        mean = np.where(categories | (present < fewest), np.nan, np.nansum(ordered, 1) / present)
+        spans = _spans(quantiles[:, [0, -1]], _quantiles(ordered, present, (0.01, 0.99), rounded))
         bars = _bars(ordered, spans)
         outliers = np.where(is_kind(columns, "number"), _outliers(ordered, quantiles), np.nan)
     labels: list[tuple[str, ...]] = [()] * len(columns)
     for index in np.flatnonzero(categories).tolist():
         counts = np.bincount(values[index][values[index] >= 0].astype(np.intp))
-        common = np.argsort(-counts, kind="stable")[: min(BARS, np.count_nonzero(counts))]
+        common = np.argsort(-counts, kind="stable")[: min(BARS, np.count_nonzero(counts >= fewest))]
         labels[index] = tuple(columns[index].levels[code] for code in common)
         bars[index, : len(common)] = counts[common]
         distinct[index] = len(columns[index].levels)
@@ -86,19 +90,21 @@ def describe(columns: Sequence[Column], values: Floats) -> Distributions:
         spans=spans,
         bars=(bars / rows).astype(np.float32),
         labels=tuple(labels),
+        rounded=rounded,
     )
 
 
-def _quantiles(ordered: Floats, present: Ints, levels: Sequence[float]) -> Floats:
+def _quantiles(ordered: Floats, present: Ints, levels: Sequence[float], rounded: bool) -> Floats:
     places = np.maximum(present - 1, 0)[:, None] * np.array(levels)
+    if rounded:
+        return rounded_values(ordered, places)
     below = np.take_along_axis(ordered, np.floor(places).astype(np.intp), axis=1)
     above = np.take_along_axis(ordered, np.ceil(places).astype(np.intp), axis=1)
     return np.asarray(below + (above - below) * (places % 1))
 
 
-def _spans(ordered: Floats, present: Ints, quantiles: Floats) -> Floats:
+def _spans(whole: Floats, inner: Floats) -> Floats:
     """The whole range, unless a few far values would squeeze all the others into one bar."""
-    whole, inner = quantiles[:, [0, -1]], _quantiles(ordered, present, (0.01, 0.99))
     inner_width = np.diff(inner)
     return np.where((inner_width > 0) & (np.diff(whole) > 2 * inner_width), inner, whole)
 

@@ -61,8 +61,12 @@ def profile_table(
     y: Values | None,
     *,
     sampled: int | None = None,
+    rounded: bool = False,
 ) -> Profile:
-    """Summarise the rows. Distributions use `sampled` of them; by default, few enough for a fit."""
+    """Summarise the rows. Distributions use `sampled` of them; by default, few enough for a fit.
+
+    If `rounded`, it holds no value that fewer than five rows share.
+    """
     positions = draw(len(rows), sampled or sample_size(len(columns), MOST_ROWS))
     values = by_column(columns, rows, positions)
     categories = is_kind(columns, "category")
@@ -78,22 +82,23 @@ def profile_table(
         )
     paired = np.sort(comparable[np.argsort(-association[comparable], kind="stable")[:MOST_PAIRED]])
     pairs = between_columns(values[paired, :MOST_PAIR_ROWS], categories[paired])
-    distributions = describe(columns, values)
+    distributions = describe(columns, values, rounded)
     return Profile(
         rows=len(rows),
         sampled=len(positions),
         columns=distributions if len(positions) == len(rows) else _made_exact(distributions, rows),
-        target=None if target is None or y is None else _describe_target(target, y),
+        target=None if target is None or y is None else _describe_target(target, y, rounded),
         association=association,
         paired=paired,
         pairs=pairs.astype(np.float32),
     )
 
 
-def _describe_target(target: Target, y: Values) -> Distributions:
+def _describe_target(target: Target, y: Values, rounded: bool) -> Distributions:
     levels = tuple(map(str, target.classes))
     column = Column(target.name, "category" if levels else "number", levels, target.reason)
-    return describe([column], y.astype(np.float64)[None])
+    # A model names every class, however rare.
+    return describe([column], y.astype(np.float64)[None], rounded and not levels)
 
 
 def _made_exact(sampled: Distributions, rows: Rows) -> Distributions:
@@ -101,7 +106,7 @@ def _made_exact(sampled: Distributions, rows: Rows) -> Distributions:
     is_stored = np.array([name not in rows.texts for name in sampled.names], dtype=bool)
     missing = 1 - np.isfinite(rows.values).sum(axis=0) / len(rows)
     quantiles = sampled.quantiles.copy()
-    for end, extreme in ((0, np.fmin), (-1, np.fmax)):
+    for end, extreme in () if sampled.rounded else ((0, np.fmin), (-1, np.fmax)):
         exact = extreme.reduce(rows.values, axis=0)
         usable = np.isfinite(exact) & ~np.isnan(quantiles[:, end])
         quantiles[usable, end] = exact[usable]

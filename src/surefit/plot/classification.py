@@ -85,11 +85,27 @@ def calibration(
     likeliest = (stated.argmax(axis=0), np.arange(stated.shape[1]))
     occurred, stated = occurred[likeliest], stated[likeliest]
     row_weights = inputs.weights(weight, stated)
-    count = int(np.clip(len(stated) // 30, 3, 10))
+    parts = (stated, occurred, row_weights, row_weights**2)
+    return draw_calibration(*parts, rows=len(stated), of_one=len(each) == 1, level=level, ax=ax)
+
+
+def draw_calibration(
+    stated: Floats,
+    occurred: Floats,
+    weight: Floats,
+    squared_weight: Floats,
+    *,
+    rows: int,
+    of_one: bool,
+    level: float,
+    ax: Axes | None,
+) -> Axes:
+    """From single rows, or from groups of them with their means and sums of weights."""
+    count = int(np.clip(rows // 30, 3, 10))
     bins = np.minimum(stated * count, count - 1).astype(np.intp)
     totals, squares, predicted, observed = (
-        np.bincount(bins, row_weights * factor, minlength=count)
-        for factor in (1, row_weights, stated, occurred)
+        np.bincount(bins, summed, minlength=count)
+        for summed in (weight, squared_weight, weight * stated, weight * occurred)
     )
     used = totals > 0
     x, y = predicted[used] / totals[used], observed[used] / totals[used]
@@ -98,7 +114,7 @@ def calibration(
     ax.vlines(x, *_wilson(y, totals[used] ** 2 / squares[used], level), color=style.MAIN, alpha=0.4)
     ax.plot(x, y, "o", color=style.MAIN, markersize=5)
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    subject = "Predicted probability" if len(each) == 1 else "Probability of the likeliest class"
+    subject = "Predicted probability" if of_one else "Probability of the likeliest class"
     return style.name_axes(ax, subject, "Observed share")
 
 

@@ -1,14 +1,17 @@
 """How well scores rank the rows of a class above the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from surefit.arrays import Floats
+from surefit.arrays import Bools, Floats
 from surefit.plot import inputs, style
+
+# A class, which rows are of it, and their scores for it and their weights.
+Ranked = tuple[Any, Bools, Floats, Floats]
 
 
 def roc(
@@ -42,9 +45,14 @@ def roc(
     >>> plot.roc(["no", "no", "yes"], [0.1, 0.4, 0.8]).get_xlabel()
     'False positive rate'
     """
+    each = inputs.one_against_rest(truth, score, classes, positive)
+    return draw_roc([(*one, inputs.weights(weight, one[2])) for one in each], ax)
+
+
+def draw_roc(rankings: Iterable[Ranked], ax: Axes | None) -> Axes:
     curves = {}
-    for label, is_class, own in inputs.one_against_rest(truth, score, classes, positive):
-        _, hits, alarms = inputs.counts_above(is_class, own, inputs.weights(weight, own))
+    for label, is_class, own, weight in rankings:
+        _, hits, alarms = inputs.counts_above(is_class, own, weight)
         if hits[-1] and alarms[-1]:
             curves[label] = (np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1]))
     ax = _draw(curves, style.axis(ax), "default", "lower right")
@@ -69,9 +77,14 @@ def precision_recall(
     >>> plot.precision_recall([0, 0, 1], [0.1, 0.4, 0.8]).get_ylabel()
     'Precision'
     """
+    each = inputs.one_against_rest(truth, score, classes, positive)
+    return draw_precision_recall([(*one, inputs.weights(weight, one[2])) for one in each], ax)
+
+
+def draw_precision_recall(rankings: Iterable[Ranked], ax: Axes | None) -> Axes:
     curves = {}
-    for label, is_class, own in inputs.one_against_rest(truth, score, classes, positive):
-        _, hits, alarms = inputs.counts_above(is_class, own, inputs.weights(weight, own))
+    for label, is_class, own, weight in rankings:
+        _, hits, alarms = inputs.counts_above(is_class, own, weight)
         if hits[-1]:
             flagged = hits + alarms > 0
             precision = hits[flagged] / (hits + alarms)[flagged]

@@ -41,6 +41,11 @@ def residuals(truth: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None)
     return style.name_axes(ax, "Predicted", "Actual minus predicted")
 
 
+def draw_spread(x: Floats, y: Floats, spread: Floats, ax: Axes) -> None:
+    """Bars that reach `spread` either side of points that stand for groups of rows."""
+    ax.vlines(x, y - spread, y + spread, color=style.MAIN, alpha=0.35)
+
+
 def _pairs(truth: ArrayLike, predicted: ArrayLike) -> tuple[Floats, Floats]:
     actual, stated = inputs.numbers(truth, "truth"), inputs.numbers(predicted, "predicted")
     inputs.same_length(truth=actual, predicted=stated)

@@ -13,6 +13,9 @@ from surefit.findings.profile import Profile
 from surefit.findings.segments import Segment
 from surefit.predictors.base import RowPredictor
 from surefit.predictors.spread import Spread
+from surefit.record.importance import Importance
+from surefit.record.marginals import Marginals
+from surefit.record.pooled_test import PooledTest
 from surefit.record.reference import Reference
 from surefit.record.search_log import SearchLog
 from surefit.stats.conformal import Conformal
@@ -134,6 +137,11 @@ class Run:
     sample: Sample | None = None
     # The same of the test rows, where the predictor never trained on them.
     held_out: Sample | None = None
+    # What stands in for `sample` and `tested` in a model that keeps no rows.
+    marginals: Marginals | None = None
+    pooled_test: PooledTest | None = None
+    # As the fit measured it, unless `held_out` serves. It lists only the columns measured.
+    importance: Importance | None = None
     training_bound: TrainingBound | None = None
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
@@ -187,3 +195,12 @@ class Run:
         require(0 <= framing.positive < max(classes, 2), "the positive class is out of range")
         require(framing.priors is None or framing.priors.shape == (classes,), "priors do not fit")
         require(framing.costs is None or framing.costs.shape == (classes,) * 2, "costs do not fit")
+        if self.marginals:
+            require(len(self.marginals.points) == len(self.columns), "marginals do not fit")
+        if self.importance:
+            measured = {line.column for line in self.importance.table}
+            require(measured <= {c.name for c in self.columns}, "an importance names no column")
+        if self.pooled_test:
+            pairs, curves = self.pooled_test.confusion, len(self.pooled_test.by_class)
+            fits = not classes if pairs is None else (pairs[:, :2] < classes).all()
+            require(fits and curves in (0, classes), "the test does not fit the classes")

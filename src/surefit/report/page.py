@@ -22,7 +22,7 @@ def write_report(
         Section("Verdict", list(verdict(run))),
         Section("The data", _data(run)),
         Section("The comparison", list(comparison(run))),
-        Section("The results" if run.tested is None else "The test", list(results(run))),
+        Section("The results" if run.split.protocol == "bbc" else "The test", list(results(run))),
         Section("Risk by group", list(risk_by_group(groups)) if groups else []),
         Section("What the model relies on", list(explanations(run, sample))),
         Section("Reproducing it", list(provenance.reproduction(run))),

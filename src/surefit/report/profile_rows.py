@@ -19,10 +19,14 @@ def typical_values(columns: Distributions, index: int) -> str:
         common = zip(columns.labels[index][:2], columns.bars[index], strict=False)
         listed = (f"{wording.shortened(label, 24)} ({wording.percent(s)})" for label, s in common)
         count = int(columns.distinct[index])
-        return f"{counted(count, 'value')}: {', '.join(listed)}{', …' * (count > 2)}"
+        if not (named := len(columns.labels[index][:2])):
+            return counted(count, "rare value")
+        return f"{counted(count, 'value')}: {', '.join(listed)}{', …' * (count > named)}"
     if kind == "image":
         return "images"
     low, _, median, _, high = (wording.value_of(kind, value) for value in columns.quantiles[index])
+    if not median:
+        return "too few to summarise"
     return f"{low} to {high}{' letters' if kind == 'text' else ''}, median {median}"
 
 

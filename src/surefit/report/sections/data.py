@@ -71,6 +71,8 @@ def _how_to_read(profile: Profile) -> str:
         "A link runs from 0 (none) to 1 (one fixes the other), and looks at one column at a time. "
         "Outliers lie more than three interquartile ranges beyond a quartile."
     )
+    if profile.columns.rounded:
+        text += " Ranges leave out the four least and four greatest values, and are rounded."
     if profile.sampled < profile.rows:
         text += f" Distributions are of a random {profile.sampled:,} of the {profile.rows:,} rows."
     return text
@@ -132,10 +134,10 @@ def _target_picture(target: Distributions) -> Picture:
         )
     low, high = target.spans[0]
     edges = np.linspace(low, high if high > low else low + 1, BARS + 1)
-    is_cut = (target.spans[0] != target.quantiles[0, [0, -1]]).any()
+    is_cut = target.rounded or (target.spans[0] != target.quantiles[0, [0, -1]]).any()
     return picture(
         "The target",
-        f"From {typical_values(target, 0)}."
+        f"From {'about ' * target.rounded}{typical_values(target, 0)}."
         + " The outer bars take in the far values." * bool(is_cut),
         lambda ax: plot.distribution(edges[:-1], name=name, shares=shares, bins=edges, ax=ax),
     )

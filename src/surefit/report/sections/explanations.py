@@ -7,13 +7,14 @@ import numpy as np
 from surefit import plot
 from surefit.errors import SurefitError
 from surefit.explain.dependence import Dependence, partial_dependence
-from surefit.explain.importance import Importance, permutation_importance
+from surefit.explain.importance import permutation_importance
 from surefit.explain.structure import tree_nodes
 from surefit.explain.wording import CAUTION
 from surefit.findings import wording
 from surefit.phrasing import counted
 from surefit.plot.trees import draw_nodes
 from surefit.predictors.tree_rules import outline
+from surefit.record.importance import Importance
 from surefit.record.run import Run, Sample
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Code, Gallery, Heading, Picture, Text
@@ -25,7 +26,6 @@ IMPORTANCE_SECONDS = 1.5
 DEPENDENCE_SECONDS = 0.3
 MOST_IMPORTANT = 15
 MOST_DEPENDENCES = 3
-MOST_LEVELS = 12
 MOST_CLASSES = 5
 MOST_NODES = 40
 MOST_RULES_LETTERS = 60_000
@@ -36,13 +36,7 @@ def explanations(run: Run, sample: Sample | None) -> Iterator[Block]:
         yield Text("Nothing: the baseline uses no column.")
         return
     yield Text(CAUTION)
-    if sample is None and run.sample is None and run.held_out is None:
-        yield Text(
-            "This model keeps no rows to measure importance on. To add it, make the report with "
-            "labelled rows: surefit report MODEL --data DATA."
-        )
-    else:
-        yield from _measured(run, sample)
+    yield from _measured(run, sample)
     yield from coefficients(run)
     yield from _tree(run)
 
@@ -65,9 +59,8 @@ def _dependences(run: Run, sample: Sample | None, found: Importance) -> Iterator
     for name in [name for name in useful if kinds[name] not in ("text", "image")][
         :MOST_DEPENDENCES
     ]:
-        points = MOST_LEVELS if kinds[name] == "category" else 20
         rows = sample.rows if sample else None
-        yield partial_dependence(run, name, rows, seconds=DEPENDENCE_SECONDS, points=points)
+        yield partial_dependence(run, name, rows, seconds=DEPENDENCE_SECONDS)
 
 
 def _importance_picture(found: Importance) -> Picture:
@@ -96,6 +89,8 @@ def _dependence_picture(run: Run, found: Dependence) -> Picture:
     values = np.array(found.labels, dtype=object) if kind == "category" else found.values
     if kind == "date":
         values = (found.values * 86_400).astype("datetime64[s]")
+    if found.left_out:
+        caption += f" Of {len(values) + found.left_out:,} levels, the commonest and most extreme."
     names = [classes[code] for code in shown] if classes else None
     return picture(
         f"Dependence on {wording.shortened(found.column.name, 80)}",
@@ -108,6 +103,7 @@ def _dependence_picture(run: Run, found: Dependence) -> Picture:
             label=label,
             ax=ax,
         ),
+        height=max(HEIGHT, 0.7 + 0.15 * len(values)) if kind == "category" else HEIGHT,
     )
 
 

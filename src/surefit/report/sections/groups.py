@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from surefit.explain.fairness import FEWEST_IN_RATE, Gap, GroupEvaluation, group_name
+from surefit.findings.discretion import FEWEST_SHARING
 from surefit.findings.wording import shortened
 from surefit.phrasing import counted
 from surefit.report import metric_words as words
@@ -16,8 +17,11 @@ TOO_SMALL = "too small to judge"
 
 
 def risk_by_group(found: GroupEvaluation) -> Iterator[Block]:
-    largest = set(sorted(found.rows, key=lambda value: -found.rows[value])[:MOST_GROUPS])
-    some = f" The {len(largest)} largest groups are shown." * (len(largest) < len(found.rows))
+    named = [value for value, rows in found.rows.items() if rows >= FEWEST_SHARING]
+    largest = set(sorted(named, key=lambda value: -found.rows[value])[:MOST_GROUPS])
+    some = f" The {len(largest)} largest groups are shown." * (len(largest) < len(named))
+    if tiny := len(found.rows) - len(named):
+        some += f" Not shown: {counted(tiny, 'group')} of fewer than five rows."
     yield Text(
         f'By "{found.column}", on the {counted(sum(found.rows.values()), "row")} given for this '
         f"report, with {words.level(found.level)} intervals. The figures are fair only if the "

@@ -133,8 +133,16 @@ def _holdings(run: Run) -> Iterator[tuple[str, str]]:
     if run.tested is not None:
         count = counted(len(run.tested.truth), "test row")
         yield "Test results", f"The targets and predictions of {count}, for the pictures."
-    yield (
-        "Summaries",
-        "Each column's distribution, its least and greatest value, the levels of categories, and "
-        "what the model learnt of the words in text. This report shows some of them.",
-    )
+    elif run.pooled_test is not None:
+        yield "Test rows", "None. The pictures come from groups of five rows or more."
+    if run.profile.columns.rounded:
+        summaries = (
+            "Each column's rounded distribution, counts for pairs of columns, and the levels and "
+            "words that five rows or more share."
+        )
+    else:
+        summaries = (
+            "Each column's distribution, its least and greatest value, the levels of categories, "
+            "and what the model learnt of the words in text."
+        )
+    yield "Summaries", f"{summaries} This report shows some of them."

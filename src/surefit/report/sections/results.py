@@ -2,39 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
-
-from surefit import plot
 from surefit.findings import wording
 from surefit.findings.segments import Segment
 from surefit.phrasing import counted
-from surefit.plot.classification import MOST_CLASSES
-from surefit.plot.style import MOST_POINTS
 from surefit.record.run import Run
 from surefit.report import metric_words as words
-from surefit.report.blocks import Block, Cell, Gallery, Heading, Picture, Table, Text
-from surefit.report.pictures import HEIGHT, picture
-from surefit.stats.outcomes import Outcomes
+from surefit.report.blocks import Block, Cell, Heading, Table, Text
+from surefit.report.sections.outcomes import outcome_pictures
 from surefit.stats.risk import Risk
-
-MOST_CURVES = 40
 
 
 def results(run: Run) -> Iterator[Block]:
     yield from _risk_table(run)
-    if run.tested is None:
-        reason = (
-            "No rows were set aside" if run.split.protocol == "bbc" else "The model keeps no rows"
-        )
-        yield Text(f"{reason}, so there are no test predictions to draw.")
-    else:
-        outcomes = run.outcomes(run.tested.truth, run.tested.outputs, run.tested.weight)
-        if len(outcomes) < run.risk.rows:
-            yield Text(f"The pictures use {len(outcomes):,} of the {run.risk.rows:,} test rows.")
-        draw = _class_pictures if run.target.classes else _number_pictures
-        yield Gallery(list(draw(run, outcomes)))
+    yield from outcome_pictures(run)
     yield from _segments(run)
 
 
@@ -71,70 +52,6 @@ def _risk_row(run: Run, risk: Risk) -> tuple[str | Cell, ...]:
         words.value(risk.metric, risk.bound, risk.high - risk.low),
         words.value(risk.metric, baseline.estimate, risk.high - risk.low) if baseline else "",
     )
-
-
-def _number_pictures(run: Run, outcomes: Outcomes) -> Iterator[Picture]:
-    truth, predicted = outcomes.truth, outcomes.predicted
-    some = f" {MOST_POINTS:,} rows are drawn." if len(truth) > MOST_POINTS else ""
-    yield picture(
-        "Predicted against actual",
-        f"A perfect prediction lies on the dashed line.{some}",
-        lambda ax: plot.predicted_against_actual(truth, predicted, ax=ax),
-    )
-    yield picture(
-        "Residuals",
-        "A bend shows a bias; a funnel, that some predictions are less sure than others.",
-        lambda ax: plot.residuals(truth, predicted, ax=ax),
-    )
-
-
-def _class_pictures(run: Run, outcomes: Outcomes) -> Iterator[Picture]:
-    classes = np.array(run.target.classes, dtype=object)
-    truth, stated, is_binary = classes[outcomes.codes], outcomes.predicted, len(classes) == 2
-    is_large = len(classes) > 10
-    yield picture(
-        "Confusion matrix",
-        "Counts of test rows, shaded by their share of the true class.",
-        lambda ax: plot.confusion(truth, classes[outcomes.decisions], classes=list(classes), ax=ax),
-        height=2 + 0.16 * min(len(classes), MOST_CLASSES)
-        if is_large
-        else HEIGHT + 0.5 * (len(classes) > 5),
-        is_wide=is_large,
-    )
-    positive = classes[outcomes.positive] if is_binary else None
-    same: dict[str, Any] = {
-        "classes": list(classes),
-        "positive": positive,
-        "weight": outcomes.row_weights(),
-    }
-    subject = f'Finding "{positive}"' if is_binary else "Each class against the rest"
-    if len(classes) <= MOST_CURVES and len(np.unique(outcomes.codes)) > 1:
-        yield picture(
-            "ROC curve",
-            f"{subject}, at every threshold. The dashed line is chance.",
-            lambda ax: plot.roc(truth, stated, ax=ax, **same),
-        )
-        yield picture(
-            "Precision against recall",
-            f"{subject}: how many calls are right, as more of the class is found.",
-            lambda ax: plot.precision_recall(truth, stated, ax=ax, **same),
-        )
-    yield picture(
-        "Calibration",
-        "Probabilities that mean what they say have bars that cross the dashed line.",
-        lambda ax: plot.calibration(truth, stated, level=run.framing.level, ax=ax, **same),
-    )
-    if is_binary and run.decision:
-        order = [1 - outcomes.positive, outcomes.positive]
-        costs = None if outcomes.costs is None else outcomes.costs[np.ix_(order, order)]
-        threshold = run.decision.threshold
-        yield picture(
-            f"{'Error' if costs is None else 'Cost'} against threshold",
-            "A threshold picked from this curve would no longer be covered by the intervals.",
-            lambda ax: plot.cost_curve(
-                truth, stated, costs=costs, threshold=threshold, ax=ax, **same
-            ),
-        )
 
 
 def _segments(run: Run) -> Iterator[Block]:
