@@ -66,8 +66,8 @@ def test_with_few_test_rows_a_memorised_column_does_not_seem_to_matter(options):
     model = quick_fit(table, "extra_trees", **options)
     assert "out-of-fold rows" in permutation_importance(model._run).note
     signal, noise = model.importance().iter_rows(named=True)
-    assert signal["low"] > 0.2 and noise["low"] < 0 and noise["importance"] < 0.04
-    assert model.importance(table)["low"][1] > 0
+    assert signal["low"] > 0.2 and noise["low"] < 0
+    assert model.importance(table)["low"][1] > noise["importance"]
 
 
 def test_where_the_fit_had_no_time_made_up_rows_serve_and_it_says_so():

@@ -47,7 +47,8 @@ def test_made_up_rows_keep_distributions_and_what_goes_together():
     summary = summarise_rows(columns, rows, profile_table(columns, rows, None, None))
     made = codec.decode(*codec.encode(summary)).made_up_rows(columns)
     values, whole = made.values, ~np.isnan(made.values[:, 1])
-    assert np.nanmean(values[:, :5], 0) == pytest.approx(np.nanmean(real[:, :5], 0), abs=0.06)
+    gaps = np.nanmean(values[:, :5], 0) - np.nanmean(real[:, :5], 0)
+    assert (np.abs(gaps) < 0.05 * np.nanstd(real[:, :5], 0)).all()
     assert whole.mean() == pytest.approx(0.9, abs=0.02)
     assert np.corrcoef(values[whole, 0], np.log(values[whole, 1]))[0, 1] > 0.9
     assert abs(np.corrcoef(values[:, 0], values[:, 2])[0, 1]) < 0.1
