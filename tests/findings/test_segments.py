@@ -53,3 +53,25 @@ def test_rows_that_no_fold_scored_are_left_out():
     losses[:500] = np.nan
     worst = worst_segments(COLUMNS, rows, losses, None, None, 0.95)[0]
     assert worst.train_overall == pytest.approx(np.nanmean(losses))
+
+
+def test_weights_count_in_the_figures_and_widen_the_interval():
+    test_rows, losses = sample(1, 1200, 2)
+    weight = np.where(losses > 3, 1.0, 9.0)
+    plain, weighted, uneven = (
+        worst_segments(COLUMNS, *sample(0, 4000, 2), test_rows, losses, 0.95, test_weight=each)[0]
+        for each in (None, weight, np.random.default_rng(0).lognormal(0, 1.5, 1200))
+    )
+    cut = float(min(plain.conditions).removeprefix("age > "))
+    inside = (test_rows.values[:, 0] > cut) & (test_rows.values[:, 1] == 1)
+    assert weighted.test_loss == pytest.approx(np.average(losses[inside], weights=weight[inside]))
+    assert weighted.test_overall == pytest.approx(np.average(losses, weights=weight))
+    assert weighted.low < weighted.test_loss < weighted.high < plain.low
+    assert uneven.high - uneven.low > 1.5 * (plain.high - plain.low)
+
+
+def test_no_cut_is_the_value_of_a_row():
+    values = np.random.default_rng(0).permutation(np.arange(300) * 1e-3 + 1234.0005)
+    losses = 1.0 * (values > np.median(values))
+    (worst,) = worst_segments(COLUMNS[:1], Rows(values[:, None]), losses, None, None, 0.95)
+    assert np.abs(values - float(worst.conditions[0].split()[-1])).min() > 1e-4

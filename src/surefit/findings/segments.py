@@ -14,8 +14,10 @@ from surefit.arrays import Bools, Floats, Ints
 from surefit.codec import plain, require
 from surefit.findings import wording
 from surefit.findings.association import with_target
+from surefit.findings.cuts import round_cuts
 from surefit.findings.sample import by_column, draw, is_kind, sample_size
 from surefit.stats.approximate import Spread, hull, share_hull
+from surefit.stats.outcomes import shares_of
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
@@ -87,6 +89,8 @@ def worst_segments(
     level: float,
     *,
     test_group: Ints | None = None,
+    train_weight: Floats | None = None,
+    test_weight: Floats | None = None,
 ) -> tuple[Segment, ...]:
     """`train_losses` are out of fold, and NaN for rows that no fold scored."""
     scored = np.flatnonzero(np.isfinite(train_losses))
@@ -97,29 +101,31 @@ def worst_segments(
     if test_rows is None or test_losses is None:
         test_rows, test_losses = train_rows.take(slice(0)), np.zeros(0)
     test_values = by_column(columns, test_rows, slice(None))
+    weight = np.ones(len(losses)) if train_weight is None else train_weight[positions]
+    test_weight = np.ones(len(test_losses)) if test_weight is None else test_weight
     segments = []
-    for conditions, inside in _search(columns, values, losses):
+    for conditions, inside in _search(columns, values, losses, weight):
         tested = np.logical_and.reduce([condition.holds(test_values) for condition in conditions])
         group = None if test_group is None else test_group[tested]
-        low, high = _interval(test_losses[tested], group, level)
+        low, high = _interval(test_losses[tested], test_weight[tested], group, level)
         segments.append(
             Segment(
                 conditions=tuple(condition.text(columns) for condition in conditions),
                 share=float(inside.mean()),
-                train_loss=_mean(losses[inside]),
-                train_overall=_mean(losses),
+                train_loss=_mean(losses[inside], weight[inside]),
+                train_overall=_mean(losses, weight),
                 test_rows=int(tested.sum()),
-                test_loss=_mean(test_losses[tested]),
+                test_loss=_mean(test_losses[tested], test_weight[tested]),
                 low=low,
                 high=high,
-                test_overall=_mean(test_losses),
+                test_overall=_mean(test_losses, test_weight),
             )
         )
     return tuple(segments)
 
 
 def _search(
-    columns: Sequence[Column], values: Floats, losses: Floats
+    columns: Sequence[Column], values: Floats, losses: Floats, weight: Floats
 ) -> Iterator[tuple[list[_Condition], Bools]]:
     """The worst single conditions on different columns, each narrowed by a second if that pays."""
     # One wild loss would otherwise make every segment that holds its row look bad.
@@ -127,10 +133,11 @@ def _search(
     conditions = [
         c for i in _telling(columns, values, capped) for c in _conditions(columns, values, i)
     ]
-    if not conditions or capped.std() == 0:
+    influence = weight * (capped - _mean(capped, weight))
+    if not conditions or capped.std() == 0 or not influence.std() > 0:
         return
     masks = np.array([condition.holds(values) for condition in conditions])
-    marks, standard = masks.astype(np.float32), ((capped - capped.mean()) / capped.std())
+    marks, standard = masks.astype(np.float32), influence / influence.std()
     singles = _excess(marks, standard, np.ones(len(losses), dtype=bool))
     indices = np.array([condition.index for condition in conditions])
     taken: list[Bools] = []
@@ -170,8 +177,10 @@ def _conditions(columns: Sequence[Column], values: Floats, index: int) -> Iterat
         for code in np.argsort(-counts, kind="stable")[:MOST_LEVELS]:
             yield _Condition(index, "is", float(code))
         return
-    cuts = np.quantile(present, _CUTS, method="lower")
     # Cuts are rounded before they are used, so that the words describe the rows exactly.
+    cuts = round_cuts(np.sort(present), _CUTS)
+    if not len(cuts):
+        return
     if columns[index].kind == "date":
         cuts = np.nextafter(np.floor(cuts) + 1, -np.inf)
     else:
@@ -193,14 +202,16 @@ def _excess(marks: Floats, standard: Floats, within: Bools) -> Floats:
     return np.where(allowed, totals / spread, -np.inf)
 
 
-def _mean(losses: Floats) -> float:
-    return float(losses.mean()) if len(losses) else math.nan
+def _mean(losses: Floats, weight: Floats) -> float:
+    return float(np.average(losses, weights=weight)) if weight.any() else math.nan
 
 
-def _interval(losses: Floats, group: Ints | None, level: float) -> tuple[float, float]:
-    if len(losses) < LEAST_TEST_ROWS:
+def _interval(
+    losses: Floats, weight: Floats, group: Ints | None, level: float
+) -> tuple[float, float]:
+    if np.count_nonzero(weight) < LEAST_TEST_ROWS:
         return math.nan, math.nan
-    shares, mean = np.full(len(losses), 1 / len(losses)), _mean(losses)
+    shares, mean = shares_of(len(losses), weight), _mean(losses, weight)
     spread = Spread.of(mean, shares * (losses - mean), shares, group)
     interval = (share_hull if np.isin(losses, (0, 1)).all() else hull)(spread, level)
     return max(interval.low, 0.0) if losses.min() >= 0 else interval.low, interval.high
