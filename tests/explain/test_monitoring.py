@@ -214,3 +214,50 @@ def test_every_kind_of_metric_is_watched_on_a_loss_per_row(task, options, watche
     assert (quiet.loss.metric, quiet.loss.limit) == (watched, model.risks[watched].high)
     assert quiet.loss.estimate == pytest.approx(model.evaluate(new)[watched].estimate)
     assert json.loads(json.dumps(broken.to_dict(), allow_nan=False))["alarm"] is True
+
+
+@pytest.mark.parametrize("rows", [1, 4, 5, 12, 1000])
+def test_the_reference_holds_no_value_of_one_row(rows):
+    values = np.random.default_rng(0).lognormal(size=(rows, 1))
+    reference = summarise_reference((Column("x", "number"),), Rows(values), values)
+    sizes = reference.magnitudes
+    kept = [reference.columns.marks, reference.outputs.marks, sizes.usual, sizes.least, sizes.most]
+    assert not np.isclose(values, np.concatenate(kept, axis=None), rtol=2e-7, atol=0).any()
+
+
+def visits(rng, groups, first=0, spread=1.0):
+    """Twenty rows for each subject, who has a size and an error of their own."""
+    size, own = np.repeat(rng.normal(size=(2, groups)), 20, axis=1)
+    x, subject = rng.normal(size=len(own)), first + np.arange(len(own)) // 20
+    return pl.DataFrame({"subject": subject, "size": size, "x": x, "y": x + spread * own})
+
+
+@pytest.fixture(scope="module")
+def by_subject():
+    rng = np.random.default_rng(0)
+    return quick_fit(visits(rng, 60), "linear", group="subject", test=visits(rng, 9000, 60)[::20])
+
+
+def test_grouped_rows_seldom_raise_an_alarm_or_drift(by_subject):
+    rng = np.random.default_rng(1)
+    batches = [visits(rng, 40) for _ in range(40)]
+    found = [by_subject.monitor(batch) for batch in batches]
+    assert sum(each.alarm for each in found) <= 2
+    assert sum(bool(each.drifted) for each in found) <= 1
+    unaware = [by_subject.monitor(batch.drop("subject")) for batch in batches]
+    assert sum(each.alarm for each in unaware) >= 5
+    assert "lack the group column" in str(unaware[0])
+    worse = by_subject.monitor(visits(rng, 60, spread=2).with_columns(pl.col("size") + 2))
+    assert (worse.alarm, worse.drifted, worse.loss.rows_so_far) == (True, ["size"], 1200)
+    assert worse.loss.alarm_row % 20 == 0
+
+
+def test_a_group_that_comes_back_is_no_new_evidence(by_subject, tmp_path):
+    rng = np.random.default_rng(2)
+    hard = visits(rng, 2).with_columns(y=pl.col("x") + 3)
+    for week in range(8):
+        rows = hard.with_columns(pl.col("x", "y") + week / 100)
+        same = by_subject.monitor(rows, tmp_path / "same.json")
+        others = rows.with_columns(pl.col("subject") + 2 * week)
+        new = by_subject.monitor(others, tmp_path / "new.json")
+    assert (same.alarm, new.alarm, same.loss.rows_so_far) == (False, True, 320)

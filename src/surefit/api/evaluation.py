@@ -1,11 +1,12 @@
 """A model's risk on new labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from surefit.api.labelled import outcomes_of, read_labelled
+from surefit.api.given_rows import read_to_score
+from surefit.api.labelled import outcomes_of
+from surefit.api.overlap import qualified
 from surefit.errors import warn
-from surefit.options.reading import Reading
 from surefit.record.run import Run
 from surefit.stats.claims import cautions
 from surefit.stats.metrics import Metric, applicable_metrics
@@ -23,11 +24,13 @@ def risks_of(outcomes: Outcomes, metrics: Sequence[Metric], level: float) -> dic
     return {metric.name: metric.risk(outcomes, level) for metric in metrics}
 
 
-def evaluate(run: Run, source: Any, reading: Reading, own_metric: Metric | None) -> dict[str, Risk]:
-    new = read_labelled(source, run.columns, run.target, run.framing, reading, lenient=True)
-    outcomes = outcomes_of(new.labels, run.outputs(new.rows), run.framing)
+def evaluate(
+    run: Run, source: Any, reading: Mapping[str, Any], own_metric: Metric | None
+) -> dict[str, Risk]:
+    batch, labels, caveat = read_to_score(run, source, reading)
+    outcomes = outcomes_of(labels, run.outputs(batch.rows.take(labels.positions)), run.framing)
     outcomes = run.decision.applied(outcomes) if run.decision else outcomes
     for remark in cautions(outcomes, run.target.classes, "labelled"):
         warn(remark)
     chosen = own_metric if run.framing.custom_metric else run.metric()
-    return risks_of(outcomes, metrics_for(outcomes, chosen), run.framing.level)
+    return qualified(risks_of(outcomes, metrics_for(outcomes, chosen), run.framing.level), caveat)

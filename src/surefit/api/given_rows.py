@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from surefit.api.labelled import IF_ABSENT, Labels, make_labels
+from surefit.api.overlap import untrained
 from surefit.arrays import Ints
 from surefit.errors import SurefitError, warn
 from surefit.explain.monitoring import Truth
@@ -29,7 +30,9 @@ class Given:
 
     @classmethod
     def read(cls, run: Run, source: Any, reading: Mapping[str, Any]) -> "Given":
-        batch = read_rows(source, run.columns, _reading(reading), extra=_categories(run))
+        batch = read_rows(
+            source, run.columns, _reading(reading), extra=_categories(run), every_row=True
+        )
         return cls(run, batch)
 
     @classmethod
@@ -84,6 +87,14 @@ def read_background(run: Run, source: Any, reading: Mapping[str, Any] = {}) -> R
 def read_with_labels(
     run: Run, source: Any, reading: Mapping[str, Any], *extra: str
 ) -> tuple[Batch, Labels]:
+    """The rows, and the labels of those that the model may be measured on."""
+    return read_to_score(run, source, reading, *extra)[:2]
+
+
+def read_to_score(
+    run: Run, source: Any, reading: Mapping[str, Any], *extra: str
+) -> tuple[Batch, Labels, str]:
+    """As `read_with_labels`, with what a claim about those rows must add."""
     named = (getattr(run.framing, role) for role in IF_ABSENT)
     special = [name for name in dict.fromkeys(named) if name is not None and name not in extra]
     batch = read_rows(
@@ -92,7 +103,7 @@ def read_with_labels(
     labels, remarks = _labels(run, batch, run.framing)
     for remark in remarks:
         warn(remark)
-    return batch, labels
+    return batch, *untrained(run, source, _reading(reading), batch.rows, labels)
 
 
 def read_to_monitor(
@@ -104,7 +115,11 @@ def read_to_monitor(
         run.columns,
         _reading(reading),
         extra=_categories(run),
-        optional=[name for name in (run.target.name, run.framing.weight) if name is not None],
+        optional=[
+            name
+            for name in (run.target.name, run.framing.weight, run.framing.group)
+            if name is not None
+        ],
         target=run.target,
     )
     if batch.y is None or not np.isfinite(batch.y).any():
@@ -117,7 +132,7 @@ def _labels(run: Run, batch: Batch, framing: Framing) -> tuple[Labels, list[str]
     for role, consequence in IF_ABSENT.items():
         name = getattr(framing, role)
         if name is not None and name not in batch.extra.columns:
-            warn(f'These rows have no {role} column "{name}", so {consequence}.')
+            warn(f'These rows lack the {role} column "{name}", so {consequence}.')
             absent: dict[str, Any] = {role: None}
             framing = dataclasses.replace(framing, **absent)
     assert batch.y is not None

@@ -1,6 +1,5 @@
 """Rows with their truth, weights, groups and times: what is trained on, or tested on."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,20 +94,16 @@ def read_labelled(
     target: Target,
     framing: Framing,
     reading: Reading,
-    lenient: bool = False,
 ) -> Labelled:
-    """New labelled rows, read as the model's were. If `lenient`, special columns may be absent."""
+    """A separate table of test rows, read as the model's were."""
     special = {role: name for role in IF_ABSENT if (name := getattr(framing, role)) is not None}
     optional = tuple(dict.fromkeys(special.values()))
     batch = read_rows(source, columns, reading, optional=optional, target=target)
     assert batch.y is not None
     frame = batch.extra
     for role, name in special.items():
-        if name not in frame.columns and not lenient:
-            raise SurefitError(f'The test rows lack the {role} column "{name}". Add it to them.')
         if name not in frame.columns:
-            warn(f'These rows lack the {role} column "{name}", so {IF_ABSENT[role]}.')
-            framing = dataclasses.replace(framing, **{role: None})  # type: ignore[arg-type]
+            raise SurefitError(f'The test rows lack the {role} column "{name}". Add it to them.')
     labels, remarks = make_labels(batch.y, frame, target, framing)
     for remark in remarks:
         warn(remark)

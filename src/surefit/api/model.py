@@ -2,11 +2,13 @@
 
 import json
 import os
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from surefit.api.batch_check import Expectations
 from surefit.api.insight import Insight
 from surefit.arrays import Bools, Floats, Ints, Values
 from surefit.errors import SurefitError
@@ -41,6 +43,9 @@ class Model(Insight):
     Wherever rows are taken they may be any kind of table that `fit` takes, or one dict. Columns
     match by name, and extra ones are ignored. Keywords such as ``sheet`` or ``decimal`` override
     what is guessed about a file.
+
+    Predicting refuses a batch in which a column that matters is all empty, or on a plainly
+    different scale. With ``allow_broken=True`` it warns and goes on.
 
     Examples
     --------
@@ -140,31 +145,41 @@ class Model(Insight):
         """What was noticed in the data: each has a `kind`, a `column` and a `message`."""
         return list(self._run.findings)
 
-    def predict(self, rows: Any, **reading: Any) -> Values:
+    def predict(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Values:
         """One label or number for each row, in order."""
-        return self._predictions(self._outputs(self._read(rows, reading)))
+        return self._predictions(self._outputs(self._read(rows, reading, allow_broken)))
 
-    def predict_proba(self, rows: Any, **reading: Any) -> Floats:
+    def predict_proba(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Floats:
         """The probability of each of `classes`, for each row. Costs never tilt them."""
         self._require("classification", "predict_proba", "predict_interval")
-        return self._outputs(self._read(rows, reading))
+        return self._outputs(self._read(rows, reading, allow_broken))
 
-    def predict_interval(self, rows: Any, level: float = 0.9, **reading: Any) -> Floats:
+    def predict_interval(
+        self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
+    ) -> Floats:
         """A low and a high end for each row, which hold the truth in a share `level` of rows."""
         self._require("regression", "predict_interval", "predict_set")
-        read = self._read(rows, reading)
+        read = self._read(rows, reading, allow_broken)
         return self._intervals(read, self._outputs(read), level)
 
-    def predict_set(self, rows: Any, level: float = 0.9, **reading: Any) -> Bools:
+    def predict_set(
+        self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
+    ) -> Bools:
         """Which of `classes` are in each row's set. A share `level` of sets hold the truth."""
         self._require("classification", "predict_set", "predict_interval")
-        return self._run.conformal.sets(self._outputs(self._read(rows, reading)), level)
+        return self._run.conformal.sets(
+            self._outputs(self._read(rows, reading, allow_broken)), level
+        )
 
     def evaluate(self, rows: Any, **reading: Any) -> dict[str, Risk]:
-        """Every metric that applies, with its interval, on new rows that have the target."""
+        """Every metric that applies, with its interval, on new rows that have the target.
+
+        Of the table that the model was fitted on, only the test rows are scored. Any other table
+        that largely repeats the training rows is refused.
+        """
         from surefit.api.evaluation import evaluate
 
-        return evaluate(self._run, rows, _reading(reading), self._own_metric)
+        return evaluate(self._run, rows, reading, self._own_metric)
 
     def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
         """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""
@@ -186,8 +201,14 @@ class Model(Insight):
     def _repr_html_(self) -> str:
         return summary_html(self._run)
 
-    def _read(self, rows: Any, reading: dict[str, Any]) -> Rows:
-        return read_rows(rows, self._run.columns, _reading(reading)).rows
+    def _read(self, rows: Any, reading: dict[str, Any], allow_broken: bool) -> Rows:
+        read = read_rows(rows, self._run.columns, _reading(reading), every_row=True).rows
+        self._expected.check(read, allow_broken)
+        return read
+
+    @cached_property
+    def _expected(self) -> Expectations:
+        return Expectations(self._run)
 
     def _outputs(self, rows: Rows) -> Floats:
         return self._run.outputs(rows)

@@ -1,18 +1,22 @@
 """Predictions as the table that `surefit predict` writes, a batch at a time."""
 
 import csv
+import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from surefit.api.batch_check import BatchCheck
 from surefit.api.model import Model
 from surefit.errors import SurefitError, quoted
 from surefit.options.fields import fraction
 from surefit.options.reading import Reading
 from surefit.tables.conforming import stream_rows
 from surefit.tables.rows import Rows
+
+_MOST_HELD_BYTES = 2**23
 
 
 def kept_names(lists: Sequence[str]) -> list[str]:
@@ -29,10 +33,12 @@ def prediction_frames(
     proba: bool,
     interval: str | None,
     as_text: bool,
+    allow_broken: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, then `prediction`, `proba_<label>`, `low` and `high`.
 
-    With `as_text`, Boolean labels are spelt as the training file spelt them.
+    With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
+    refused only after its last frame, since a part of a sound one can look broken.
     """
     target, level = model._run.target, _level(interval)
     if proba and not target.classes:
@@ -53,10 +59,24 @@ def prediction_frames(
             f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
         )
     labels = pl.Series(spelt if as_text else target.classes)
+    check = BatchCheck(model._expected)
     for batch in stream_rows(data, model._run.columns, reading, extra=keep):
+        check.add(batch.rows)
         columns = _columns(model, batch.rows, labels, proba, level)
         added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
         yield pl.DataFrame([*batch.extra, *added])
+    check.conclude(allow_broken)
+
+
+def once_complete(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same frames, parked on disk until all are made: what is printed cannot be taken back."""
+    with tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES, prefix="surefit-") as file:
+        sizes = [
+            file.write(frame.write_ipc(None, compression="lz4").getvalue()) for frame in frames
+        ]
+        file.seek(0)
+        for size in sizes:
+            yield pl.read_ipc(file.read(size))
 
 
 def _level(interval: str | None) -> float | None:

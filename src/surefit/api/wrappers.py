@@ -135,15 +135,15 @@ class AutoClassifier(ClassifierMixin, _Auto):
         self.classes_ = np.array(self.model_.classes, dtype=y.dtype)
         return self
 
-    def predict(self, X: Any) -> Values:
+    def predict(self, X: Any, *, allow_broken: bool = False) -> Values:
         """One label for each row."""
         rows = self._rows(X)
-        return self.model_.predict(rows).astype(self.classes_.dtype)
+        return self.model_.predict(rows, allow_broken=allow_broken).astype(self.classes_.dtype)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, allow_broken: bool = False) -> Floats:
         """The probability of each of `classes_`, for each row."""
         rows = self._rows(X)
-        return self.model_.predict_proba(rows)
+        return self.model_.predict_proba(rows, allow_broken=allow_broken)
 
 
 class AutoRegressor(RegressorMixin, _Auto):
@@ -169,10 +169,10 @@ class AutoRegressor(RegressorMixin, _Auto):
         """Search, choose and test, on an array or a frame."""
         return self._fit(X, self._target(y).astype(float), sample_weight)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, *, allow_broken: bool = False) -> Floats:
         """One number for each row."""
         rows = self._rows(X)
-        return self.model_.predict(rows)
+        return self.model_.predict(rows, allow_broken=allow_broken)
 
 
 def _unused_name(wanted: str, frame: pl.DataFrame) -> str:

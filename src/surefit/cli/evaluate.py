@@ -17,7 +17,7 @@ from surefit.options.reading import Reading
 @json_flag
 @option_flags(Reading)
 def command(model_file: str, data: str, by: str | None, as_json: bool, **flags: Any) -> None:
-    """Measure a model on labelled rows. The figures are fair only for rows that it never saw."""
+    """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
     from surefit.api.model import load
     from surefit.record.views import risks_dict
     from surefit.report.summary import aligned, risk_table
@@ -31,15 +31,12 @@ def command(model_file: str, data: str, by: str | None, as_json: bool, **flags: 
         show(risks_dict(risks), as_json)
         return
     first = next(iter(risks.values()))
-    click.echo(f'{data}: {first.rows:,} rows with a value of "{model.target}"\n')
+    click.echo(f'{data}: {first.rows:,} rows with a value of "{model.target}" were scored\n')
     click.echo(
         aligned(
             [
                 *risk_table(risks),
-                (
-                    "Claim",
-                    f"{first.claim} It does not hold for rows that the model was trained on.",
-                ),
+                ("Claim", first.claim),
             ]
         )
     )

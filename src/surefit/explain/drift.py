@@ -40,9 +40,16 @@ class Shift:
 
 
 def shifts(
-    reference: Reference, columns: tuple[Column, ...], rows: Rows, outputs: Floats
+    reference: Reference,
+    columns: tuple[Column, ...],
+    rows: Rows,
+    outputs: Floats,
+    group_size: float = 1.0,
 ) -> tuple[list[Shift], Shift]:
-    """The shift of each column, and that of the predictions."""
+    """The shift of each column, and that of the predictions.
+
+    Rows in groups of `group_size` are tested as if each group were one row.
+    """
     parts = (reference.columns, reference.outputs)
     new = np.concatenate(
         [
@@ -51,7 +58,10 @@ def shifts(
         ]
     )
     old = np.concatenate([part.counts for part in parts]).astype(np.int64)
-    p_values = _holm(_p_values(old, new, np.concatenate([part.ordered for part in parts])))
+    # A reference without a size of its own may have had groups like these.
+    old_size = reference.group_size if reference.sketch else group_size
+    ordered = np.concatenate([part.ordered for part in parts])
+    p_values = _holm(_p_values(_divided(old, old_size), _divided(new, group_size), ordered))
     missing = [counts[:, MISSING] / np.maximum(counts.sum(axis=1), 1) for counts in (old, new)]
     found = [
         Shift(float(psi), float(p_value), (float(before), float(now)))
@@ -63,6 +73,10 @@ def shifts(
 def _tallies(histograms: Histograms, quantities: Iterable[tuple[Floats, bool]]) -> Ints:
     counts = [histograms.tally(position, values) for position, (values, _) in enumerate(quantities)]
     return np.array(counts, dtype=np.int64).reshape(histograms.counts.shape)
+
+
+def _divided(counts: Ints, size: float) -> Ints:
+    return np.diff(np.round(counts.cumsum(axis=1) / size), axis=1, prepend=0).astype(np.int64)
 
 
 def _psi(old: Ints, new: Ints) -> Floats:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.arrays import Floats, Values
+from surefit.arrays import Floats, Ints, Values
 from surefit.record.run import Run
 from surefit.stats.metrics import Metric, get_metric
 from surefit.stats.monitoring import LossMonitor
-from surefit.stats.outcomes import Outcomes
+from surefit.stats.outcomes import Outcomes, unit_sums
 
 # Standard errors by which neighbouring labels must agree for a batch to count as sorted.
 SORTED_AT = 5.0
@@ -39,14 +39,19 @@ class LossWatch:
     def start(self) -> LossMonitor:
         return LossMonitor(self.stated**self._power - self.least)
 
-    def losses(self, outcomes: Outcomes) -> Floats:
-        """Priors are left out: they say what the rows will be like in use, and these rows are."""
+    def losses(self, outcomes: Outcomes, units: Ints | None = None) -> Floats:
+        """One for each row or, given their `units`, for each of those.
+
+        Priors are left out: they say what the rows will be like in use, and these rows are.
+        """
         losses = self.metric.losses(outcomes) - self.least
-        if outcomes.weight is None:
+        if outcomes.weight is None and units is None:
             return losses
+        weight = np.ones(len(losses)) if outcomes.weight is None else outcomes.weight
         # Their mean is above the limit exactly when the weighted mean of the losses is.
         limit = self.start().limit
-        weighted: Floats = limit + outcomes.weight / outcomes.weight.max() * (losses - limit)
+        excess = unit_sums(weight * (losses - limit), units)
+        weighted: Floats = limit + excess / unit_sums(weight, units).max()
         return np.maximum(weighted, 0)
 
     def on_usual_scale(self, mean_loss: float) -> float:

@@ -29,6 +29,13 @@ class State:
     batches: tuple[tuple[int, int], ...] = ()
     # Sums over all rows so far, of weight and of weighted loss.
     totals: tuple[float, float] = (0.0, 0.0)
+    # With groups: how many tests have been started, and the keys of the groups in the last.
+    tests: int = 0
+    groups: frozenset[int] = frozenset()
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for rows, _ in self.batches)
 
     def refuse_repeats(self, digests: Ints, path: Path) -> None:
         """`digests` are those of a new batch's first 1, 2, ... rows."""
@@ -83,7 +90,12 @@ def read_state(path: Path, fresh: State) -> State:
         batches = tuple((int(rows), int(digest, 16)) for rows, digest in stored["batches"])
         weight, loss = map(float, stored["totals"])
         state = State(
-            stored["model"], LossMonitor.from_dict(stored["test"]), batches, (weight, loss)
+            stored["model"],
+            LossMonitor.from_dict(stored["test"]),
+            batches,
+            (weight, loss),
+            max(0, int(stored.get("tests", 0))),
+            frozenset(map(int, stored.get("groups", ()))),
         )
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise SurefitError(
@@ -103,6 +115,8 @@ def write_state(state: State, path: Path) -> None:
         "test": state.test.to_dict(),
         "totals": state.totals,
         "batches": [(rows, f"{digest:016x}") for rows, digest in state.batches],
+        "tests": state.tests,
+        "groups": sorted(state.groups),
     }
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:

@@ -65,3 +65,7 @@ class Reading:
     missing: tuple[str, ...] | None = option(
         None, _spellings, "TEXTS", "The spellings of a missing value, in place of the usual ones."
     )
+
+
+class RowForRow(Reading):
+    """The same for rows that each get an answer, so that none may be left out as not being data."""

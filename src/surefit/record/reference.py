@@ -6,7 +6,10 @@ import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
 from surefit.codec import plain, require
+from surefit.findings.cuts import FEWEST_SHARING, round_cuts
 from surefit.predictors.splits import is_array, single_precision
+from surefit.record.magnitudes import Magnitudes, summarise_magnitudes
+from surefit.record.sketch import Sketch
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
@@ -46,17 +49,29 @@ class Reference:
 
     columns: Histograms
     outputs: Histograms
+    magnitudes: Magnitudes | None = None
+    sketch: Sketch | None = None
+    # The size of the group that a training row was in, on average.
+    group_size: float = 1.0
+
+    def check(self) -> None:
+        count = len(self.columns.ordered)
+        require(not self.magnitudes or len(self.magnitudes.least) == count, "magnitudes are uneven")
+        require(1 <= self.group_size < np.inf, "the size of groups is impossible")
 
 
 def summarise_reference(columns: Sequence[Column], rows: Rows, outputs: Floats) -> Reference:
     """From the training rows, and the predictor's outputs on any rows that it did not train on."""
     most = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // max(len(columns), 1)))
     rng = np.random.default_rng(0)
-    chosen = rng.choice(len(rows), min(most, len(rows)), replace=False)
+    chosen = np.sort(rng.choice(len(rows), min(most, len(rows)), replace=False))
     sample = Rows(rows.values, rows.texts).take(chosen)
+    shuffled = sample.take(rng.permutation(len(sample)))
     outputs = outputs[rng.choice(len(outputs), min(MOST_ROWS, len(outputs)), replace=False)]
     return Reference(
-        _histograms(column_quantities(columns, sample)), _histograms(output_quantities(outputs))
+        _histograms(column_quantities(columns, shuffled)),
+        _histograms(output_quantities(outputs)),
+        summarise_magnitudes(columns, sample),
     )
 
 
@@ -108,12 +123,10 @@ def _rounded(values: Floats) -> Floats:
 
 def _deciles(rising: Floats) -> Floats:
     known = rising[~np.isnan(rising)]
-    if not len(known):
-        return known
-    deciles = known[np.arange(1, 10) * len(known) // 10]
+    deciles = _rounded(round_cuts(known, np.arange(1, 10) / 10))
     # A value that fills a tenth of the rows gets a bin of its own, lest it hide the rarer ones.
     ties = np.searchsorted(known, deciles, "right") - np.searchsorted(known, deciles, "left")
-    below = np.nextafter(deciles[ties > max(1, len(known) // 10)], -np.inf)
+    below = np.nextafter(deciles[ties > max(FEWEST_SHARING - 1, len(known) // 10)], -np.inf)
     return np.union1d(deciles, below)
 
 

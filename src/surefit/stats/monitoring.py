@@ -54,6 +54,8 @@ class LossMonitor:
     wealth: tuple[float, ...] = (0.0,) * len(STAKES)
     # How many rows had been seen when the alarm was first raised. It then stays raised.
     alarm_row: int | None = None
+    # The part of the 5% that this monitor may spend, where several share it.
+    share: float = 1.0
 
     def __post_init__(self) -> None:
         if not 0 < self.limit < math.inf:
@@ -69,7 +71,8 @@ class LossMonitor:
     @property
     def evidence(self) -> float:
         """The wealth now, with that kept back for later bets. The alarm is raised at 20."""
-        return float(np.mean(self.wealth)) + 1 / ((self.rows - 1) // _RESTART_ROWS + 2)
+        kept_back = 1 / ((self.rows - 1) // _RESTART_ROWS + 2)
+        return self.share * (float(np.mean(self.wealth)) + kept_back)
 
     def update(self, losses: ArrayLike) -> "LossMonitor":
         """The monitor after these losses, in order. How they are batched makes no difference."""
@@ -86,12 +89,12 @@ class LossMonitor:
             with np.errstate(over="ignore"):
                 factors = 1 + STAKES * (block[:, np.newaxis] / self.limit - 1)
                 path = np.minimum(wealth * np.cumprod(factors, axis=0), _MOST_WEALTH)
-            crossed = np.flatnonzero(path.mean(axis=1) + 1 / (bet + 2) >= ALARM_AT)
+            crossed = np.flatnonzero(path.mean(axis=1) + 1 / (bet + 2) >= ALARM_AT / self.share)
             if alarm_row is None and len(crossed):
                 alarm_row = rows + int(crossed[0]) + 1
             wealth, rows = path[-1], rows + len(block)
         total = self.total_loss + float(values.sum())
-        return LossMonitor(self.limit, rows, total, tuple(wealth.tolist()), alarm_row)
+        return LossMonitor(self.limit, rows, total, tuple(wealth.tolist()), alarm_row, self.share)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole state, fit for JSON."""
@@ -106,6 +109,10 @@ class LossMonitor:
             if len(wealth) != len(STAKES) or not all(0 <= x < math.inf for x in (*wealth, rows)):
                 raise ValueError
             alarm_row = None if alarm_row is None else int(alarm_row)
-            return cls(float(state["limit"]), rows, float(state["total_loss"]), wealth, alarm_row)
+            if not 0 < (share := float(state.get("share", 1))) <= 1:
+                raise ValueError
+            return cls(
+                float(state["limit"]), rows, float(state["total_loss"]), wealth, alarm_row, share
+            )
         except (KeyError, TypeError, ValueError, OverflowError):
             raise SurefitError("The monitor's state is damaged. Start a new one.") from None

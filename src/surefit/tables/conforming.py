@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats
-from surefit.options.reading import Reading
+from surefit.options.reading import Reading, RowForRow
 from surefit.tables.columns import Column, Target
 from surefit.tables.dates import narrowed
 from surefit.tables.encoding import Encoder
@@ -45,11 +45,12 @@ def read_rows(
     extra: Sequence[str] = (),
     optional: Sequence[str] = (),
     target: Target | None = None,
+    every_row: bool = False,
 ) -> Batch:
     """All the rows of a table, or the one row of a dict.
 
     The `extra` columns come typed, with those of `optional` that the table has. If the target is
-    optional and absent, `y` is None.
+    optional and absent, `y` is None. With `every_row`, a file's empty rows and totals are rows too.
 
     >>> columns = [Column("age", "number"), Column("zip", "category", ("00501", "02134"))]
     >>> read_rows({"Age": "41", "zip": 2134}, columns).rows.values.tolist()
@@ -59,6 +60,7 @@ def read_rows(
     is_simple = is_guessed and not (extra or optional or target)
     quick = quick_rows(source, columns) if is_simple else None
     if quick is None:
+        reading = RowForRow(**vars(reading)) if every_row else reading
         return _read_whole(source, Needs(columns, target, extra, optional), reading)
     rows, unread = quick
     if unread:
@@ -85,11 +87,11 @@ def stream_rows(
     optional: Sequence[str] = (),
     target: Target | None = None,
 ) -> Iterator[Batch]:
-    """As `read_rows`, in one or more batches of bounded size, with the warnings at the end.
+    """As `read_rows` for every row, in batches of bounded size, with the warnings at the end.
 
     The `extra` columns come as they were written, since their type could change between batches.
     """
-    reader = _Reader(source, Needs(columns, target, extra, optional), reading)
+    reader = _Reader(source, Needs(columns, target, extra, optional), RowForRow(**vars(reading)))
     yield from reader.batches(_BATCH_ROWS)
     reader.tally.report()
 

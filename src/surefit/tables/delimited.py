@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import Reading, RowForRow
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks, text_frame
 from surefit.tables.heading import is_comment
@@ -37,7 +37,14 @@ def read_delimited(
     layout = find_layout([cells for cells, _ in rows], reading, expected, tally)
     above = head[: rows[layout.start - 1][1]].encode() if layout.start else b""
     line += (reading.skip_rows or 0) + above.count(b"\n")
-    body = _Body(layout, delimiter, line, tally).read(chain([first[len(above) :]], blocks))
+    # A blank line after every row is a line ending, as Python's csv module can write on Windows.
+    is_blank = [not any(cells) and len(cells) <= 1 for cells, _ in rows[layout.start :]]
+    is_spaced = len(is_blank) > 1 and (all(is_blank[::2]) or all(is_blank[1::2]))
+    is_spaced &= layout.header is None or is_blank[:1] == [True]
+    splitter = _Body(
+        layout, delimiter, line, tally, is_spaced, has_comments=not isinstance(reading, RowForRow)
+    )
+    body = splitter.read(chain([first[len(above) :]], blocks))
     return Chunks(trim(body, layout, reading, tally), delimiter, named=layout.header is not None)
 
 
@@ -59,7 +66,17 @@ def _head(block: bytes) -> str:
 class _Body:
     """Gives each block to polars if it keeps the rules of CSV, and else splits it slowly."""
 
-    def __init__(self, layout: Layout, delimiter: str, line: int, tally: Tally) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        delimiter: str,
+        line: int,
+        tally: Tally,
+        is_spaced: bool,
+        has_comments: bool,
+    ) -> None:
+        self._has_comments = has_comments
+        self._is_spaced = is_spaced and not has_comments
         self._names = layout.names
         self._delimiter = delimiter
         self._line = line
@@ -114,7 +131,10 @@ class _Body:
     def _mend(self, cells: list[str], line: int) -> bool:
         """Bring a row to the table's width, or say that it is to be left out."""
         width = len(self._names)
-        if is_comment(cells) and not cells[0].startswith("```") and len(cells) <= width / 2:
+        if self._is_spaced and not any(cells) and len(cells) <= 1:
+            return False
+        is_remark = self._has_comments and is_comment(cells) and not cells[0].startswith("```")
+        if is_remark and len(cells) <= width / 2:
             self._tally.rows("comment", 1, excerpt(" ".join(cells)))
             return False
         if any(cell.strip() for cell in cells[width:]):

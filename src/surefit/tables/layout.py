@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import Reading, RowForRow
 from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.heading import MOST_TITLE_ROWS, Head, Row
@@ -49,12 +49,18 @@ def find_layout(
             f"left out {counted(len(titles), 'row')} above the table, starting with "
             f'"{excerpt(" ".join(titles[0]))}". Set `skip_rows` if that is wrong.'
         )
+    every_row = isinstance(reading, RowForRow)
     if not has_header:
+        while every_row and top and len(rows[top - 1]) > 1 and not any(rows[top - 1]):
+            top -= 1
         width = max(len(row) for row in rows[top:])
         return Layout(unique_names([""] * width), None, top)
     header = _full_header(_without_hash(rows[top]), rows[top + 1 :], tally)
     start = top + 1
-    if reading.skip_rows is None and head.is_units(start):
+    is_gaps = every_row and all(
+        cell in ("", "-") for row in rows[start : start + 1] for cell in row
+    )
+    if reading.skip_rows is None and not is_gaps and head.is_units(start):
         tally.remark(
             f'left out 1 row of units below the header: "{excerpt(" ".join(rows[start]))}". '
             "Set `skip_rows` to keep it."

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from surefit.arrays import Bools
-from surefit.options.reading import Reading
+from surefit.options.reading import Reading, RowForRow
 from surefit.phrasing import counted
 from surefit.tables.heading import Row, is_value
 from surefit.tables.layout import Layout
@@ -31,6 +32,9 @@ def trim(
     """The chunks of text without such rows. There is always at least one chunk."""
     held = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
     tail = _TAIL_ROWS + (reading.skip_footer or 0)
+    if isinstance(reading, RowForRow):
+        yield from _every_row(held, chunks, reading.skip_footer, tally)
+        return
     for chunk in chunks:
         # The last rows wait for the next chunk, since they may be the end of the file.
         if held.height > tail:
@@ -46,6 +50,35 @@ def trim(
         )
     tally.rows("empty", len(rows) - end - len(notes) if held.width > 1 else 0)
     yield _data_rows(held.head(held.height - len(rows) + end), layout, tally)
+
+
+def _every_row(
+    held: pl.DataFrame, chunks: Iterable[pl.DataFrame], skip: int | None, tally: Tally
+) -> Iterator[pl.DataFrame]:
+    """Leaves out only the empty rows at the end, and a footer that the user has counted."""
+    blank, filled, empty = [""] * held.width, np.empty(0, dtype=np.intp), 0
+    tail = _TAIL_ROWS + (skip or 0)
+    for chunk in chunks:
+        if len(filled) > tail:
+            start = int(filled[-tail])
+            yield held[:start]
+            empty += start - (len(filled) - tail)
+            held, filled = held[start:], filled[-tail:] - start
+        filled = np.append(filled, held.height + np.flatnonzero(~_rows_equal_to(chunk, blank)))
+        held = held.vstack(chunk) if held.height else chunk
+    rows = [[(cell or "").strip() for cell in row] for row in held[filled[-tail:]].iter_rows()]
+    if skip is None and rows and rows[-1][0] == "```":
+        skip = 1
+    elif skip is None and (end := _end_of_data(rows, None)) < len(rows):
+        tally.remark(
+            f'"{excerpt(" ".join(rows[end]))}" may be a total or a note, but counts as a row. Set '
+            f"`skip_footer` to {len(rows) - end} to leave it out."
+        )
+    filled = filled[: max(0, len(filled) - (skip or 0))]
+    end = int(filled[-1]) + 1 if len(filled) else 0
+    if (empty := empty + end - len(filled)) and held.width > 1:
+        tally.remark(f"kept {counted(empty, 'row')} with nothing in any cell, as missing values.")
+    yield held.head(end)
 
 
 def _data_rows(chunk: pl.DataFrame, layout: Layout, tally: Tally) -> pl.DataFrame:
