@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit.api.framing import cost_matrix, prior_shares
+from surefit.api.framing import cost_matrix, positive_code, prior_shares
 from surefit.api.given_predictions import Given, class_outputs, codes_of, find_classes
-from surefit.arrays import Floats, Ints
+from surefit.arrays import Bools, Floats, Ints
 from surefit.errors import SurefitError, warn
 from surefit.options.fields import build_groups, names
 from surefit.options.groups import Problem
@@ -24,7 +24,6 @@ from surefit.stats.paired import difference_risk
 from surefit.stats.risk import Risk
 from surefit.tables.columns import Target
 from surefit.tables.loading import find_column, load_table
-from surefit.tables.targets import class_code
 
 
 def certify(
@@ -52,15 +51,16 @@ def certify(
     y_true : array
         The true labels, of any type, or the true numbers.
     y_pred : array
-        Numbers; labels; the probability of the `positive` class; or a column of probabilities for
-        each class, in the order of `classes`. Columns named after the classes, or
-        ``proba_<label>``, are matched by name. For "auc" any score that ranks the rows will do.
+        Numbers; labels; the probability of the class named in `positive`, or else of the last; or a
+        column of probabilities for each class, in the order of `classes`. Columns named after the
+        classes, or ``proba_<label>``, are matched by name. For "auc" any score that ranks the rows
+        will do.
     metric : str, function or (function, (least, most))
         As in `fit`, and also "sensitivity", "specificity", "precision" or "npv".
     classes : list, optional
         By default, all that occur, sorted.
     positive : label, optional
-        By default the last of `classes`.
+        By default the class that `costs` make dearer to miss, or else the last of `classes`.
     threshold : float, optional
         The probability from which a row is called positive. By default the decision is the one of
         least expected cost, or without `costs` the most probable class.
@@ -179,17 +179,30 @@ def _class_outcomes(
     if len(classes) > 2 and (metric.binary_only or problem.threshold != "auto"):
         what = f'The metric "{metric.name}"' if metric.binary_only else "A threshold"
         raise SurefitError(f"{what} needs two classes, but there are {len(classes)}.")
-    positive = len(classes) - 1
+    # A lone column is as a rule the last of `predict_proba`, whatever the costs are.
+    column = positive = len(classes) - 1
     if problem.positive is not None:
-        positive = class_code(target, problem.positive, "positive")
+        column = positive = positive_code(problem, target)
+    elif len(classes) == 2:
+        positive = positive_code(problem, target)
     costs, priors = cost_matrix(problem.costs, target), prior_shares(problem.priors, target)
     decision = _decision(problem.threshold, len(classes), positive, costs)
     scored = []
     for each in given:
-        outputs, decided = class_outputs(each, classes, positive, metric)
+        outputs, decided = class_outputs(each, classes, column, metric)
+        if column != positive and decided is None and each.values.ndim == 1:
+            _warn_if_reversed(each, outputs[:, column], codes == column, classes)
         decided = decision.decide(outputs) if decided is None else decided
         scored.append(Outcomes(codes, outputs, decided, None, None, False, priors, costs, positive))
     return scored
+
+
+def _warn_if_reversed(given: Given, of_last: Floats, is_last: Bools, classes: list[Any]) -> None:
+    if 0 < is_last.mean() < 1 and of_last[is_last].mean() < of_last[~is_last].mean():
+        warn(
+            f'{given} ranks the classes backwards. If it is the probability of "{classes[0]}", '
+            "name that class in positive."
+        )
 
 
 def _decision(threshold: Any, classes: int, positive: int, costs: Floats | None) -> Decision:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.errors import SurefitError, quoted
+from surefit.errors import SurefitError, quoted, warn
 from surefit.options.groups import Problem
 from surefit.options.values import OwnLoss
 from surefit.stats.metrics import Metric, custom_metric, get_metric
@@ -54,9 +54,20 @@ def resolve_metric(problem: Problem, target: Target) -> Metric:
 
 
 def positive_code(problem: Problem, target: Target) -> int:
-    if problem.positive is None:
+    """The class that was named; else, of two, the one that is dearer to miss; else the second."""
+    if problem.positive is not None:
+        return class_code(target, problem.positive, "positive")
+    costs = cost_matrix(problem.costs, target)
+    if costs is None or len(costs) != 2 or costs[0, 1] - costs[0, 0] <= costs[1, 0] - costs[1, 1]:
         return 1
-    return class_code(target, problem.positive, "positive")
+    # Directions and cuts that were meant for the other class would act in reverse.
+    given = {"monotone": bool(problem.monotone), "threshold": isinstance(problem.threshold, float)}
+    if signed := " and ".join(name for name, is_given in given.items() if is_given):
+        warn(
+            f'The probability meant by {signed} is that of "{target.classes[0]}", which the costs '
+            "make the positive class. Name a class in positive to confirm or change that."
+        )
+    return 0
 
 
 def cost_matrix(costs: Mapping[Any, Any] | None, target: Target) -> Floats | None:

@@ -6,19 +6,8 @@ from surefit.api.training import Frozen
 from surefit.execution.dataset import Dataset
 from surefit.predictors.composite import Pipeline
 from surefit.record.run import TrainingBound
+from surefit.search.function_classes import class_rank, learnt_features
 from surefit.stats.bounds import vc_bound
-
-# Features that are shaped by the rows would widen the class beyond its stated dimension.
-LEARNT_FEATURES = (
-    "codes",
-    "pairs",
-    "select",
-    "arithmetic",
-    "categories",
-    "pca",
-    "basis",
-    "numbers",
-)
 
 
 def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBound | None:
@@ -36,13 +25,14 @@ def training_bound(dataset: Dataset, frozen: Frozen, level: float) -> TrainingBo
         for feature in predictor.transform.features
         for source in feature.sources
     )
-    if coded or any(attempt.candidate.settings.get(name) for name in LEARNT_FEATURES):
+    if coded or learnt_features(attempt):
         return None
     dimension = fit.vc_dimensions[min(attempt.scored.point, len(fit.points) - 1)]
     if not np.isfinite(dimension):
         return None
     error = float(np.mean(frozen.decision.decide(predictor.predict(dataset.rows)) != dataset.y))
-    # These rows picked the class, so each candidate and dimension takes a share of the risk.
-    delta = (1 - level) / (len(frozen.board.attempts) * dimension * (dimension + 1))
+    # These rows picked the class, so it takes only its prior share of the risk.
+    rank = class_rank(attempt, dimension)
+    delta = (1 - level) / ((rank + 1) * (rank + 2))
     rows = len(dataset.y)
     return TrainingBound(error, dimension, rows, vc_bound(error, dimension, rows, delta))

@@ -34,8 +34,10 @@ def command(model_file: str, everything: bool, as_json: bool) -> None:
 
 def _show_structure(model: "Model", most: int | None) -> None:
     from surefit.report.listings import coefficients_text
+    from surefit.report.sections.coefficients import how_to_read
 
     if (coefficients := model.coefficients) is not None:
         click.echo(f"\n{coefficients_text(coefficients.to_dicts(), most)}")
+        click.echo(how_to_read(model._run))
     if rules := model.rules():
         click.echo(f"\n{rules}")

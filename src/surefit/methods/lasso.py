@@ -47,7 +47,8 @@ class Lasso(Method):
         pairs = [(point * share * unit, point * (1 - share)) for point in points]
         loss = usual_loss(data.y, data.weight, data.classes)
         solutions = lasso_path(data.x, loss, pairs, expired=data.clock.expired)
-        return penalised.linear_path(data, points, solutions, listed is not None)
+        path = penalised.linear_path(data, points, solutions, listed is not None)
+        return penalised.charged_by_size(path, data.features)
 
     def _most_weights(self, settings: Settings, shape: Shape) -> float:
         width = penalised.stored_width(settings, shape) + 500 * shape.texts

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.features.recipe import Recipe
+from surefit.features.recipe import Feature, Recipe
 from surefit.methods.settings import Choice, Range, Settings
 from surefit.methods.shape import Shape
 from surefit.methods.training import Path, Training
 from surefit.predictors.base import Predictor
+from surefit.predictors.linear import Linear
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.design import Solution
@@ -148,3 +150,35 @@ def linear_path(
         if not builder.add(solution.linear, solution.converged):
             break
     return builder.path(parameters, [data.x.shape[1] + 1.0] * len(points))
+
+
+def charged_by_size(path: Path, features: Sequence[Feature]) -> Path:
+    """A path of sparse models, each in the class of those with as many non-zero weights."""
+    if path.vc_dimensions is None:
+        return path
+    # What fills a number's gaps is learnt too, and acts as a weight on their indicator.
+    flagged = {feature.sources for feature in features if feature.kind == "binary"}
+    sizes = np.array([1 + (f.kind == "number" and f.sources in flagged) for f in features])
+    dimensions = []
+    for predictor in path.predictors:
+        assert isinstance(predictor, Linear)
+        size = int(sizes[predictor.weights.any(axis=1)].sum())
+        dimensions.append(float(sparse_vc_dimension(size, len(features))))
+    return replace(path, vc_dimensions=dimensions)
+
+
+def sparse_vc_dimension(size: int, width: int) -> int:
+    """A bound for the half-spaces that use at most `size` of `width` features.
+
+    On n points each choice of features has at most 2 * sum of C(n - 1, i), i <= size, labellings
+    (Cover, 1965), and all choices together need 2^n to shatter them.
+    """
+    if size >= width:
+        return width + 1
+    choices, points = math.comb(width, size), size + 1
+    # The sum, and its last term, for one point more than those known to be within reach.
+    total, last = 2**points - 1, points
+    while points <= width and choices * total >= 2**points:
+        points += 1
+        total, last = 2 * total - last, last * points // (points - size)
+    return points

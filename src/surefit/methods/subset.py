@@ -40,7 +40,8 @@ class Subset(Method):
         every_size = subset_path(data.x, loss, data.clock.expired)
         if not listed:
             sizes = sizes[: data.x.shape[1] + 1]
-        return penalised.linear_path(data, sizes, _at_sizes(every_size, sizes, data), listed)
+        path = penalised.linear_path(data, sizes, _at_sizes(every_size, sizes, data), listed)
+        return penalised.charged_by_size(path, data.features)
 
     def seconds(self, settings: Settings, shape: Shape) -> float:
         size = min(_sizes(settings, shape)[-1], shape.width + 100 * shape.texts)

@@ -12,7 +12,7 @@ from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
 from surefit.tables.columns import Column, Label
 
-Link = Literal["identity", "exp", "probabilities", "probit", "cloglog"]
+Link = Literal["identity", "exp", "probabilities", "probit", "cloglog", "loglog"]
 
 INTERCEPT = "(intercept)"
 # The exponential of a score beyond this would overflow once squared.
@@ -29,6 +29,9 @@ def inverse_link(scores: Floats, link: Link) -> Floats:
         from scipy.special import ndtr
 
         return _never_zero(ndtr(-scores), ndtr(scores))
+    if link == "loglog":
+        # The complementary log-log link of the first class.
+        return np.ascontiguousarray(inverse_link(-scores, "cloglog")[..., ::-1])
     rates: Floats = np.exp(np.clip(scores, -LARGEST_EXPONENT, LARGEST_EXPONENT))
     if link == "exp":
         return rates
@@ -81,17 +84,23 @@ def coefficient_rows(
     features: Sequence[Feature],
     classes: Sequence[Label],
     columns: Sequence[Column] = (),
+    positive: int = 1,
 ) -> list[dict[str, Any]]:
     """A row per term (and per class, with more than two), undoing the scaling of the features.
 
-    "column" names the table's columns behind the term, where `columns` is given.
+    "column" names the table's columns behind the term, where `columns` is given. "class" is the one
+    whose probability rises with the coefficient: of two, the `positive` one.
     """
     scales = np.array([feature.scale if feature.linear else 1.0 for feature in features])
     centers = np.array([feature.center if feature.linear else 0.0 for feature in features])
     slopes = linear.weights / scales[:, np.newaxis]
     coefficients = np.vstack([linear.intercept - centers @ slopes, slopes])
     terms = [(INTERCEPT, None), *((each.name, _column_names(each, columns)) for each in features)]
-    labels = [{"class": label} for label in classes] if coefficients.shape[1] > 1 else [{}]
+    if len(classes) == 2:
+        # Subtracting leaves a zero without a sign.
+        coefficients = coefficients if positive else 0.0 - coefficients
+        classes = [classes[positive]]
+    labels = [{"class": label} for label in classes] or [{}]
     return [
         {"term": term, "column": column, **label, "coefficient": coefficient}
         for label, values in zip(labels, coefficients.T.tolist(), strict=True)

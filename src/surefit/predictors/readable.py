@@ -23,7 +23,7 @@ def as_linear(predictor: RowPredictor) -> tuple[Transform, Linear] | None:
 
 
 def coefficients_of(
-    predictor: RowPredictor, classes: Sequence[Label], columns: Sequence[Column]
+    predictor: RowPredictor, classes: Sequence[Label], columns: Sequence[Column], positive: int = 1
 ) -> list[dict[str, Any]] | None:
     """The terms of a linear or polynomial model, in the table's units."""
     first, links = _unchained(predictor)
@@ -32,7 +32,9 @@ def coefficients_of(
     core, features = first.core, list(first.transform.features)
     core, features = core.expanded(features) if isinstance(core, Polynomial) else (core, features)
     linear = _absorbing(core, links)
-    return None if linear is None else coefficient_rows(linear, features, classes, columns)
+    return (
+        None if linear is None else coefficient_rows(linear, features, classes, columns, positive)
+    )
 
 
 def _unchained(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:

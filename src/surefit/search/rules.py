@@ -12,6 +12,7 @@ from surefit.execution.dataset import Dataset
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.costs import on_share
+from surefit.search.function_classes import class_rank, learnt_features
 from surefit.search.objective import Objective
 from surefit.stats.metrics import get_metric
 from surefit.stats.outcomes import Outcomes
@@ -106,6 +107,8 @@ def by_penalty(rule: str, board: Board, dataset: Dataset, level: float) -> Point
     measured = []
     for attempt in board.usable():
         assert attempt.fitted is not None
+        if rule == "srm" and learnt_features(attempt) - attempt.proposal.fixed:
+            continue
         sizes = attempt.fitted.vc_dimensions if rule == "srm" else attempt.fitted.parameters
         for index, size in enumerate(sizes or ()):
             loss = training_loss(rule, dataset, attempt.fitted.predictions[index])
@@ -121,10 +124,10 @@ def by_penalty(rule: str, board: Board, dataset: Dataset, level: float) -> Point
             rows,
             classification=classification,
             noise_variance=noise,
-            rank=max(0, int(np.ceil(size)) - 1),
+            rank=class_rank(point.attempt, size) if rule == "srm" else 0,
             level=level,
         )
-        for _, loss, size in measured
+        for point, loss, size in measured
     ]
     ranked = [measured[int(i)][0] for i in np.argsort(criteria, kind="stable")]
     for point, criterion in zip(ranked, sorted(criteria), strict=True):

@@ -39,8 +39,8 @@ def penalised_loss(
     noise_variance : float, optional
         Needed by "cp": the residual variance of a model large enough to have little bias.
     rank : int
-        Under "srm", the position of the model's class in a nested sequence fixed in advance. It
-        gets the prior weight ``1 / ((rank + 1) (rank + 2))``.
+        Under "srm", the position of the model's class in a list fixed in advance. It gets the
+        prior weight ``1 / ((rank + 1) (rank + 2))``, so no two classes may share a rank.
     level : float
         Under "srm", the result bounds the error of every model of every class at once with this
         probability.

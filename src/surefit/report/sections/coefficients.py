@@ -7,7 +7,6 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.findings import wording
 from surefit.phrasing import counted
-from surefit.predictors.linear import Linear
 from surefit.predictors.readable import as_linear, coefficients_of
 from surefit.record.run import Run
 from surefit.report.blocks import Block, Heading, Table, Text
@@ -17,14 +16,19 @@ MOST_CELLS = 1500
 # With more classes than this, a column for each would not fit on a page.
 MOST_CLASS_COLUMNS = 6
 
-_SCALES = {"probit": "probit", "cloglog": "complementary log-log"}
+# By link, for the first class and for the second.
+_SCALES = {
+    "probit": ("probit", "probit"),
+    "cloglog": ("log-log", "complementary log-log"),
+    "loglog": ("complementary log-log", "log-log"),
+}
 
 
 def coefficients(run: Run) -> Iterator[Block]:
-    lines = coefficients_of(run.predictor, run.target.classes, run.columns)
+    lines = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
     if lines is None:
         return
-    scores = len(run.target.classes) if "class" in lines[0] else 1
+    scores = len(run.target.classes) if len(run.target.classes) > 2 else 1
     values = np.array([line["coefficient"] for line in lines]).reshape(scores, -1).T
     terms = [wording.shortened(line["term"], 120) for line in lines[: len(values)]]
     found = as_linear(run.predictor)
@@ -42,7 +46,8 @@ def coefficients(run: Run) -> Iterator[Block]:
         headers = ["Term", "Raises most", "Lowers most"]
         rows = [[terms[i], *_extremes(labels, values[i])] for i in shown]
     yield Heading("Coefficients")
-    text = _how_to_read(run, linear)
+    order = ", and in order of their size on the scaled columns" if linear else ""
+    text = f"{how_to_read(run)} They are in the table's own units{order}."
     if zeros := len(terms) - len(used):
         text += f" Left out: {counted(zeros, 'term')} with a coefficient of zero."
     if len(shown) < len(used):
@@ -59,16 +64,15 @@ def _extremes(labels: Sequence[str], values: Floats) -> list[str]:
     return [f"{labels[k]}: {wording.number(values[k])}" for k in ends]
 
 
-def _how_to_read(run: Run, linear: Linear | None) -> str:
-    classes, link = run.target.classes, linear.link if linear else ""
+def how_to_read(run: Run) -> str:
+    found = as_linear(run.predictor)
+    link = found[1].link if found else ""
+    classes, positive = run.target.classes, run.framing.positive
     if len(classes) > 2:
         scale = "a class's score, which is its log-probability but for a shared amount,"
     elif classes:
-        scale = f'the {_SCALES.get(link, "log-odds")} of "{classes[-1]}"'
+        name = _SCALES[link][positive] if link in _SCALES else "log-odds"
+        scale = f'the {name} of "{classes[positive]}"'
     else:
         scale = "the logarithm of the prediction" if link == "exp" else "the prediction"
-    order = ", and in order of their size on the scaled columns" if linear else ""
-    return (
-        f"Each is the change in {scale} for one more unit of its term, with the others fixed. "
-        f"They are in the table's own units{order}."
-    )
+    return f"Each is the change in {scale} for one more unit of its term, with the others fixed."
