@@ -42,18 +42,34 @@ def bbc_risks(
     """
     columns = [replace(outcomes, predicted=column, decided=None) for column in predictions]
     weight = np.ones(len(outcomes)) if outcomes.weight is None else outcomes.weight
-    records = []
+    records, wins = [], np.zeros(len(columns))
     with warnings.catch_warnings():
         # The delivered threshold warns once if its goal is out of reach.
         warnings.simplefilter("ignore", SurefitWarning)
         for winner, counts in _winners(columns, metric, threshold, seed):
+            wins[winner] += 1
             drawn = replace(columns[winner], weight=weight * counts)
             undrawn = columns[winner].take(counts == 0)
             if outcomes.classes:
                 undrawn = choose_decision(drawn, metric, threshold, _BAGS).applied(undrawn)
             records.append([each.value(undrawn) for each in metrics])
     table = np.array(records).reshape(len(records), len(metrics))
-    return {each.name: _risk(each, table[:, j], outcomes, level) for j, each in enumerate(metrics)}
+    usual = columns[int(wins.argmax())]
+    return {
+        each.name: _widened(_risk(each, table[:, j], outcomes, level), each, usual)
+        for j, each in enumerate(metrics)
+    }
+
+
+def _widened(risk: Risk, metric: Metric, winner: Outcomes) -> Risk:
+    """Resampling cannot find unseen large losses. The winner's own interval allows for them."""
+    least, most = metric.limits(winner)
+    if math.isfinite(most - least) or not math.isfinite(risk.estimate):
+        return risk
+    own = metric.risk(winner, risk.level)
+    if metric.higher_is_better:
+        return replace(risk, low=float(np.fmin(risk.low, risk.estimate + own.low - own.estimate)))
+    return replace(risk, high=float(np.fmax(risk.high, risk.estimate + own.high - own.estimate)))
 
 
 def _winners(

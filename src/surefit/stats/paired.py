@@ -21,6 +21,7 @@ from surefit.stats.metrics.classification import BalancedError, Error
 from surefit.stats.metrics.mean import MeanLoss, mean_interval
 from surefit.stats.outcomes import Outcomes, shares_of, unit_sums, units_of
 from surefit.stats.risk import Risk
+from surefit.stats.spells import step_correlation, stretch
 
 PERMUTATIONS = 1999
 # More units than this are pooled at random and flipped together, which keeps the test valid.
@@ -107,6 +108,10 @@ def _difference_interval(
         return mean_interval(gaps, outcomes, level, (-span, span))
     spread = _difference_spread(metric, [outcomes], [other])
     estimate, (low, high, _) = spread.estimate, hull(spread, level)
+    if outcomes.ordered:
+        gaps = metric.influence(outcomes) - metric.influence(other)
+        factor = stretch(step_correlation(gaps), level)
+        low, high = (estimate + factor * (end - estimate) for end in (low, high))
     if span == math.inf or (spread.error > 0 and not metric.uses_decisions):
         return Interval(low, high)
     # Predictors that seldom differ here may yet differ on rows too rare to have been seen.

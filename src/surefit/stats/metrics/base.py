@@ -9,8 +9,13 @@ from surefit.arrays import Floats
 from surefit.stats.approximate import Spread
 from surefit.stats.claims import held_out_claim
 from surefit.stats.exact import Interval
-from surefit.stats.outcomes import Outcomes
+from surefit.stats.outcomes import TIME_BLOCKS, Outcomes
 from surefit.stats.risk import Risk
+from surefit.stats.spells import rise_ahead, step_correlation, stretch
+
+_MOST_LOG_RATIO = 3.0
+_OPEN = "these rows are too few, or their largest losses too extreme, to set a limit on it"
+_TREND = "it worsened over these rows, and the interval allows for that to go on as long again"
 
 
 class Metric(ABC):
@@ -73,12 +78,21 @@ class Metric(ABC):
         influence = self.influence(outcomes)
         return Spread.of(self.value(outcomes), influence, outcomes.row_shares(), outcomes.units)
 
+    def spell_correlation(self, outcomes: Outcomes) -> float:
+        """How alike neighbouring stretches of time-ordered rows are in their effect on it."""
+        return step_correlation(self.influence(outcomes))
+
     def risk(self, outcomes: Outcomes, level: float = 0.95) -> Risk:
         """The estimate and its interval, for rows that played no part in any choice."""
         estimate = self.value(outcomes) if len(outcomes) else math.nan
         least, most = self.limits(outcomes)
         if math.isfinite(estimate):
             interval, caveat = self.interval(outcomes, level), self.caveat(outcomes)
+            if outcomes.units is not None and len(outcomes) >= TIME_BLOCKS:
+                interval, trend = self._dependent(outcomes, estimate, interval, level)
+                caveat = "; ".join(filter(None, (caveat, trend)))
+            if math.isinf(interval.high - interval.low) and not caveat:
+                caveat = _OPEN
             least, most = min(least, estimate), max(most, estimate)
             low = float(np.clip(interval.low, least, estimate))
             high = float(np.clip(interval.high, estimate, most))
@@ -99,6 +113,28 @@ class Metric(ABC):
             rows=self.rows(outcomes),
             claim=held_out_claim(outcomes, exact, caveat),
         )
+
+    def _dependent(
+        self, outcomes: Outcomes, estimate: float, interval: Interval, level: float
+    ) -> tuple[Interval, str]:
+        """The interval widened for few groups, long spells and a trend, with words for the last."""
+        sign = -1 if self.higher_is_better else 1
+        best, worst = self.limits(outcomes)[::sign]
+        better, worse = (abs(end - estimate) for end in interval[:2][::sign])
+        factor = stretch(self.spell_correlation(outcomes), level) if outcomes.ordered else 1.0
+        if math.isinf(worst) and 0 < (loss := abs(estimate - best)) < math.inf:
+            # Easy groups, or a quiet spell, shrink the spread with the loss: margins are ratios.
+            margin = factor * self.spread(outcomes).margin((1 - level) / 2)
+            worse = max(factor * worse, loss * math.expm1(min(margin / loss, _MOST_LOG_RATIO)))
+            better = max(better, -loss * math.expm1(-factor * better / loss))
+        else:
+            better, worse = factor * better, factor * worse
+        rise = 0.0
+        if outcomes.ordered:
+            blocks = [self.value(outcomes.take(outcomes.units == k)) for k in range(TIME_BLOCKS)]
+            rise = rise_ahead(sign * np.array(blocks), level)
+        low, high = (estimate - sign * better, estimate + sign * max(worse, rise))[::sign]
+        return Interval(low, high), _TREND if rise else ""
 
 
 def weighted_mean(values: Floats, weight: Floats | None) -> float:

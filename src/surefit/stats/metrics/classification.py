@@ -1,11 +1,13 @@
 """Losses per row for classes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from surefit.arrays import Floats
 from surefit.errors import SurefitError
+from surefit.stats.approximate import effective_count
 from surefit.stats.exact import Interval
 from surefit.stats.metrics.base import absent_classes
 from surefit.stats.metrics.mean import MeanLoss
@@ -24,6 +26,17 @@ class LogLoss(MeanLoss):
 
     def losses(self, outcomes: Outcomes) -> Floats:
         return 0.0 - np.log(np.clip(_probability_of_truth(outcomes), _LEAST_PROBABILITY, 1))
+
+    def beyond(self, high: float, losses: Floats, outcomes: Outcomes, level: float) -> float:
+        """Its tail is light, but surprises may be too rare to have been seen.
+
+        Each would cost what the predictor itself expects a less likely class to cost.
+        """
+        shares = outcomes.row_shares()
+        others = np.clip(np.sort(outcomes.predicted)[:, :-1].astype(float), _LEAST_PROBABILITY, 1)
+        cost = shares @ (others * -np.log(others)).sum(axis=1) / (shares @ others.sum(axis=1))
+        unseen = -math.expm1(math.log((1 - level) / 2) / effective_count(shares))
+        return max(high, float(shares @ losses + unseen * cost))
 
 
 class Brier(MeanLoss):

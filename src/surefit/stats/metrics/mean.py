@@ -8,7 +8,8 @@ from surefit.arrays import Floats
 from surefit.stats.approximate import Spread, effective_count, hull, share_hull
 from surefit.stats.exact import Interval, bounded_ends, exact_interval
 from surefit.stats.metrics.base import Metric, absent_classes, given_priors, weighted_mean
-from surefit.stats.outcomes import Outcomes
+from surefit.stats.outcomes import Outcomes, unit_sums
+from surefit.stats.tails import unseen_mean
 
 
 class MeanLoss(Metric):
@@ -29,7 +30,14 @@ class MeanLoss(Metric):
 
     def interval(self, outcomes: Outcomes, level: float) -> Interval:
         losses, limits = self.losses(outcomes), self.limits(outcomes)
-        return mean_interval(losses, outcomes, level, limits, self.possible_losses(outcomes))
+        interval = mean_interval(losses, outcomes, level, limits, self.possible_losses(outcomes))
+        if limits[1] < math.inf:
+            return interval
+        return interval._replace(high=self.beyond(interval.high, losses, outcomes, level))
+
+    def beyond(self, high: float, losses: Floats, outcomes: Outcomes, level: float) -> float:
+        """An unbounded loss's upper end, raised for losses larger than any that were seen."""
+        return high + unseen_loss(losses, outcomes)
 
     def caveat(self, outcomes: Outcomes) -> str:
         if outcomes.priors is not None and absent_classes(outcomes):
@@ -38,6 +46,15 @@ class MeanLoss(Metric):
         if unbounded and len(outcomes) > 1 and np.ptp(self.losses(outcomes)) == 0:
             return "every row had the same loss, so it cannot allow for rarer, larger ones"
         return ""
+
+
+def unseen_loss(losses: Floats, outcomes: Outcomes) -> float:
+    """By the tail of the rows' losses, or by that of the groups' if it is heavier."""
+    parts = outcomes.row_shares() * (losses - min(float(losses.min()), 0.0))
+    by_row = unseen_mean(parts)
+    return (
+        by_row if outcomes.ordered else max(by_row, unseen_mean(unit_sums(parts, outcomes.units)))
+    )
 
 
 def mean_influence(losses: Floats, outcomes: Outcomes) -> Floats:

@@ -8,8 +8,9 @@ from surefit.arrays import Floats
 from surefit.stats.approximate import Spread, hull
 from surefit.stats.exact import Interval
 from surefit.stats.metrics.base import Metric, weighted_mean
-from surefit.stats.metrics.mean import MeanLoss
+from surefit.stats.metrics.mean import MeanLoss, unseen_loss
 from surefit.stats.outcomes import Outcomes
+from surefit.stats.spells import step_correlation
 
 # A predicted count of zero or less is scored as this, so that the deviance stays finite.
 _LEAST_COUNT = 1e-9
@@ -20,17 +21,27 @@ def _residuals(outcomes: Outcomes) -> Floats:
     return residuals
 
 
-class AbsoluteError(MeanLoss):
-    name, label, task = "mae", "MAE", "regression"
+class _OfResiduals(Metric):
+    task = "regression"
+
+    def spell_correlation(self, outcomes: Outcomes) -> float:
+        """A slow wander shows better in the errors than in their sizes, which have its square."""
+        shares, residuals = outcomes.row_shares(), _residuals(outcomes)
+        of_errors = step_correlation(shares * (residuals - shares @ residuals))
+        return max(super().spell_correlation(outcomes), of_errors**2)
+
+
+class AbsoluteError(_OfResiduals, MeanLoss):
+    name, label = "mae", "MAE"
 
     def losses(self, outcomes: Outcomes) -> Floats:
         return np.abs(_residuals(outcomes))
 
 
-class RootSquaredError(MeanLoss):
+class RootSquaredError(_OfResiduals, MeanLoss):
     """Its `losses` are squared errors: their mean is the square of its `value`."""
 
-    name, label, task = "rmse", "RMSE", "regression"
+    name, label = "rmse", "RMSE"
 
     def losses(self, outcomes: Outcomes) -> Floats:
         return _residuals(outcomes) ** 2
@@ -45,8 +56,8 @@ class RootSquaredError(MeanLoss):
         return super().interval(outcomes, level).through(lambda mean: math.sqrt(max(mean, 0)))
 
 
-class PoissonDeviance(MeanLoss):
-    name, label, task = "poisson", "Poisson deviance", "regression"
+class PoissonDeviance(_OfResiduals, MeanLoss):
+    name, label = "poisson", "Poisson deviance"
 
     def losses(self, outcomes: Outcomes) -> Floats:
         truth = np.asarray(outcomes.truth, dtype=float)
@@ -65,10 +76,10 @@ class PoissonDeviance(MeanLoss):
         return super().caveat(outcomes)
 
 
-class RSquared(Metric):
+class RSquared(_OfResiduals):
     """One less the ratio of two mean squares. The interval is made for that ratio's logarithm."""
 
-    name, label, task = "r2", "R²", "regression"
+    name, label = "r2", "R²"
     higher_is_better = True
 
     @property
@@ -101,7 +112,9 @@ class RSquared(Metric):
         if ratio <= 0:
             return Interval(1.0, 1.0)
         logarithm = Spread(-math.log(ratio), spread.influence / ratio, spread.shares)
-        return hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
+        ends = hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
+        variance = weighted_mean(_deviations(outcomes), outcomes.weight)
+        return ends._replace(low=ends.low - unseen_loss(self.losses(outcomes), outcomes) / variance)
 
     def applies(self, outcomes: Outcomes) -> bool:
         return super().applies(outcomes) and math.isfinite(self.value(outcomes))
