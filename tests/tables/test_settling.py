@@ -36,6 +36,7 @@ def cells(seed):
         "answer": random.choice(["yes", "Yes", "no"], ROWS, p=[0.5, 0.05, 0.45]).tolist(),
         "day": [f"{day:%d/%m/%Y}" for day in days],
         "sold_date": [f"{day:%Y%m%d}" for day in days[::-1]],
+        "card": [str(9 * 10**17 + value) for value in count % 3],
         "clock": [f"{hour:02}:15" for hour in random.integers(24, size=ROWS)],
         "note": [" ".join(random.choice(["red", "big", "old", "fine", "wet"], 4)) for _ in size],
         "y": [f"{value:.4f}" for value in size + count + random.normal(size=ROWS)],
@@ -71,10 +72,14 @@ def test_changing_the_test_rows_changes_no_type_and_no_prediction(seed, tmp_path
     assert first.risk != second.risk
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_sound_table_reads_as_it_does_whole(seed, tmp_path):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "options", [{}, {"protocol": "bbc", "test": None}, {"missing": ["NA", "n/a", "3"]}]
+)
+def test_a_sound_table_reads_as_it_does_whole(seed, options, tmp_path):
     path = written(cells(seed), tmp_path / "a.csv")
-    settled, whole = study_of(path).table, load_table(path, verbatim=["y"])
+    study = study_of(path, **options)
+    settled, whole = study.table, load_table(path, study.request.reading, verbatim=["y"])
     assert settled.frame.equals(whole.frame)
     assert fingerprint(settled.frame) == fingerprint(whole.frame)
     assert settled.spellings == whole.spellings

@@ -7,7 +7,8 @@ from surefit.arrays import Floats, Ints
 
 def grid_step(sizes: Floats) -> Floats:
     """A power of two between an eighth and a quarter of each size."""
-    return np.ldexp(1.0, np.maximum(np.frexp(sizes)[1] - 3, -1000))
+    step: Floats = np.ldexp(1.0, np.maximum(np.frexp(sizes)[1] - 3, -1000))
+    return step
 
 
 def rounded_marks(marks: Floats) -> Floats:

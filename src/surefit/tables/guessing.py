@@ -45,12 +45,15 @@ def read_alike(cells: pl.Series, model: pl.Series, known: Spelling, parser: Pars
         return parser.accept(parser.dates_or_day_numbers(cells, known), "date")
     if model.dtype.is_numeric() and not cells.dtype.is_numeric():
         numbers = parser.accept(parser.numbers(cells, known), "number")
+        # A fraction would make floats of the whole column, which cannot hold long codes.
+        is_long = model.dtype.is_integer() and (model.abs() >= 2**53).any()
+        numbers = numbers.cast(model.dtype, strict=False) if is_long else numbers
         return parser.without_own_missing(numbers, None)
     if cells.dtype != pl.String:
         return cells
     text = tidy(cells)
     words = spread(model).cast(pl.String).unique().to_list()
-    truths = truths_of(words) if len(words) <= 2 else {}
+    truths = truths_of(words) if len(words) <= 2 and model.drop_nulls().n_unique() <= 2 else {}
     if model.dtype == pl.Time or truths:
         text, spelt = without(text, MISSING_VALUE if known.missing is None else known.missing)
         if model.dtype == pl.Time:

@@ -92,6 +92,9 @@ def _all_rare_note(series: pl.Series, fewest: int) -> Note:
 
 
 def _pooled(column: Column, series: pl.Series, fewest: int) -> Column:
+    if series.count() < fewest and column.spelling.unit:
+        # The word beside so few numbers is a rare word.
+        return dataclasses.replace(column, spelling=dataclasses.replace(column.spelling, unit=""))
     if column.kind != "category" or fewest == 1:
         return column
     counts = dict(as_text(series.drop_nulls()).alias("level").value_counts().iter_rows())
