@@ -141,3 +141,9 @@ def test_the_command_agrees_with_the_function(tmp_path):
     assert str(certify(truth, CHANCE, "error")) in printed and "would need about" in printed
     refused = run("--prediction olde --metric error")
     assert refused.exit_code == 2 and 'Did you mean "old"' in refused.stderr
+
+
+def test_the_poisson_deviance_of_large_counts_is_their_squared_error_over_the_mean():
+    errors = np.random.default_rng(0).normal(size=200)
+    risk = certify(1e9 + errors, np.full(200, 1e9), "poisson")
+    assert 1e9 * risk.estimate == pytest.approx(np.mean(errors**2), rel=1e-4)

@@ -288,3 +288,10 @@ def test_no_probability_underflows_to_zero(link):
 def test_a_misshapen_linear_is_refused_on_loading():
     with pytest.raises(DamagedError, match="intercept"):
         decode(*encode(Linear(np.zeros((3, 2)), np.zeros(3))))
+
+
+def test_poisson_regression_finds_small_changes_in_large_counts():
+    x, y = draw("regression")
+    expected = LinearRegression().fit(x, y).predict(x)
+    path = train("poisson", fold(x, 1e9 + y), penalty=(0.0,))
+    assert path.predictions[-1, :, 0] - 1e9 == pytest.approx(expected, abs=0.01)

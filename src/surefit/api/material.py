@@ -57,7 +57,7 @@ def prepare(study: Study, train: Labels, journal: Journal | None = None) -> Mate
         y=train.y,
         weight=train.weight,
         folds=folds,
-        shape=dataclasses.replace(shape, rows=len(folds.train(0))),
+        shape=dataclasses.replace(shape, rows=len(folds.train(0)), positive=study.framing.positive),
         priors=study.framing.priors,
         # Methods count the second class as the one that rises.
         monotone={

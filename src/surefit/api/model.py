@@ -100,11 +100,12 @@ class Model(Insight):
         """For one linear model, its terms in the table's own units; otherwise None.
 
         With two classes they are on the link's scale (log-odds, for a logistic model), and rise
-        with the probability of the last of `classes`.
+        with the probability of the positive class, which the column "class" names.
         """
         from surefit.predictors.readable import coefficients_of
 
-        rows = coefficients_of(self._run.predictor, self._run.target.classes, self._run.columns)
+        run = self._run
+        rows = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
         return None if rows is None else pl.DataFrame(rows, infer_schema_length=None)
 
     @property

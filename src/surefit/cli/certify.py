@@ -25,7 +25,7 @@ from surefit.options.reading import Reading
 )
 @click.option("--versus", metavar="COLS", help="Another model's predictions: give the difference.")
 @click.option("--classes", metavar="LABELS", help="In the order of the probability columns.")
-@click.option("--positive", metavar="LABEL", help="The positive class. Default: the last class.")
+@click.option("--positive", metavar="LABEL", help="The positive class. Default: as in fit.")
 @click.option("--threshold", metavar="P", type=float, help="Call a row positive from here up.")
 @click.option("--costs", metavar="JSON", help="As in fit.")
 @click.option("--priors", metavar="JSON", help="{label: share} where the model will be used.")

@@ -24,6 +24,7 @@ _SCALES = {
     "centred": 'log-probability of "{}", less the mean over all classes',
     "probit": 'probit of the probability of "{}"',
     "cloglog": 'complementary log-log of the probability of "{}"',
+    "loglog": 'complementary log-log of the probability of "{}"',
     "sampled": 'probability of "{}"',
 }
 
@@ -49,7 +50,9 @@ def contributions(
     outputs = run.predictor.predict(rows)
     explained = explained_outputs(run, outputs, label)
     link: Any = additive_link(run.predictor)
-    if link and not (link == "cloglog" and not explained.all()):
+    # A lopsided link has its scale only for its own event.
+    event = {"cloglog": 1, "loglog": 0}.get(link)
+    if link and (event is None or (explained == event).all()):
         sums = exact_sums(run.predictor, rows, usual)
         # A floor under the predictions, if any row is on it, is no part of the sum.
         total = inverse_link(sums.shares.sum(axis=1) + sums.base, link)
@@ -85,7 +88,7 @@ def _on_scale(run: Run, sums: Sums, link: str, explained: Ints) -> Contributions
         directions = (np.eye(scores) - 1 / scores)[explained] * (2 if scores == 2 else 1)
         link = link if scores == 2 else "centred"
     else:
-        is_opposite = (link == "probit") & (explained == 0)
+        is_opposite = (link in ("probit", "loglog")) & (explained == 0)
         directions = np.where(is_opposite, -1.0, 1.0)[:, np.newaxis]
     shares = np.einsum("rcs,rs->rc", sums.shares, directions)
     return Contributions(shares, directions @ sums.base, _scales(run, link, explained), True)

@@ -30,7 +30,7 @@ def tree_nodes(run: Run) -> list[Node] | None:
     for step in after:
         if isinstance(step, Reweigh) and len(step.present) < len(classes):
             classes = tuple(classes[code] for code in step.present)
-    found = nodes(inner.core, features, run.columns, classes)
+    found = nodes(inner.core, features, run.columns, classes, run.framing.positive)
     if inner.core.linear is not None:
         is_rescaled = not all(isinstance(step, Clip) for step in after)
         suffix = ", before the model's final rescaling" if is_rescaled else ""

@@ -38,6 +38,8 @@ class Shape:
     trunk: int = 0
     target_nonnegative: bool = False
     target_skew: float = 0.0
+    # The code of the positive one of two classes.
+    positive: int = 1
 
     @property
     def coded(self) -> int:

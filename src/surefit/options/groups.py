@@ -39,7 +39,10 @@ class Problem:
         f"{', '.join(METRICS)}. Default: log_loss or rmse; cost with --costs.",
     )
     positive: Any = option(
-        None, values.as_given, "LABEL", "The positive class. Default: the last in sorted order."
+        None,
+        values.as_given,
+        "LABEL",
+        "The positive class. Default: the dearer to miss, or the last.",
     )
     threshold: str | float | dict[str, float] = option(
         "auto",

@@ -51,11 +51,15 @@ def outline(found: Sequence[Node]) -> str:
 
 
 def nodes(
-    tree: Tree, features: Sequence[Feature], columns: Sequence[Column], classes: Sequence[Label]
+    tree: Tree,
+    features: Sequence[Feature],
+    columns: Sequence[Column],
+    classes: Sequence[Label],
+    positive: int = 1,
 ) -> list[Node]:
     """The pruned tree's nodes, depth first. `classes` are those of the tree's outputs."""
     tree = tree.compact()
-    children, wording = tree.splits.children, _Wording(tree, features, columns, classes)
+    children, wording = tree.splits.children, _Wording(tree, features, columns, classes, positive)
     found: list[Node] = []
     waiting: list[tuple[int, int | None, str, _Possible]] = [(0, None, "", {})]
     while waiting:
@@ -86,6 +90,7 @@ class _Wording:
     features: Sequence[Feature]
     columns: Sequence[Column]
     classes: Sequence[Label]
+    positive: int
 
     def sides(self, split: int, possible: _Possible) -> Iterator[tuple[str, _Possible]]:
         """The left and the right condition, each with what remains possible under it."""
@@ -147,7 +152,9 @@ class _Wording:
 
     def _formulas(self, linear: LeafModels, node: int) -> str:
         used = [self.features[position] for position in linear.features]
-        slopes = linear.slopes[node].T / [feature.scale for feature in used]
+        # A lone score is the log-odds of the second class.
+        sign = -1 if len(self.classes) == 2 and not self.positive else 1
+        slopes = sign * linear.slopes[node].T / [feature.scale for feature in used]
         centers = [f.center + f.scale * c for f, c in zip(used, linear.center, strict=True)]
         formulas = [
             f"{value - row @ centers:.6g}"
@@ -155,12 +162,12 @@ class _Wording:
                 f" {'-' if slope < 0 else '+'} {abs(slope):.6g} × {feature.name}"
                 for slope, feature in zip(row, used, strict=True)
             )
-            for value, row in zip(self.tree.values[node], slopes, strict=True)
+            for value, row in zip(sign * self.tree.values[node], slopes, strict=True)
         ]
         if not self.tree.classifies:
             return formulas[0]
         if len(formulas) == 1:
-            return f'log-odds of "{self.classes[1]}" = {formulas[0]}'
+            return f'log-odds of "{self.classes[self.positive]}" = {formulas[0]}'
         pairs = zip(self.classes, formulas, strict=True)
         return "; ".join(f'score of "{label}" = {formula}' for label, formula in pairs)
 

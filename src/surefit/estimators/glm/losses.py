@@ -165,11 +165,14 @@ class Poisson(Loss):
 
     def __init__(self, y: Values, weight: Floats | None = None) -> None:
         super().__init__(y, weight)
-        self._saturated = special.xlogy(y, y) - y
+        self._logs = np.log(np.where(y > 0, y, 1.0))
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
         rates = _rates(scores)
-        return self._mean(rates - self.y * scores + self._saturated, rates - self.y)
+        # From the log ratio, or the terms of large counts would cancel to rounding noise.
+        ratios = np.minimum(scores, LARGEST_EXPONENT) - self._logs
+        losses = np.where(self.y > 0, self.y * (np.expm1(ratios) - ratios), rates)
+        return self._mean(losses, rates - self.y)
 
     def curvature(self, scores: Floats) -> Floats:
         return _rates(scores) * self.shares

@@ -62,8 +62,9 @@ class PoissonDeviance(_OfResiduals, MeanLoss):
     def losses(self, outcomes: Outcomes) -> Floats:
         truth = np.asarray(outcomes.truth, dtype=float)
         mean = np.maximum(outcomes.predicted[:, 0].astype(float), _LEAST_COUNT)
-        log_ratio = np.log(np.where(truth > 0, truth, 1.0)) - np.log(mean)
-        deviance = np.maximum(2 * (truth * log_ratio - truth + mean), 0)
+        # From the gap, which a difference of two logarithms would lose in large counts.
+        gap = truth - mean
+        deviance = np.maximum(2 * (truth * np.log1p(np.maximum(gap / mean, 1e-15 - 1)) - gap), 0)
         return np.where(truth < 0, np.nan, deviance)
 
     def applies(self, outcomes: Outcomes) -> bool:
