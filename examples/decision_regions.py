@@ -67,7 +67,7 @@ def draw_neighbours(table, target, points, resolution):
     for k in counts:
         methods = {"knn": {"k": k, "weights": "uniform"}}
         model = surefit.fit(table, target, methods=methods, folds="loo", **OPTIONS)
-        errors["training"].append(model.evaluate(table)["error"].estimate)
+        errors["training"].append(np.mean(model.predict(table) != table[target].to_numpy()))
         errors["leave-one-out"].append(model.leaderboard.filter(method="knn")["cv"][0])
         models[k] = model
     best = counts[np.argmin(errors["leave-one-out"])]

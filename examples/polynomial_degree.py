@@ -23,11 +23,15 @@ def fit(table, target, method, settings):
     return model, model.leaderboard.filter(method=method)["cv"][0]
 
 
+def training_rmse(model, table):
+    return np.sqrt(np.mean((model.predict(table) - table[model.target].to_numpy()) ** 2))
+
+
 def draw(table, x, target, most_degree):
     degrees = range(1, most_degree + 1)
     fits = [fit(table, target, "polynomial", {"degree": degree}) for degree in degrees]
     errors = {
-        "training": [model.evaluate(table)["rmse"].estimate for model, _ in fits],
+        "training": [training_rmse(model, table) for model, _ in fits],
         "cross-validated": [error for _, error in fits],
     }
     best = degrees[np.argmin(errors["cross-validated"])]

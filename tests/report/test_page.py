@@ -147,6 +147,7 @@ def test_a_leak_is_in_the_verdict(text_of):
 def test_given_rows_bring_importance_and_groups(text_of):
     table = awkward_table()
     model = fit(table, keep_rows=False)
+    table["noise"] = [value + 0.01 for value in table["noise"]]
     table["site"] = ["<north>"] * 150 + ["south"] * 141 + ["tiny"] * 5 + ["Ann's house"] * 4
     text = text_of(model, table, "site")
     error = model.evaluate_by(table, "site").groups["<north>"]["error"].estimate

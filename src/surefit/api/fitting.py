@@ -7,6 +7,7 @@ from typing import Any
 from surefit.api.delivery import refit_on_all_rows, with_claims
 from surefit.api.material import prepare
 from surefit.api.model import Model
+from surefit.api.overlap import remembering
 from surefit.api.recording import describe, record
 from surefit.api.request import parse_request
 from surefit.api.sealing import sealed_rows
@@ -90,4 +91,5 @@ def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -
         run = dataclasses.replace(run, predictor=refitted, training_bound=None)
     elif run.split.protocol == "refit":
         run = dataclasses.replace(run, split=dataclasses.replace(run.split, protocol="holdout"))
-    return Model(run, study.metric)
+    trained_on = [material.train, test] if test and refitted is not None else [material.train]
+    return Model(remembering(run, *trained_on), study.metric)

@@ -194,6 +194,8 @@ def _segments(
         metric.losses(outcomes) if is_tested else None,
         study.framing.level,
         test_group=outcomes.units if is_tested else None,
+        train_weight=material.train.labels.weight,
+        test_weight=outcomes.weight if is_tested else None,
     )
 
 
