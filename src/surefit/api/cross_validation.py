@@ -29,7 +29,7 @@ def parse_without_test(
 
 def study_without_test(data: Any, target: str, request: Request) -> Study:
     """With `test`, less the very rows that `fit` would test on with that fraction and seed."""
-    study = read_study(data, target, request)
+    study = read_study(data, target, request, has_test=request.validation.test is not None)
     if request.validation.test is None:
         return study
     return dataclasses.replace(study, labels=study.split()[0])

@@ -56,9 +56,10 @@ class Given:
         return self.batch.rows
 
     def unseen(self, position: int) -> dict[int, str]:
-        """By row, the levels of one column that training did not have."""
+        """By row, the values of one column that are not among its levels."""
         column = self.run.columns[position]
-        rows = np.flatnonzero(self.rows.values[:, position] == UNSEEN)
+        unlisted = UNSEEN if column.pool is None else column.pool
+        rows = np.flatnonzero(self.rows.values[:, position] == unlisted)
         if column.kind != "category" or not len(rows):
             return {}
         written = self.batch.extra[column.name].gather(rows).cast(pl.String)

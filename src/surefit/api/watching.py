@@ -47,7 +47,11 @@ def monitor_rows(
     if state is not None and not isinstance(state, str | os.PathLike):
         raise SurefitError(f"state must be the path of a file, not {type(state).__name__}.")
     given, truth = read_to_monitor(run, source, reading)
-    unseen = {c.name: list(given.unseen(i).values()) for i, c in enumerate(run.columns)}
+    unseen = {
+        column.name: list(given.unseen(position).values())
+        for position, column in enumerate(run.columns)
+        if column.pool is None
+    }
     extra, name = given.batch.extra, run.framing.group
     group = _group_keys(extra[name]) if name is not None and name in extra.columns else None
     path = None if state is None else Path(state).expanduser()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
+from surefit.estimators.coarse import rounded_outwards
 from surefit.execution.dataset import Dataset
 from surefit.execution.resampling import oversample, undersample
 from surefit.features.fitting import fit_features
@@ -139,7 +140,8 @@ def _learnt_target(
         shift = 0.0 if lowest > 0 else 0.1 * (float(y.mean()) - lowest) - lowest + 1e-12
         y, y_valid = forward(y + shift), forward(np.maximum(y_valid, lowest) + shift)
         margin = 0.1 * float(np.ptp(y))
-        low, high = float(y.min()) - margin * (transform == "log"), float(y.max()) + margin
+        ends = y.min() - margin * (transform == "log"), y.max() + margin
+        low, high = map(float, rounded_outwards(*ends))
         links = (Untransform("log" if transform == "log" else "sqrt", shift, low, high), *links)
     return y, y_valid, np.empty(0, dtype=np.int64), links
 

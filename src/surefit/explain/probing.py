@@ -12,7 +12,10 @@ from surefit.features.embedding import embed
 from surefit.predictors.base import Predictor, RowPredictor
 from surefit.predictors.booster import Booster
 from surefit.predictors.forest import Forest, MedianOfTrees
+from surefit.predictors.kernel_expansion import KernelExpansion
+from surefit.predictors.neighbours import Neighbours
 from surefit.predictors.oblivious import ObliviousTrees
+from surefit.predictors.smoothers import LocalPolynomial, NadarayaWatson
 from surefit.predictors.tree import Tree
 from surefit.record.run import Run
 from surefit.tables.columns import Column
@@ -96,5 +99,6 @@ def _core_seconds(core: Predictor) -> float:
         return 5e-7
     # Linear models, networks and methods that hold rows use each of their numbers about once.
     arrays = [blob for blob in encode(core)[1] if isinstance(blob, np.ndarray)]
-    per_held_row = 1e-8 * max(map(len, arrays), default=0) * core.holds_rows
+    compares = isinstance(core, KernelExpansion | Neighbours | NadarayaWatson | LocalPolynomial)
+    per_held_row = 1e-8 * max(map(len, arrays), default=0) * compares
     return 1e-10 * sum(array.size for array in arrays) + per_held_row

@@ -54,4 +54,6 @@ def reserve(board: Board, plan: Plan, slots: int) -> float:
         choosing += BBC_SECONDS_PER_CELL * len(board.objective) * outputs
     testing = sum(testing_seconds(attempt, board, plan) for attempt in board.weights)
     intervals = 0.15 + 1.5e-5 * plan.rows_to_test
+    # Measuring importance takes up to 3% of the budget, and may run a little past its end.
+    intervals += 0.0 if plan.trials else min(0.02 * plan.budget, 5.0)
     return choosing + testing + intervals + refit_seconds(board.weights, plan, slots)
