@@ -14,6 +14,8 @@ from surefit.stats.risk import Risk
 from surefit.stats.spells import rise_ahead, step_correlation, stretch
 
 _MOST_LOG_RATIO = 3.0
+# With about this many groups or fewer, Student's margin is short for a skewed loss even as a ratio.
+_SKEWED_BELOW = 3
 _OPEN = "these rows are too few, or their largest losses too extreme, to set a limit on it"
 _TREND = "it worsened over these rows, and the interval allows for that to go on as long again"
 
@@ -124,7 +126,9 @@ class Metric(ABC):
         factor = stretch(self.spell_correlation(outcomes), level) if outcomes.ordered else 1.0
         if math.isinf(worst) and 0 < (loss := abs(estimate - best)) < math.inf:
             # Easy groups, or a quiet spell, shrink the spread with the loss: margins are ratios.
-            margin = factor * self.spread(outcomes).margin((1 - level) / 2)
+            spread = self.spread(outcomes)
+            skew = 1 + (_SKEWED_BELOW / spread.count) ** 2
+            margin = factor * skew * spread.margin((1 - level) / 2)
             worse = max(factor * worse, loss * math.expm1(min(margin / loss, _MOST_LOG_RATIO)))
             better = max(better, -loss * math.expm1(-factor * better / loss))
         else:
