@@ -86,8 +86,8 @@ def _all_rare_note(series: pl.Series, fewest: int) -> Note:
     return Note(
         "rare_levels",
         series.name,
-        f'No value of "{series.name}" occurs in {fewest} training rows, and a model holds none '
-        f"that rare, so {result}. To learn from its values, set keep_rows=True.",
+        f'No value of "{series.name}" occurs in {fewest} or more training rows. A model holds no '
+        f"rarer value, so {result}. To learn from its values, set keep_rows=True.",
     )
 
 
