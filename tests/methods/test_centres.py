@@ -61,9 +61,16 @@ def test_a_centre_averages_five_distinct_rows_of_one_class_and_a_tiny_class_has_
     assert NeighbourSearch(x).nearest(near.means(x), 1)[1].min() > 1e-3
 
 
-def test_too_few_distinct_rows_are_refused():
-    with pytest.raises(ValueError, match="too few rows differ"):
-        Neighbourhoods.of(np.tile(np.eye(4), (10, 1)), 10)
+@pytest.mark.parametrize("name", ["kernel_ridge", "knn"])
+def test_a_table_of_three_patterns_is_learnt_on_centres(name):
+    x = np.tile(np.eye(3), (30, 1))
+    path = train(name, fold_of(x, x[:, 0].astype(int), np.eye(3), classes=2), centres=True)
+    assert path.predictions[-1].argmax(axis=1).tolist() == [1, 0, 0]
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(ValueError, match="a centre needs 5 rows"):
+        Neighbourhoods.of(np.eye(4), 10)
 
 
 def test_outliers_and_the_entries_of_sparse_columns_do_not_show():

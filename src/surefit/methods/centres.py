@@ -36,21 +36,25 @@ class Neighbourhoods:
     ) -> "Neighbourhoods":
         """Those of about `count` rows, each within its class. A tiny class has none.
 
-        The members of one differ from each other, in `placed` or else in `targets`.
+        The members of one differ from each other, in `placed` or else in `targets`, if enough do.
         """
         whole = placed if targets is None else np.column_stack([placed, targets])
         # Unlike the run's seed, this cannot be had from a model file.
         digest = hashlib.sha256(np.ascontiguousarray(whole).data).digest()
         rng = np.random.default_rng(int.from_bytes(digest))
+        groups = [np.flatnonzero(targets == label) for label in range(classes)] or [len(placed)]
+        shuffled = [rng.permutation(group) for group in groups]
+        parts = [_distinct(whole[own]) for own in shuffled]
+        if max(len(distinct) for distinct, _ in parts) < FEWEST_ROWS:
+            # The table repeats a handful of patterns, and a pattern is no one's row.
+            parts = [(np.arange(len(own)), np.arange(len(own))) for own in shuffled]
         found = []
-        for label in range(max(classes, 1)):
-            own = rng.permutation(np.flatnonzero(targets == label) if classes else len(placed))
-            distinct, hearts = _distinct(whole[own])
+        for own, (distinct, hearts) in zip(shuffled, parts, strict=True):
             if len(distinct) >= FEWEST_ROWS:
                 hearts = np.resize(hearts, -(-count * len(own) // len(placed)))
                 found.append(own[distinct][_around(hearts, placed[own[distinct]], rng)])
         if not found:
-            raise ValueError(f"too few rows differ: a centre needs {FEWEST_ROWS}")
+            raise ValueError(f"a centre needs {FEWEST_ROWS} rows{' of one class' * bool(classes)}")
         return cls(rng.permutation(np.vstack(found)), rng)
 
     def means(self, values: Floats) -> Floats:

@@ -27,7 +27,8 @@ ROWS_PER_CENTRE = 4
 # A copy's patch only has to follow a function, not to learn it, so it can be smaller.
 PATCH_SHARE = 0.4
 # How much the distance between two functions in the kernel's norm counts, beside that at the rows.
-PULL = 0.005
+# A patch has as many centres as rows, and would swing between them under so little.
+PULL, PATCH_PULL = 0.005, 0.05
 
 
 def centre_basis(space: KernelSpace, x: Floats, count: int) -> KernelBasis:
@@ -57,7 +58,7 @@ def condensed(
     )
     whole = KernelBasis(space, space.place(centres), of_rows=False)
     # Tanh is not positive semidefinite, so it has no norm.
-    pull = 0.0 if isinstance(space.kernel, TanhKernel) else PULL
+    pull = 0.0 if isinstance(space.kernel, TanhKernel) else PATCH_PULL if patch else PULL
 
     def copy(own_rows: slice | Ints, own_centres: slice | Ints) -> Floats:
         targets = at_rows[own_rows]
