@@ -32,7 +32,7 @@ class Neighbourhoods:
 
     @classmethod
     def of(
-        cls, placed: Floats, count: int, targets: Floats | Ints | None = None, classes: int = 0
+        cls, placed: Floats, count: int, targets: Floats | None = None, classes: int = 0
     ) -> "Neighbourhoods":
         """Those of about `count` rows, each within its class. A tiny class has none.
 
@@ -42,8 +42,8 @@ class Neighbourhoods:
         # Unlike the run's seed, this cannot be had from a model file.
         digest = hashlib.sha256(np.ascontiguousarray(whole).data).digest()
         rng = np.random.default_rng(int.from_bytes(digest))
-        groups = [np.flatnonzero(targets == label) for label in range(classes)] or [len(placed)]
-        shuffled = [rng.permutation(group) for group in groups]
+        groups = [np.flatnonzero(targets == label) for label in range(classes)]
+        shuffled = [rng.permutation(group) for group in groups or [np.arange(len(placed))]]
         parts = [_distinct(whole[own]) for own in shuffled]
         if max(len(distinct) for distinct, _ in parts) < FEWEST_ROWS:
             # The table repeats a handful of patterns, and a pattern is no one's row.

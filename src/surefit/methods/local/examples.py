@@ -28,10 +28,11 @@ def examples_of(settings: Settings, data: Training, distance: Distance = "euclid
     rows = np.asarray(data.x[order], np.float64)
     if not settings["centres"]:
         return Examples(rows, targets, weights, data.classes, distance)
-    near = Neighbourhoods.of(rows, len(rows), targets, data.classes)
+    y = np.asarray(targets, np.float64)
+    near = Neighbourhoods.of(rows, len(rows), y, data.classes)
     return Examples(
         near.means(rows),
-        targets[near.members[:, 0]] if data.classes else near.means(targets[:, np.newaxis])[:, 0],
+        targets[near.members[:, 0]] if data.classes else near.means(y[:, np.newaxis])[:, 0],
         None if weights is None else near.means(weights[:, np.newaxis])[:, 0],
         data.classes,
         distance,
