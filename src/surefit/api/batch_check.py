@@ -155,10 +155,11 @@ class BatchCheck:
                 # They may be the kind of row that always lacks it, as flats lack a garden.
                 continue
             now = f"all {rows:,} rows" if rows > 1 else "this row"
-            before = f"only {100 * share:.2g}% of the training rows" if share else "no training row"
+            before = f"all but {100 * share:.2g}% of the" if share else "all the"
+            message = f"is empty in {now}, though {before} training rows had a value"
             # Gaps come in runs, so a column that often has them needs a long one.
             is_plain = share < 0.5 and rows >= (FEWEST_ROWS if share < 0.02 else MANY_ROWS)
-            faults.append(_Fault(j, f"is empty in {now}, but was in {before}", is_plain))
+            faults.append(_Fault(j, message, is_plain))
         return faults
 
     @cached_property

@@ -39,7 +39,7 @@ def read_delimited(
     line += (reading.skip_rows or 0) + above.count(b"\n")
     # A blank line after every row is a line ending, as Python's csv module can write on Windows.
     is_blank = [not any(cells) and len(cells) <= 1 for cells, _ in rows[layout.start :]]
-    is_spaced = len(is_blank) > 1 and (all(is_blank[::2]) or all(is_blank[1::2]))
+    is_spaced = len(is_blank) > 3 and (all(is_blank[::2]) or all(is_blank[1::2]))
     is_spaced &= layout.header is None or is_blank[:1] == [True]
     splitter = _Body(
         layout, delimiter, line, tally, is_spaced, has_comments=not isinstance(reading, RowForRow)
