@@ -257,7 +257,13 @@ def _has_new_unit(expected: Expectations, j: int, values: Floats, sizes: Floats)
     if abs(now[1] - before[1]) < np.log(WITHIN_RANGE) or len(sizes) < ENOUGH_ROWS:
         return False
     if not np.isnan(decimals) and not (grew and is_coarser):
-        return bool(not grew and fits(sizes, decimals).mean() < 0.5)
+        has_more_decimals = not grew and fits(sizes, decimals).mean() < 0.5
+        # Rows from the low end of a wide column have much the shape of the whole.
+        if has_more_decimals or grew or width > np.log(4):
+            return bool(has_more_decimals)
+    is_inside = known.least[j] <= sizes[0] and sizes[-1] <= known.most[j]
+    if is_inside and abs(now[1] - before[1]) < np.log(2 * WITHIN_RANGE):
+        return False
     slack = 0.1 + (0.15 + 2 / np.sqrt(len(sizes))) * np.diff(before)
     return bool((np.abs(np.diff(now) - np.diff(before)) <= slack).all()) and not _is_sorted(values)
 
