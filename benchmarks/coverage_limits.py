@@ -1,4 +1,4 @@
-"""Where approximate intervals fall short: a fixed predictor, through `surefit.certify`.
+"""Hard cases for approximate intervals: a fixed predictor, through `surefit.certify`.
 
     python benchmarks/coverage_limits.py [--runs 1000]
 
@@ -40,6 +40,25 @@ def serial(correlation, rows, rng):
     return {"y_true": noise, "y_pred": np.zeros(rows), "order_by": np.arange(rows)}
 
 
+def drifting(start, rise, rows, rng):
+    """A bias that grows steadily."""
+    bias = start + rise * np.arange(rows) / rows
+    return {"y_true": rng.normal(bias), "y_pred": np.zeros(rows), "order_by": np.arange(rows)}
+
+
+def drift_case(name, start, rise):
+    """The truth is the RMSE over as many rows again."""
+    truth = np.sqrt(1 + (start + 1.5 * rise) ** 2 + rise**2 / 12)
+    return name, partial(drifting, start, rise), 400, "rmse", truth
+
+
+def grouped_errors(rows, rng, size=20):
+    """Four fifths of their variance is shared within a group."""
+    group = np.arange(rows) // size
+    noise = rng.normal(0, np.sqrt(0.8), group[-1] + 1)[group] + rng.normal(0, np.sqrt(0.2), rows)
+    return {"y_true": noise, "y_pred": np.zeros(rows), "group": group}
+
+
 def binary(shift, rows, rng):
     chance = expit(rng.normal(shift, 1.5, rows))
     return {"y_true": rng.random(rows) < chance, "y_pred": chance}
@@ -67,17 +86,27 @@ def classes(rows, rng):
 
 # The case, its rows, the metric, and the true value where it is known.
 CASES = [
+    ("Gaussian errors", partial(errors, lambda rng, n: rng.normal(size=n)), 400, "rmse", 1.0),
     ("Student t5 errors", student(5), 40, "rmse", 1.0),
     ("Student t5 errors", student(5), 400, "rmse", 1.0),
     ("Student t5 errors", student(5), 100, "r2", 0.8),
+    ("Student t3 errors", student(3), 100, "rmse", 1.0),
     ("Student t3 errors", student(3), 400, "rmse", 1.0),
+    ("Student t3 errors", student(3), 400, "r2", 0.8),
     ("Student t3 errors", student(3), 400, "mae", 2 / np.pi),
+    ("Student t2.5 errors", student(2.5), 400, "rmse", 1.0),
     ("Lognormal errors", lognormal, 400, "rmse", 1.0),
     ("Lognormal errors", lognormal, 400, "mae", None),
     ("Autocorrelation 0.9", partial(serial, 0.9), 400, "rmse", 1.0),
     ("Autocorrelation 0.99", partial(serial, 0.99), 400, "rmse", 1.0),
+    drift_case("A bias that grows from 3 to 4.2", 3, 1.2),
+    drift_case("A bias that grows from 0 to 1", 0, 1),
+    drift_case("A bias that grows from 0 to 0.5", 0, 0.5),
+    ("A class of 1%", partial(binary, -5.7), 100, "log_loss", None),
     ("A class of 4%", partial(binary, -4.2), 100, "log_loss", None),
     ("A class of 4%", partial(binary, -4.2), 200, "auc", None),
+    ("3 groups", grouped_errors, 60, "rmse", 1.0),
+    ("10 groups", grouped_errors, 200, "rmse", 1.0),
     ("10 groups", grouped, 200, "error", None),
     ("10 groups", grouped, 200, "log_loss", None),
     ("10 groups", grouped, 200, "auc", None),
@@ -93,7 +122,7 @@ def main():
     parser.add_argument("--runs", type=int, default=1000)
     runs = parser.parse_args().runs
     warnings.simplefilter("ignore", surefit.SurefitWarning)
-    print("| Case | Test rows | Metric | Covered | Too optimistic |\n" + "|---" * 5 + "|")
+    print("| Case | Test rows | Metric | Covered | Too optimistic | Width |\n" + "|---" * 6 + "|")
     for name, draw, rows, metric, truth in CASES:
         rng = np.random.default_rng(0)
         if truth is None:
@@ -103,7 +132,9 @@ def main():
         risks = [surefit.certify(metric=metric, **s) for s in samples if np.ptp(s["y_true"] * 1.0)]
         below, above = np.mean([(truth < risk.low, truth > risk.high) for risk in risks], axis=0)
         optimistic = below if risks[0].higher_is_better else above
-        print(f"| {name} | {rows} | {metric} | {1 - below - above:.1%} | {optimistic:.1%} |")
+        width = np.median([risk.high - risk.low for risk in risks])
+        shares = f"{1 - below - above:.1%} | {optimistic:.1%}"
+        print(f"| {name} | {rows} | {metric} | {shares} | {width:.2f} |")
 
 
 if __name__ == "__main__":

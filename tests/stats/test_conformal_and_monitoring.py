@@ -1,4 +1,5 @@
 import json
+import math
 
 import numpy as np
 import pytest
@@ -41,6 +42,18 @@ def test_each_side_has_its_own_width_within_the_bounds():
     conformal = calibrate_intervals(truth, np.full(20, 10.0), widths, bounds=(0, 100))
     ends = conformal.interval(np.array([1.0, 10.0, 95.0]), widths[:3], 0.9)
     assert ends.tolist() == [[0, 9], [8, 18], [93, 100]]
+
+
+def test_intervals_from_few_groups_cover_rows_of_new_ones():
+    rng, units = np.random.default_rng(0), np.arange(160) // 40
+    samples = [0.9 * rng.normal(size=4)[units] + rng.normal(0, 0.19**0.5, 160) for _ in range(400)]
+
+    def coverage(units):
+        fitted = [calibrate_intervals(truth, np.zeros(160), units=units) for truth in samples]
+        return np.mean([math.erf(each.quantile(0.9) / math.sqrt(2)) for each in fitted])
+
+    assert coverage(None) < 0.875
+    assert coverage(units) == pytest.approx(0.9, abs=0.03)
 
 
 def test_no_row_can_be_read_from_the_scores():

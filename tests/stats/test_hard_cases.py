@@ -78,8 +78,8 @@ def test_a_few_real_errors_among_tiny_ones_do_not():
 
 def test_the_claim_names_a_trend():
     outcomes = drifting(np.random.default_rng(0))
-    assert "worsened" in RMSE.risk(outcomes).claim
-    assert "worsened" not in RMSE.risk(errors(outcomes.truth[::-1], ordered=True)).claim
+    assert "a trend" in RMSE.risk(outcomes).claim
+    assert "a trend" not in RMSE.risk(errors(outcomes.truth[::-1], ordered=True)).claim
 
 
 def test_the_stretch_restores_students_level():

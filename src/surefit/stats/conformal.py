@@ -11,9 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit.arrays import Bools, Floats, Values
+from surefit.arrays import Bools, Floats, Ints, Values
 from surefit.codec import plain, require
 from surefit.errors import SurefitError, warn
+from surefit.stats.outcomes import unit_sums
 
 OPEN = (-math.inf, math.inf)
 # Scores are rounded up to a grid with this many steps to each doubling, which is 2.2% a step.
@@ -32,9 +33,12 @@ class Conformal:
     # The range that intervals keep to.
     low: float = -math.inf
     high: float = math.inf
+    # How many rows make one independent row, where those of a group or a period are alike.
+    design_effect: float = 1.0
 
     def check(self) -> None:
         require(self.low < self.high, "the range of the intervals must have its low end first")
+        require(self.design_effect >= 1, "a design effect cannot be below 1")
         ordered = self.scores.ndim == 1 and np.all(self.scores[1:] >= self.scores[:-1])
         require(ordered, "conformal scores must be sorted")
         if self.weights is not None:
@@ -62,7 +66,10 @@ class Conformal:
             raise SurefitError(f"level cannot be {level!r}. Give a fraction, such as 0.9.")
         position = int(np.searchsorted(self._levels, level - 1e-12))
         if position < len(self.scores):
-            return float(self.scores[position])
+            # A new group counts as that many rows with no limit, as far as the scores reach.
+            raised = level * (len(self.scores) + self.design_effect) / (len(self.scores) + 1)
+            position = int(np.searchsorted(self._levels, raised - 1e-12))
+            return float(self.scores[min(position, len(self.scores) - 1)])
         highest = math.floor(1000 * self._levels[-1]) / 1000 if len(self.scores) else 0
         warn(
             f"{len(self.scores):,} calibration rows can vouch for a level of {highest:g} at most, "
@@ -89,23 +96,36 @@ def calibrate_intervals(
     widths: Floats | None = None,
     weight: Floats | None = None,
     bounds: tuple[float, float] = OPEN,
+    units: Ints | None = None,
 ) -> Conformal:
     """`widths` are each row's expected size of error, learnt without these rows.
 
     They may have two columns: below the prediction, and above it. A truth beyond `bounds` counts
-    as lying on them.
+    as lying on them. `units` number the groups or blocks of time.
     """
     residuals = np.clip(truth, *bounds) - np.ravel(predicted)
     scores = (residuals[:, np.newaxis] * _SIDES / _scale(widths)).max(axis=1)
-    return Conformal(*_sorted(_rounded_up(scores), weight), *bounds)
+    return Conformal(*_sorted(_rounded_up(scores), weight), *bounds, _design_effect(scores, units))
 
 
-def calibrate_sets(truth: Values, probabilities: Floats, weight: Floats | None = None) -> Conformal:
+def calibrate_sets(
+    truth: Values, probabilities: Floats, weight: Floats | None = None, units: Ints | None = None
+) -> Conformal:
     chances = np.clip(probabilities[np.arange(len(truth)), truth.astype(np.intp)], 0, 1.0)
     # The grid is on the odds, so that it is fine near both 0 and 1.
     with np.errstate(divide="ignore"):
         scores = 1 / (1 + 1 / _rounded_up((1 - chances) / chances))
-    return Conformal(*_sorted(scores, weight))
+    return Conformal(*_sorted(scores, weight), design_effect=_design_effect(scores, units))
+
+
+def _design_effect(scores: Floats, units: Ints | None) -> float:
+    """The variance of the mean rank of the scores, over that for independent rows (Kish)."""
+    if units is None or (count := len(np.unique(units))) < 2:
+        return 1.0
+    ranks = np.searchsorted(np.sort(scores), scores).astype(float)
+    ranks -= ranks.mean()
+    sums = unit_sums(ranks, units)
+    return max(round(float(sums @ sums / (ranks @ ranks or 1) * count / (count - 1)), 1), 1.0)
 
 
 def _scale(widths: Floats | None) -> Floats | float:

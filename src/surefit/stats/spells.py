@@ -20,8 +20,6 @@ CUTS = (STEPS // 2, STEPS, 3 * STEPS)
 MOST_CORRELATION = 0.95
 # The standard errors from which a correlation, or a trend, is taken to be real.
 CLEAR_CORRELATION, CLEAR_TREND = 1.5, 2.0
-# A growing bias shows slowly at first, while noise is the larger part of the loss.
-ACCELERATION = 1.5
 
 
 def step_correlation(series: Floats) -> float:
@@ -65,4 +63,4 @@ def rise_ahead(values: Floats, level: float) -> float:
     if slope <= CLEAR_TREND * noise / math.sqrt(spread):
         return 0.0
     error = noise * math.sqrt(1 / len(times) + len(values) ** 2 / spread)
-    return ACCELERATION * slope * len(values) + student_quantile(freedom, (1 + level) / 2) * error
+    return slope * len(values) + student_quantile(freedom, (1 + level) / 2) * error

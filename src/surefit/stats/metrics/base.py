@@ -17,7 +17,7 @@ _MOST_LOG_RATIO = 3.0
 # With about this many groups or fewer, Student's margin is short for a skewed loss even as a ratio.
 _SKEWED_BELOW = 3
 _OPEN = "these rows are too few, or their largest losses too extreme, to set a limit on it"
-_TREND = "it worsened over these rows, and the interval allows for that to go on as long again"
+_TREND = "these rows show a trend, and the interval allows for it to go on as long again"
 
 
 class Metric(ABC):
@@ -84,6 +84,11 @@ class Metric(ABC):
         """How alike neighbouring stretches of time-ordered rows are in their effect on it."""
         return step_correlation(self.influence(outcomes))
 
+    def worsening(self, outcomes: Outcomes, level: float) -> float:
+        """How much worse it may be over as many time-ordered rows again; 0 with no clear trend."""
+        blocks = [self.value(outcomes.take(outcomes.units == k)) for k in range(TIME_BLOCKS)]
+        return rise_ahead(np.array(blocks) * (-1 if self.higher_is_better else 1), level)
+
     def risk(self, outcomes: Outcomes, level: float = 0.95) -> Risk:
         """The estimate and its interval, for rows that played no part in any choice."""
         estimate = self.value(outcomes) if len(outcomes) else math.nan
@@ -133,12 +138,9 @@ class Metric(ABC):
             better = max(better, -loss * math.expm1(-factor * better / loss))
         else:
             better, worse = factor * better, factor * worse
-        rise = 0.0
-        if outcomes.ordered:
-            blocks = [self.value(outcomes.take(outcomes.units == k)) for k in range(TIME_BLOCKS)]
-            rise = rise_ahead(sign * np.array(blocks), level)
+        rise = self.worsening(outcomes, level) if outcomes.ordered else 0.0
         low, high = (estimate - sign * better, estimate + sign * max(worse, rise))[::sign]
-        return Interval(low, high), _TREND if rise else ""
+        return Interval(low, high), _TREND if rise > worse else ""
 
 
 def weighted_mean(values: Floats, weight: Floats | None) -> float:

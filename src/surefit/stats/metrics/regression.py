@@ -1,6 +1,7 @@
 """Metrics for numbers. None has a bounded loss, so every interval is approximate."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from surefit.stats.approximate import Spread, hull
 from surefit.stats.exact import Interval
 from surefit.stats.metrics.base import Metric, weighted_mean
 from surefit.stats.metrics.mean import MeanLoss, unseen_loss
-from surefit.stats.outcomes import Outcomes
-from surefit.stats.spells import step_correlation
+from surefit.stats.outcomes import Outcomes, unit_sums
+from surefit.stats.spells import rise_ahead, step_correlation
 
 # A predicted count of zero or less is scored as this, so that the deviance stays finite.
 _LEAST_COUNT = 1e-9
@@ -29,6 +30,16 @@ class _OfResiduals(Metric):
         shares, residuals = outcomes.row_shares(), _residuals(outcomes)
         of_errors = step_correlation(shares * (residuals - shares @ residuals))
         return max(super().spell_correlation(outcomes), of_errors**2)
+
+    def worsening(self, outcomes: Outcomes, level: float) -> float:
+        """A growing bias shows in the errors long before it does in their sizes."""
+        shares, units = outcomes.row_shares(), outcomes.units
+        totals = unit_sums(shares, units)
+        biases = unit_sums(shares * _residuals(outcomes), units) / np.where(totals, totals, np.nan)
+        growth = rise_ahead(biases, level) - rise_ahead(-biases, level)
+        later = replace(outcomes, predicted=outcomes.predicted - growth)
+        change = self.value(later) - self.value(outcomes) if growth and self.applies(later) else 0
+        return max(super().worsening(outcomes, level), -change if self.higher_is_better else change)
 
 
 class AbsoluteError(_OfResiduals, MeanLoss):
