@@ -76,7 +76,8 @@ def _tallies(histograms: Histograms, quantities: Iterable[tuple[Floats, bool]]) 
 
 
 def _divided(counts: Ints, size: float) -> Ints:
-    return np.diff(np.round(counts.cumsum(axis=1) / size), axis=1, prepend=0).astype(np.int64)
+    totals = np.round(counts.cumsum(axis=1) / size)
+    return np.asarray(np.diff(totals, axis=1, prepend=0), dtype=np.int64)
 
 
 def _psi(old: Ints, new: Ints) -> Floats:
