@@ -21,33 +21,33 @@ from surefit.errors import SurefitError
 from surefit.methods.deep import METHOD as DEEP
 from surefit.methods.devices import resolve_device
 from surefit.methods.neural import loop
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 COLUMNS = 20
 
 
-def five_folds(rows: int, device: str) -> list[Training]:
+def five_folds(rows: int, device: str) -> list[FoldData]:
     x, y = make_classification(rows, COLUMNS, n_informative=12, random_state=0)
     x = (x / x.std(axis=0)).astype(np.float32)
-    shape = Shape("binary", rows * 4 // 5, COLUMNS, COLUMNS, 2, numbers=COLUMNS)
+    shape = ProblemShape("binary", rows * 4 // 5, COLUMNS, COLUMNS, 2, numbers=COLUMNS)
     common = {"classes": 2, "features": (), "shape": shape, "inner_split": None, "device": device}
     return [
-        Training(x[a], y[a], None, x[b], y[b], None, **common, may_stop_early=False)
+        FoldData(x[a], y[a], None, x[b], y[b], None, **common, may_stop_early=False)
         for a, b in KFold(5).split(x)
     ]
 
 
-def together(settings: dict, folds: list[Training]) -> list:
+def together(settings: dict, folds: list[FoldData]) -> list:
     return DEEP.train_together(settings, folds)
 
 
-def one_by_one(settings: dict, folds: list[Training]) -> list:
+def one_by_one(settings: dict, folds: list[FoldData]) -> list:
     with mock.patch.object(loop, "Replayed", lambda step: step):
         return [DEEP.train(settings, data) for data in folds]
 
 
-def timed(train, folds: list[Training]) -> tuple[float, list]:
+def timed(train, folds: list[FoldData]) -> tuple[float, list]:
     # The first run pays for starting CUDA and choosing kernels.
     train(DEEP.with_defaults({"epochs": (1,)}), folds)
     started = time.perf_counter()
@@ -55,7 +55,7 @@ def timed(train, folds: list[Training]) -> tuple[float, list]:
     return time.perf_counter() - started, paths
 
 
-def mean_loss(paths: list, folds: list[Training]) -> float:
+def mean_loss(paths: list, folds: list[FoldData]) -> float:
     pairs = zip(paths, folds, strict=True)
     return float(np.mean([data.validation_loss(path.predictions[-1]) for path, data in pairs]))
 

@@ -20,9 +20,9 @@ import numpy as np
 from splits import benchmark_sets, read_split
 
 from surefit.api.labelled import read_labelled
-from surefit.api.material import prepare
-from surefit.api.request import parse_request
-from surefit.api.study import read_study
+from surefit.api.material import prepare_training_data
+from surefit.api.request import parse_config
+from surefit.api.study import read_problem
 from surefit.execution.runner import run_trial
 from surefit.execution.threads import limited_threads
 from surefit.execution.trial import Candidate, Trial
@@ -30,7 +30,7 @@ from surefit.methods.registry import get_method
 from surefit.methods.training import Clock
 from surefit.search.attempt import Attempt, Proposal
 from surefit.search.costs import CostModel, Refusal
-from surefit.search.lap import join
+from surefit.search.lap import join_folds
 from surefit.search.objective import Objective
 from surefit.search.scoring import score_path
 from surefit.search.strategies.portfolio import applies, candidates
@@ -52,9 +52,9 @@ def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
     name, target = data_set["name"], data_set["target"]
     train, outside = read_split(folder, data_set, split=0)
     task = "regression" if data_set["task"] == "regression" else "classification"
-    request = parse_request({"task": task, "folds": FOLDS})
-    study = read_study(train, target, request)
-    material = prepare(study, study.split()[0])
+    request = parse_config({"task": task, "folds": FOLDS})
+    study = read_problem(train, target, request)
+    material = prepare_training_data(study, study.split()[0])
     dataset = material.dataset
     folds = dataclasses.replace(dataset.folds, used=2 if len(dataset.y) >= PLENTY else FOLDS)
     dataset = dataclasses.replace(dataset, folds=folds)
@@ -95,7 +95,7 @@ def attempt(entry, dataset, objective, costs, outside) -> dict:
     seconds = (time.process_time() - started) * FOLDS / dataset.folds.used
     if len(results) < dataset.folds.used:
         return {}
-    path = join(results, dataset.folds, dataset.folds.scored())
+    path = join_folds(results, dataset.folds, dataset.folds.scored())
     score = score_path(Attempt(proposal, candidate, share), path, objective)
     return {
         "inside": score.outputs,

@@ -27,8 +27,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 
 def table(rows, width):
@@ -56,12 +56,12 @@ def compare(case, ours, peers):
 
 
 def ridge_search_alone(x, y, penalties):
-    method, shape = get_method("linear"), Shape("regression", len(y), x.shape[1], x.shape[1])
+    method, shape = get_method("linear"), ProblemShape("regression", len(y), x.shape[1], x.shape[1])
 
     def path(train, valid, listed):
         scaler = StandardScaler()
         fitted, held_out = scaler.fit_transform(x[train]), scaler.transform(x[valid])
-        data = Training(fitted, y[train], None, held_out, y[valid], None, 0, (), shape, None)
+        data = FoldData(fitted, y[train], None, held_out, y[valid], None, 0, (), shape, None)
         return method.train(method.with_defaults({"penalty": listed}), data)
 
     errors = sum(

@@ -20,7 +20,7 @@ import numpy as np
 from library import OUT, PROCESSOR_SECONDS, file_of
 from runs import best_peers
 
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.blending import blend, blend_weights
 from surefit.search.calibration import fit_calibration
 from surefit.search.objective import Objective
@@ -44,7 +44,7 @@ OVERHEAD_SECONDS = 6.0
 @dataclass
 class Table:
     name: str
-    shape: Shape
+    shape: ProblemShape
     inside: Objective
     outside: Objective
     # By candidate.
@@ -60,7 +60,7 @@ def load_tables() -> list[Table]:
     tables = []
     for folder in sorted(OUT.iterdir()):
         shape, truth = (
-            Shape(**json.loads((folder / "shape.json").read_text())),
+            ProblemShape(**json.loads((folder / "shape.json").read_text())),
             np.load(folder / "truth.npz"),
         )
         inside, outside = (

@@ -4,8 +4,8 @@ import numpy as np
 
 from surefit.features.recipe import Feature
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 
 def fold_of(x, y, x_valid, y_valid=None, *, classes=0, weight=None, **more):
@@ -18,7 +18,7 @@ def fold_of(x, y, x_valid, y_valid=None, *, classes=0, weight=None, **more):
         cut = max(1, round(share * rows))
         return np.sort(order[cut:]), np.sort(order[:cut])
 
-    return Training(
+    return FoldData(
         x=x,
         y=y,
         weight=None if weight is None else weight / weight.mean(),
@@ -27,7 +27,7 @@ def fold_of(x, y, x_valid, y_valid=None, *, classes=0, weight=None, **more):
         weight_valid=None,
         classes=classes,
         features=[Feature(f"x{i}", (i,)) for i in range(width)],
-        shape=Shape(task, rows, width, width, classes, metric, numbers=width),
+        shape=ProblemShape(task, rows, width, width, classes, metric, numbers=width),
         inner_split=inner_split,
         **{"may_stop_early": False, **more},
     )

@@ -4,8 +4,8 @@ import numpy as np
 
 from surefit.features.recipe import Feature
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 CLASSES = {"regression": 0, "binary": 2, "multiclass": 3}
 
@@ -38,9 +38,9 @@ def fold(x, y, weight=None, valid=None, **fields):
         return order[int(share * rows) :], order[: int(share * rows)]
 
     fields.setdefault("features", [Feature(f"x{j}", (j,)) for j in range(width)])
-    fields.setdefault("shape", Shape(task, rows, width, width, classes, numbers=width))
+    fields.setdefault("shape", ProblemShape(task, rows, width, width, classes, numbers=width))
     fields.setdefault("may_stop_early", False)
-    return Training(
+    return FoldData(
         x, y, weight, x_valid, y_valid, None, classes, inner_split=inner_split, **fields
     )
 

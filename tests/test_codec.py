@@ -12,10 +12,10 @@ import pytest
 
 from surefit.archive import Archive, write_archive
 from surefit.arrays import Floats, Ints
-from surefit.codec import DamagedError, UnknownPartError, decode, encode, plain, require
+from surefit.codec import DamagedError, UnknownPartError, decode, encode, require, storable
 
 
-@plain("test_part")
+@storable("test_part")
 class Part:
     values: Floats
     picks: Ints
@@ -93,7 +93,7 @@ def test_caches_do_not_travel():
 
 def test_a_tag_has_one_owner():
     with pytest.raises(TypeError, match="already belongs"):
-        plain("test_part")(type("Other", (), {}))
+        storable("test_part")(type("Other", (), {}))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 
 from surefit.features.recipe import Feature
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 
 def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metric=None, **more):
@@ -30,7 +30,7 @@ def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metri
     task = "regression" if not classes else "binary" if classes == 2 else "multiclass"
     metric = metric or ("log_loss" if classes else "rmse")
     x = x.astype(np.float32)
-    return Training(
+    return FoldData(
         x=x[:rows],
         y=y[:rows],
         weight=weight / weight.mean() if weighted else None,
@@ -39,7 +39,7 @@ def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metri
         weight_valid=None,
         classes=classes,
         features=features,
-        shape=Shape(task, rows, len(features), len(features), classes, metric),
+        shape=ProblemShape(task, rows, len(features), len(features), classes, metric),
         inner_split=lambda share: tuple(np.split(np.arange(rows), [round(rows * (1 - share))])),
         **more,
     )

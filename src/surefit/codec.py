@@ -1,6 +1,6 @@
 """Plain data to and from JSON and arrays, for model files and checkpoints alike.
 
-A class marked with `plain` is a frozen dataclass whose fields hold only None, Booleans, numbers,
+A class marked `storable` is a frozen dataclass whose fields hold only None, Booleans, numbers,
 text, bytes, arrays, tuples, dicts with text keys, and other such classes. Its tag and field names
 are the file format: a field added later needs a default, and a renamed one needs a migration.
 """
@@ -36,7 +36,7 @@ def require(condition: object, what: str) -> None:
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-def plain(tag: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
+def storable(tag: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
     """Make a class a frozen dataclass that is stored under `tag`."""
 
     def register(cls: type[T]) -> type[T]:

@@ -45,7 +45,7 @@ def test_coefficients_give_the_positive_classs_probability(method, positive, sca
     chances = model.predict_proba({"debt": [0.0, 1.0]})[:, model.classes.index(positive)]
     assert link(chances) == pytest.approx([intercept, intercept + slope])
     model.save(tmp_path / "model.surefit")
-    shown = CliRunner().invoke(show.command, [str(tmp_path / "model.surefit")]).output
+    shown = CliRunner().invoke(show.show_command, [str(tmp_path / "model.surefit")]).output
     assert f'the {scale} of "{positive}"' in shown
     assert f"{slope: .5g}" in shown
 

@@ -6,7 +6,7 @@ import pytest
 from explained_models import ODD_NAME, known_model, known_table, media_model, media_table, quick_fit
 
 import surefit
-from surefit.explain.drift import shifts
+from surefit.explain.drift import column_drifts
 from surefit.record.reference import summarise_reference
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -65,7 +65,9 @@ def test_unchanged_columns_of_every_kind_seldom_drift(trained, batch):
     alarms = 0
     for _ in range(40):
         reference = summarise_reference(columns, rows(trained), rng.dirichlet([1] * 4, 50))
-        found, predictions = shifts(reference, columns, rows(batch), rng.dirichlet([1] * 4, batch))
+        found, predictions = column_drifts(
+            reference, columns, rows(batch), rng.dirichlet([1] * 4, batch)
+        )
         alarms += any(shift.drifted for shift in (*found, predictions))
     assert alarms <= 2
 
@@ -99,7 +101,9 @@ def test_a_trivial_shift_in_a_large_batch_stays_quiet():
     rng = np.random.default_rng(0)
     columns = (Column("x", "number"),)
     old, new = rng.normal(size=(40_000, 1)), rng.normal(0.1, size=(40_000, 1))
-    (shift,), _ = shifts(summarise_reference(columns, Rows(old), old), columns, Rows(new), new)
+    (shift,), _ = column_drifts(
+        summarise_reference(columns, Rows(old), old), columns, Rows(new), new
+    )
     assert shift.p_value < 1e-10
     # For a normal shifted by d, the index is d squared, less a little for the binning.
     assert shift.psi == pytest.approx(0.01, rel=0.3)
@@ -109,13 +113,15 @@ def test_a_trivial_shift_in_a_large_batch_stays_quiet():
 def test_a_rare_value_below_a_common_one_is_watched():
     columns, outputs = (Column("x", "number"),), np.zeros((1000, 1))
     old, new = (Rows(1.0 * (np.arange(1000) >= zeros)[:, np.newaxis]) for zeros in (30, 300))
-    assert shifts(summarise_reference(columns, old, outputs), columns, new, outputs)[0][0].drifted
+    assert column_drifts(summarise_reference(columns, old, outputs), columns, new, outputs)[0][
+        0
+    ].drifted
 
 
 def test_rounding_in_the_last_digits_is_no_drift():
     columns, values = (Column("x", "number"),), np.tile([0.1, 0.3, 0.7], 200)[:, np.newaxis]
     reference = summarise_reference(columns, Rows(values.astype(np.float32).astype(float)), values)
-    (shift,), predictions = shifts(reference, columns, Rows(values), values * (1 + 1e-12))
+    (shift,), predictions = column_drifts(reference, columns, Rows(values), values * (1 + 1e-12))
     assert shift.psi == predictions.psi == 0
 
 

@@ -12,20 +12,20 @@ from surefit.features import backbone, pretrained, sentences
 from surefit.features.embedding import embed, plan_embedders
 from surefit.features.images import read_image
 from surefit.features.survey import survey
-from surefit.options.media import Media
+from surefit.options.media import MediaOptions
 
 TEXTS = ["A dog barks.", "The puppy is yelping.", "Interest rates fell.", None, "", "long " * 900]
 
 
 def embedded(data, **media):
     columns, rows = data
-    embedders = decode(*encode(plan_embedders(columns, Media(**media))))
+    embedders = decode(*encode(plan_embedders(columns, MediaOptions(**media))))
     return columns, embed(rows, columns, embedders)
 
 
 def test_an_ordinary_table_needs_no_embedder():
     (columns, rows), _ = mixed_table()
-    assert plan_embedders(columns, Media()) == ()
+    assert plan_embedders(columns, MediaOptions()) == ()
     assert embed(rows, columns, ()) is rows
 
 
@@ -70,10 +70,10 @@ def test_a_folder_serves_as_a_model_until_its_files_change(text_files, tmp_path)
     (tmp_path / "tokenizer.json").write_bytes(text_files[1].read_bytes())
     columns, rows = table(t=("text", TEXTS[:2]))
     with pytest.raises(SurefitError, match="cannot be run as a sentence model"):
-        plan_embedders(columns, Media(text_model=str(tmp_path)))
+        plan_embedders(columns, MediaOptions(text_model=str(tmp_path)))
     (tmp_path / "model.onnx").unlink()
     (tmp_path / "model.onnx").symlink_to(text_files[0])
-    (embedder,) = plan_embedders(columns, Media(text_model=str(tmp_path)))
+    (embedder,) = plan_embedders(columns, MediaOptions(text_model=str(tmp_path)))
     assert embedder.checksum == pretrained.checksum(text_files)
     with pytest.raises(SurefitError, match="not those that this model was fitted with"):
         embed(rows, columns, [dataclasses.replace(embedder, checksum="0" * 64)])
@@ -114,7 +114,7 @@ def test_an_image_is_embedded_as_timm_itself_would(tmp_path):
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     expected = model(prepare(read_image(paths[1]))[None])[0].detach().numpy()
     np.testing.assert_allclose(data[1].blocks["embedding:photo"][1], expected, atol=1e-4)
-    assert survey(*data, Media(image_model=IMAGE_MODEL))["trunk"] == 512 * 7 * 7
+    assert survey(*data, MediaOptions(image_model=IMAGE_MODEL))["trunk"] == 512 * 7 * 7
 
 
 @pytest.mark.parametrize("architecture", ["test_vit", "test_efficientnet", "test_convnext"])

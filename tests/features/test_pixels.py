@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from surefit.errors import SurefitError
 from surefit.features.survey import survey
 from surefit.options.fields import build_groups
-from surefit.options.media import Media
+from surefit.options.media import MediaOptions
 
 
 def blurred(*shape):
@@ -46,13 +46,13 @@ def test_noise_and_spectra_are_not_images():
 
 def test_any_shape_can_be_given_and_a_wrong_one_is_explained():
     data = numbers(blurred(4, 6, 3))
-    (media,) = build_groups([Media], {"image_shape": "4x6x3"})
+    (media,) = build_groups([MediaOptions], {"image_shape": "4x6x3"})
     assert survey(*data, media)["pixels"] == (4, 6, 3)
     np.testing.assert_array_equal(fit(data, pixels=(4, 6, 3))[1], data[1].values)
     with pytest.raises(SurefitError, match=r"5x5x1 has 25 values, but the table has 72"):
-        survey(*data, *build_groups([Media], {"image_shape": (5, 5)}))
+        survey(*data, *build_groups([MediaOptions], {"image_shape": (5, 5)}))
     with pytest.raises(SurefitError, match="28x28"):
-        build_groups([Media], {"image_shape": "big"})
+        build_groups([MediaOptions], {"image_shape": "big"})
 
 
 def test_the_survey_counts_an_ordinary_table():

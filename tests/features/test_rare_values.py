@@ -8,7 +8,7 @@ from feature_tables import column, fit, table
 
 import surefit
 from surefit.codec import encode
-from surefit.features.coding import Coded
+from surefit.features.coding import TargetCoding
 from surefit.features.rounding import local_means, rounded_marks
 from surefit.tables.conforming import read_rows
 from surefit.tables.loading import load_table
@@ -83,7 +83,7 @@ def test_rare_codes_and_pairs_have_no_key_and_share_one_mean():
     y = (ids >= 1000) + 0.1 * np.random.default_rng(0).normal(size=len(ids))
     data = table(store_id=ids, kind=("category", np.arange(len(ids)) % 2))
     transform, _ = fit(data, y, codes=True, pairs=1, fewest=5)
-    (coded,) = (part for part in transform.quantities if isinstance(part, Coded))
+    (coded,) = (part for part in transform.quantities if isinstance(part, TargetCoding))
     assert len(coded.keys) == 3 + 3 * 2
     assert np.expm1(coded.table[:, -1]).min() >= 5
     new = table(store_id=[1000, 1019, 777, 11], kind=("category", [0, 0, 0, 0]))[1]

@@ -12,7 +12,7 @@ from tree_folds import complete, train, tree_fold
 from surefit.features.recipe import Feature
 from surefit.methods import catboost as catboost_method
 from surefit.methods import xgboost as xgboost_method
-from surefit.methods.trees.boosters import Schedule, objective_of
+from surefit.methods.trees.boosters import BoostingSchedule, objective_of
 
 PROBLEMS = [(0, "rmse"), (0, "mae"), (0, "poisson"), (2, "log_loss"), (4, "log_loss")]
 BOOSTERS = ["lightgbm", "xgboost", "catboost"]
@@ -50,7 +50,9 @@ def test_catboost_predicts_as_the_library_does(classes, metric, tmp_path, monkey
     data = tree_fold(classes, metric=metric, weighted=True)
     settings, objective = complete("catboost", rounds=(10,), learning_rate=0.3), objective_of(data)
     cuts = [catboost_method.cut_points(column) for column in data.x.T]
-    library = catboost_method.boost(settings, data, objective, Schedule.of(settings, data), cuts)
+    library = catboost_method.boost(
+        settings, data, objective, BoostingSchedule.of(settings, data), cuts
+    )
     x = np.vstack([data.x, data.x_valid] * 3)
     scores = library.predict(catboost_method.binned(x, cuts), "RawFormulaVal").reshape(len(x), -1)
     predictor = train("catboost", data, **settings).predictors[-1]

@@ -12,8 +12,8 @@ from surefit.codec import encode
 from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.methods.centres import Neighbourhoods
 from surefit.methods.registry import all_methods
-from surefit.methods.shape import Shape
-from surefit.options.groups import Search
+from surefit.methods.shape import ProblemShape
+from surefit.options.groups import SearchOptions
 from surefit.predictors.distances import NeighbourSearch
 from surefit.predictors.forest import Forest
 from surefit.search.space import make_arms
@@ -123,8 +123,8 @@ def test_on_centres_it_holds_no_value_of_a_row(name, classes, settings):
 
 def test_a_default_search_is_on_centres_and_naming_or_keep_rows_is_not():
     def settings(**options):
-        shape = Shape("regression", 500, 3, 3, numbers=3)
-        arms = make_arms(Search(**options), shape, "ensemble", False)
+        shape = ProblemShape("regression", 500, 3, 3, numbers=3)
+        arms = make_arms(SearchOptions(**options), shape, "ensemble", False)
         return {
             a.method.name: a.propose({}).candidate.settings for a in arms if a.method.holds_rows
         }

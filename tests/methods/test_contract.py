@@ -12,7 +12,7 @@ import surefit
 from surefit.methods.base import ALL_TASKS
 from surefit.methods.registry import BASELINE, METHOD_NAMES, all_methods, get_method
 from surefit.methods.settings import Choice
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 
 ROWS = 240
 SIDE = 4
@@ -172,7 +172,7 @@ def test_its_starts_and_costs_make_sense_at_any_size(name):
         for rows, width in [(10, 4), (1000, 16), (100, 4900), (1_000_000, 64)]:
             side = int(width**0.5)
             pixels = (side, side, 1) if name == "convnet" else ()
-            shape = Shape(task, rows, width, width, classes, numbers=width, pixels=pixels)
+            shape = ProblemShape(task, rows, width, width, classes, numbers=width, pixels=pixels)
             for start in method.starts(shape):
                 settings = method.with_defaults(start)
                 seconds = method.seconds(settings, shape)

@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 
 from surefit.codec import decode, encode
 from surefit.estimators.kernel_machines.patches import lay_out, patch_fits
-from surefit.estimators.kernel_machines.relevance import Sample
+from surefit.estimators.kernel_machines.relevance import RelevanceSample
 from surefit.estimators.kernel_machines.ridge import RidgeProblem
 from surefit.methods.registry import get_method
 from surefit.methods.training import Clock
@@ -122,7 +122,10 @@ def test_learnt_scales_see_past_irrelevant_columns(kernel, learn):
 def test_the_gradients_of_the_evidence_and_of_the_fit_agree_with_differences(kernel):
     data = smooth_fold(rows=40, weighted=True)
     targets = np.column_stack([data.y, data.x[:, 2]])
-    sample, at = Sample(kernel, data.x, targets, data.weight), np.array([-2, 0.3, -0.2, 0.1])
+    sample, at = (
+        RelevanceSample(kernel, data.x, targets, data.weight),
+        np.array([-2, 0.3, -0.2, 0.1]),
+    )
     _, by_noise, by_stretch = sample.evidence(at[0], at[1:])
     value = lambda point: sample.evidence(point[0], point[1:])[0]  # noqa: E731
     differences = [(value(at + step) - value(at - step)) / 2e-5 for step in 1e-5 * np.eye(4)]
@@ -139,7 +142,7 @@ def test_the_gradients_of_the_evidence_and_of_the_fit_agree_with_differences(ker
 def test_the_gaussian_process_agrees_with_scikit_learn_at_its_tuned_scales():
     data = smooth_fold(rows=150, width=4)
     centred, start = data.y - data.y.mean(), 1.0
-    sample = Sample(MaternKernel(start, 1.5), data.x, centred[:, None], np.ones(150))
+    sample = RelevanceSample(MaternKernel(start, 1.5), data.x, centred[:, None], np.ones(150))
 
     def peer_at(stretch, noise):
         shape = Matern(start / stretch, "fixed", nu=1.5)

@@ -8,8 +8,8 @@ from surefit.features.recipe import Feature
 from surefit.methods.lightgbm import METHOD as LIGHTGBM
 from surefit.methods.mlp import METHOD as MLP
 from surefit.methods.mlp_trainer import Trainer
-from surefit.methods.shape import Shape
-from surefit.methods.training import Clock, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import Clock, FoldData
 from surefit.predictors.network import forward
 
 
@@ -21,9 +21,9 @@ def training(classes, missing=False):
     if missing:
         x[rng.random(x.shape) < 0.1] = np.nan
     task = {0: "regression", 2: "binary", 3: "multiclass"}[classes]
-    shape = Shape(task, 300, 3, 3, classes, "log_loss" if classes else "rmse", numbers=3)
+    shape = ProblemShape(task, 300, 3, 3, classes, "log_loss" if classes else "rmse", numbers=3)
     features = [Feature(f"x{j}", (j,)) for j in range(3)]
-    return Training(x[:300], y[:300], None, x[300:], y[300:], None, classes, features, shape, None)
+    return FoldData(x[:300], y[:300], None, x[300:], y[300:], None, classes, features, shape, None)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

@@ -17,9 +17,9 @@ from surefit.features.fitting import fit_features
 from surefit.features.survey import survey
 from surefit.methods.convnet import METHOD as CONVNET
 from surefit.methods.deep import METHOD as DEEP
-from surefit.methods.shape import Shape
-from surefit.methods.training import Clock, Training
-from surefit.options.media import Media
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import Clock, FoldData
+from surefit.options.media import MediaOptions
 
 torch = pytest.importorskip("torch", reason="the neural extra is not installed")
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -31,12 +31,12 @@ def fold(method, data, y, classes, settings=SMALL, media=None, **changes):
     """The first three quarters of the rows train, and the rest validate."""
     (columns, rows), cut = data, len(y) * 3 // 4
     task = {0: "regression", 2: "binary"}.get(classes, "multiclass")
-    shape = Shape(task, cut, classes=classes, **survey(columns, rows, media))
+    shape = ProblemShape(task, cut, classes=classes, **survey(columns, rows, media))
     recipe = method.recipe(method.with_defaults(settings), shape)
     transform, x = fit_features(recipe, columns, rows.take(slice(cut)), y[:cut], None, classes, 0)
     valid = transform.apply(rows.take(slice(cut, None)))
     features = transform.features
-    training = Training(x, y[:cut], None, valid, y[cut:], None, classes, features, shape, None)
+    training = FoldData(x, y[:cut], None, valid, y[cut:], None, classes, features, shape, None)
     return dataclasses.replace(training, **changes)
 
 
@@ -132,7 +132,7 @@ def test_a_run_too_long_for_its_time_anneals_in_that_time(monkeypatch):
 
     ticks = itertools.count()
     monkeypatch.setattr(schedule.time, "monotonic", lambda: next(ticks))
-    hurried, shares = schedule.Schedule(total=1000, deadline=400), []
+    hurried, shares = schedule.LearningRateSchedule(total=1000, deadline=400), []
     while not hurried.is_out_of_time():
         shares.append(hurried.advance()[0])
     assert hurried.hurried
@@ -156,7 +156,7 @@ def test_no_validation_rows_are_needed():
 
 @pytest.mark.parametrize("method", [DEEP, CONVNET], ids=lambda method: method.name)
 def test_cheaper_settings_meet_the_time_asked(method):
-    shape = Shape("binary", 30_000, 784, 784, 2, numbers=784, pixels=(28, 28, 1))
+    shape = ProblemShape("binary", 30_000, 784, 784, 2, numbers=784, pixels=(28, 28, 1))
     settings = method.with_defaults({})
     wanted = method.seconds(settings, shape) / 2
     cheaper = {**settings, **method.cheaper(settings, shape, wanted)}
@@ -191,7 +191,7 @@ def photos(tmp_path, count, media):
 
 
 def test_convnet_reads_files_at_any_shape_and_with_a_gap(tmp_path):
-    media, settings = Media(image_shape=(13, 18, 3)), {"epochs": (12,), "mirror": True}
+    media, settings = MediaOptions(image_shape=(13, 18, 3)), {"epochs": (12,), "mirror": True}
     data = fold(CONVNET, *photos(tmp_path, 60, media), 2, settings, media)
     path = train(CONVNET, data, settings)
     assert skill(data, path.predictions[-1]) == 1
@@ -201,7 +201,7 @@ def test_convnet_reads_files_at_any_shape_and_with_a_gap(tmp_path):
 @pytest.mark.parametrize("device", DEVICES)
 def test_fine_tuning_changes_only_the_last_block(tmp_path, device):
     files_or_skip(backbone_files, IMAGE_MODEL)
-    media, settings = Media(image_model=IMAGE_MODEL), {"epochs": (5,), "fine_tune": True}
+    media, settings = MediaOptions(image_model=IMAGE_MODEL), {"epochs": (5,), "fine_tune": True}
     data = fold(CONVNET, *photos(tmp_path, 16, media), 2, settings, media, device=device)
     assert CONVNET.starts(data.shape)[0] == {"fine_tune": True}
     path = train(CONVNET, data, settings)
@@ -213,7 +213,7 @@ def test_fine_tuning_changes_only_the_last_block(tmp_path, device):
 
 
 def test_convnet_says_what_it_lacks():
-    assert "image_shape" in CONVNET.obstacle(Shape("binary", 100, 5, 5, 2))
-    shape = Shape("binary", 100, 64, 64, 2, pixels=(8, 8, 1))
+    assert "image_shape" in CONVNET.obstacle(ProblemShape("binary", 100, 5, 5, 2))
+    shape = ProblemShape("binary", 100, 64, 64, 2, pixels=(8, 8, 1))
     with pytest.raises(ValueError, match="image_model"):
         CONVNET.recipe(CONVNET.with_defaults({"fine_tune": True}), shape)

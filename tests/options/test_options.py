@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from surefit.api.request import GROUPS, parse_request
-from surefit.options.values import Span
+from surefit.api.request import GROUPS, parse_config
+from surefit.options.values import TimeSpan
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -29,18 +29,18 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 )
 def test_a_flags_text_means_what_the_python_value_does(name, flag, value):
     from_flag, from_python = (
-        dataclasses.replace(parse_request({name: each}), given={}) for each in (flag, value)
+        dataclasses.replace(parse_config({name: each}), given={}) for each in (flag, value)
     )
     assert from_flag == from_python
 
 
 def test_a_gap_with_a_unit_is_in_days():
-    assert parse_request({"order_by": "t", "gap": "36h"}).validation.gap == Span(1.5)
+    assert parse_config({"order_by": "t", "gap": "36h"}).validation.gap == TimeSpan(1.5)
 
 
 def test_costs_may_come_from_a_file(tmp_path):
     (path := tmp_path / "costs.json").write_text('{"bad": {"good": 5}, "good": 1}')
-    assert parse_request({"costs": str(path)}).problem.costs == {"bad": {"good": 5}, "good": 1}
+    assert parse_config({"costs": str(path)}).problem.costs == {"bad": {"good": 5}, "good": 1}
 
 
 def test_the_manual_has_every_option():

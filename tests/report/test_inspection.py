@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from report_pages import DOLLARS, MARKUP, Page, awkward_table
 
 import surefit
-from surefit.cli.inspect import command
+from surefit.cli.inspect import inspect_command
 from surefit.findings.clusters import cluster_rows
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -20,7 +20,7 @@ def test_the_command_prints_json_and_writes_a_report(tmp_path):
     table["y"][:4] = [None] * 4
     pl.DataFrame(table).write_csv(data := tmp_path / "t.csv")
     flags = ["--target", "y", "--ignore", "noise", "--json", "--report", str(tmp_path / "r.html")]
-    result = CliRunner().invoke(command, [str(data), *flags])
+    result = CliRunner().invoke(inspect_command, [str(data), *flags])
     found = json.loads(result.stdout, parse_constant=pytest.fail)
     first, _, category = found["columns"]
     assert (found["rows"], found["task"], first["name"]) == (300, "classification", MARKUP)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from report_pages import DOLLARS, MARKUP, Page, awkward_table
 
 import surefit
-from surefit.cli.report import command
+from surefit.cli.report import report_command
 from surefit.report import pictures
 from surefit.report.page import write_report
 from surefit.report.sections.verdict import verdict
@@ -29,7 +29,7 @@ def model():
 def page(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     model.save(folder / "m.surefit")
-    assert CliRunner().invoke(command, [str(folder / "m.surefit")]).exit_code == 0
+    assert CliRunner().invoke(report_command, [str(folder / "m.surefit")]).exit_code == 0
     return Page(folder / "m.html")
 
 
@@ -165,5 +165,5 @@ def test_groups_need_rows(model, tmp_path):
 
 def test_the_command_does_not_overwrite_the_model(model, tmp_path):
     model.save(path := tmp_path / "m.html")
-    assert "would overwrite" in str(CliRunner().invoke(command, [str(path)]).exception)
+    assert "would overwrite" in str(CliRunner().invoke(report_command, [str(path)]).exception)
     assert surefit.load(path).risk == model.risk

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from surefit.search.blending import blend_weights
 from surefit.search.calibration import fit_calibration
 from surefit.search.objective import Objective
-from surefit.search.stacking import fit_pool
+from surefit.search.stacking import fit_stacking_head
 from surefit.stats.metrics import get_metric
 from surefit.stats.outcomes import Outcomes
 
@@ -57,7 +57,9 @@ def test_a_stack_of_values_is_least_squares_with_positive_weights():
     rng = np.random.default_rng(0)
     members = rng.normal(size=(5000, 3))
     truth = 100 + members @ [1.5, 0.5, -0.4] + rng.normal(0, 0.3, 5000)
-    pool = fit_pool(np.split(members + 98, 3, axis=1), objective("rmse", truth), np.ones(3) / 3)
+    pool = fit_stacking_head(
+        np.split(members + 98, 3, axis=1), objective("rmse", truth), np.ones(3) / 3
+    )
     expected = LinearRegression(positive=True).fit(members + 98, truth)
     assert pool.predict(members + 98)[:, 0] == pytest.approx(
         expected.predict(members + 98), abs=0.05

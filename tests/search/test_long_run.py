@@ -6,17 +6,17 @@ from made_tables import made_table
 import surefit
 from surefit.execution.trial import Candidate
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.attempt import Attempt, Proposal
 from surefit.search.board import Board
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.space import Arm
 from surefit.search.strategies import long_run
 from surefit.search.strategies.auto import auto
-from surefit.search.strategies.context import Context
+from surefit.search.strategies.context import SearchContext
 from surefit.search.strategies.portfolio import portfolio
 
-SHAPE = Shape("regression", 5000, 8, 8)
+SHAPE = ProblemShape("regression", 5000, 8, 8)
 
 
 def context_after(spent, weights, listed=None, protocol="holdout", trials=None):
@@ -29,8 +29,10 @@ def context_after(spent, weights, listed=None, protocol="holdout", trials=None):
         if method in weights:
             board.weights[attempt] = weights[method]
     arms = [Arm(get_method(name), SHAPE, (listed or {}).get(name, {}), False) for name in spent]
-    plan = Plan("ensemble", protocol, "auto", 0, 0.0, 600.0, trials, None, None, False, 0, 1.0)
-    return Context(arms, board, plan, SHAPE, may_repeat=False)
+    plan = SearchPlan(
+        "ensemble", protocol, "auto", 0, 0.0, 600.0, trials, None, None, False, 0, 1.0
+    )
+    return SearchContext(arms, board, plan, SHAPE, may_repeat=False)
 
 
 def offered(context):

@@ -9,7 +9,7 @@ import surefit
 from surefit.execution.trial import Candidate
 from surefit.methods.preprocessing import PREPROCESSING
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.options.groups import STRATEGIES
 from surefit.search import scheduler
 from surefit.search.attempt import Proposal
@@ -94,7 +94,7 @@ def test_the_portfolio_names_real_settings(entry):
     known = {**PREPROCESSING, **get_method(entry["method"]).settings}
     settings = entry.get("settings", {})
     assert {name: known[name].accept(value) for name, value in settings.items()} == settings
-    assert all(hasattr(Shape("binary", 1, 1, 1), name) for name in entry.get("when", {}))
+    assert all(hasattr(ProblemShape("binary", 1, 1, 1), name) for name in entry.get("when", {}))
 
 
 def test_every_learnt_order_names_real_candidates():
@@ -119,7 +119,7 @@ def test_the_first_scores_pick_the_order_unless_the_list_must_be_fixed(
 
 
 class TestCostModel:
-    shape = Shape("binary", rows=100_000, columns=20, width=20, classes=2, numbers=20)
+    shape = ProblemShape("binary", rows=100_000, columns=20, width=20, classes=2, numbers=20)
     booster = Candidate("lightgbm")
 
     def test_it_learns_from_finished_folds(self):

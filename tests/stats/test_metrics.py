@@ -16,7 +16,7 @@ from surefit.stats.claims import cautions
 from surefit.stats.exact import betting_ends
 from surefit.stats.metrics import METRICS, applicable_metrics, custom_metric, get_metric
 from surefit.stats.outcomes import Outcomes
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -139,7 +139,7 @@ def test_grouped_interval_holds_that_of_cluster_robust_least_squares():
         cov_type="cluster", cov_kwds={"groups": outcomes.group}, use_t=True
     )
     (low, high), risk = robust.conf_int()[0], metric.risk(outcomes, 0.95)
-    assert metric.spread(outcomes).error == pytest.approx(robust.bse[0])
+    assert metric.linearised(outcomes).error == pytest.approx(robust.bse[0])
     assert risk.low <= low + 1e-12 < high <= risk.high + 1e-12
     assert risk.high - risk.low < 1.25 * (high - low)
 
@@ -296,7 +296,7 @@ def test_a_risk_survives_the_codec():
     ],
 )
 def test_figures_tell_the_ends_apart(arguments, text):
-    assert figure(*arguments) == text
+    assert format_figure(*arguments) == text
 
 
 def test_every_public_name_has_an_example_and_none_loads_scipy():

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from table_samples import columns_of, customers, file_of, warned
 
 from surefit import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables import decoding
 from surefit.tables.columns import Column, Target
 from surefit.tables.conforming import read_rows, stream_rows
-from surefit.tables.quick import quick_rows
+from surefit.tables.quick import fast_rows
 from surefit.tables.rows import UNSEEN
 
 TABLE = customers()
@@ -23,7 +23,7 @@ NAN = pytest.approx(np.nan, nan_ok=True)
 
 def values(source, columns, **options):
     source = file_of(source) if isinstance(source, str) else source
-    batch, said = warned(read_rows, source, columns, Reading(**options))
+    batch, said = warned(read_rows, source, columns, ReadOptions(**options))
     return batch.rows.values.tolist(), said
 
 
@@ -35,7 +35,7 @@ def test_one_row_at_a_time_gives_what_the_table_gives():
     for i in range(8):
         row = TABLE[i]
         german = row.write_csv(separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M")
-        assert quick_rows(row.to_dicts(), COLUMNS) is not None
+        assert fast_rows(row.to_dicts(), COLUMNS) is not None
         for source in (
             row.to_dicts()[0],
             row.write_csv(),
@@ -53,7 +53,7 @@ def test_the_quick_way_reads_text_and_iso_dates_as_the_general_way_does():
         {"t": " e\u0301\xa0x\r\ny ", "d": "2024-01-31T10:00:00.25+01:00"},
         {"t": "", "d": None},
     ]
-    quick, general = quick_rows(records, columns)[0], read_rows(pl.LazyFrame(records), columns).rows
+    quick, general = fast_rows(records, columns)[0], read_rows(pl.LazyFrame(records), columns).rows
     np.testing.assert_array_equal(quick.values, general.values)
     assert quick.texts["t"].tolist() == general.texts["t"].tolist() == ["é x\ny", None]
 
@@ -79,7 +79,7 @@ def test_the_quick_way_gives_the_values_and_warnings_of_the_general_way(records)
 def test_numbers_as_text_and_a_new_level_leave_the_rest_of_a_row_to_the_quick_way():
     columns = [Column("x", "number"), *(Column(name, "category", ("a", "b")) for name in "cd")]
     row = {"x": "-12.5", "c": "b", "d": "new"}
-    assert quick_rows(row, columns)[1] == [2]
+    assert fast_rows(row, columns)[1] == [2]
     found, said = values(row, columns)
     assert found == [[-12.5, 1, UNSEEN]] and '"new"' in said
 
@@ -133,7 +133,7 @@ def test_training_settles_what_one_row_cannot():
 
 
 def test_the_options_of_training_hold_for_new_rows():
-    reading = Reading(missing=("-999",), date_format="%d%m%Y")
+    reading = ReadOptions(missing=("-999",), date_format="%d%m%Y")
     columns = columns_of(file_of("x,d\n1,31012024\n-999,01022024\n2,02022024\n"), reading=reading)
     for source in ("x,d\n-999,03022024\n", {"x": -999.0, "d": "03022024"}):
         assert values(source, columns)[0] == [[NAN, days(2024, 2, 3)]]

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import surefit
-from surefit.api.request import parse_request
-from surefit.api.study import read_study
+from surefit.api.request import parse_config
+from surefit.api.study import read_problem
 from surefit.tables.fingerprint import fingerprint
 from surefit.tables.loading import load_table
 
@@ -50,7 +50,7 @@ def written(table, path):
 
 
 def study_of(source, **options):
-    return read_study(source, "y", parse_request({**OPTIONS, **options}))
+    return read_problem(source, "y", parse_config({**OPTIONS, **options}))
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -169,7 +169,7 @@ class BatchCheck:
         shares = [1.0]
         for j in np.flatnonzero(self._filled & ~self._expected.is_text).tolist():
             values = self._sample.values[:, j]
-            bins = np.flatnonzero(self._run.reference.columns.tally(j, values))
+            bins = np.flatnonzero(self._run.reference.columns.bincount(j, values))
             if (values == values[0]).all() and bins[0] < OTHER:
                 shares.append(float(self._expected.shares[j, bins[0]]))
         return min(shares)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from surefit.api.framing import cost_matrix, positive_code, prior_shares
-from surefit.api.given_predictions import Given, class_outputs, codes_of, find_classes
+from surefit.api.given_predictions import GivenArray, class_outputs, codes_of, find_classes
 from surefit.arrays import Bools, Floats, Ints
 from surefit.errors import SurefitError, warn
 from surefit.options.fields import build_groups, names
-from surefit.options.groups import Problem
-from surefit.options.reading import Reading
-from surefit.options.values import OwnLoss, own_loss
+from surefit.options.groups import ProblemOptions
+from surefit.options.reading import ReadOptions
+from surefit.options.values import UserLoss, own_loss
 from surefit.stats.arguments import check_fraction, group_codes, row_weights
 from surefit.stats.claims import cautions
 from surefit.stats.decisions import Decision, bayes_decision
@@ -85,24 +85,24 @@ def certify(
     True
     """
     check_fraction("level", level)
-    (problem,) = build_groups([Problem], {"costs": costs, "priors": priors})
+    (problem,) = build_groups([ProblemOptions], {"costs": costs, "priors": priors})
     problem = dataclasses.replace(problem, positive=positive, threshold=_fixed(threshold))
-    truth = Given.of("y_true", y_true)
+    truth = GivenArray.of("y_true", y_true)
     rows = len(truth.vector())
-    given = [Given.of("y_pred", y_pred, rows)]
-    given += [] if versus is None else [Given.of("versus", versus, rows)]
+    given = [GivenArray.of("y_pred", y_pred, rows)]
+    given += [] if versus is None else [GivenArray.of("versus", versus, rows)]
     scorer, labels = _metric_and_classes(metric, truth, given, classes)
     if labels:
         scored = _class_outcomes(truth, given, labels, scorer, problem)
     else:
         scored = _number_outcomes(truth, given, scorer, problem)
     if weight is not None:
-        weight = row_weights(Given.of("weight", weight, rows).numbers("numbers"), rows)
+        weight = row_weights(GivenArray.of("weight", weight, rows).numbers("numbers"), rows)
     if group is not None:
-        group = group_codes(Given.of("group", group, rows).vector(), rows)
+        group = group_codes(GivenArray.of("group", group, rows).vector(), rows)
     scored = [dataclasses.replace(outcomes, weight=weight, group=group) for outcomes in scored]
     if order_by is not None:
-        order = _time_order(Given.of("order_by", order_by, rows))
+        order = _time_order(GivenArray.of("order_by", order_by, rows))
         scored = [dataclasses.replace(outcomes.take(order), ordered=True) for outcomes in scored]
     return _stated(scorer, scored, labels, level)
 
@@ -110,8 +110,10 @@ def certify(
 def certify_table(data: Any, flags: Mapping[str, Any]) -> Risk:
     """`certify` for the command line, where each array is one or more columns of a table."""
     options = dict(flags)
-    ways = {f.name: options.pop(f.name) for f in dataclasses.fields(Reading) if f.name in options}
-    (reading,) = build_groups([Reading], ways)
+    ways = {
+        f.name: options.pop(f.name) for f in dataclasses.fields(ReadOptions) if f.name in options
+    }
+    (reading,) = build_groups([ReadOptions], ways)
     roles = ("truth", "prediction", "versus", "group", "order_by", "weight")
     labelled = tuple(options[role] for role in roles[:3] if role in options)
     frame = load_table(data, reading, verbatim=labelled).frame
@@ -138,10 +140,10 @@ def _fixed(threshold: Any) -> str | float:
 
 
 def _metric_and_classes(
-    metric: Any, truth: Given, given: list[Given], classes: Any
+    metric: Any, truth: GivenArray, given: list[GivenArray], classes: Any
 ) -> tuple[Metric, list[Any]]:
     try:
-        own: OwnLoss | None = own_loss(metric)
+        own: UserLoss | None = own_loss(metric)
     except ValueError as error:
         raise SurefitError(f"metric cannot be {metric!r}. {error}") from None
     if own is None:
@@ -155,7 +157,7 @@ def _metric_and_classes(
 
 
 def _number_outcomes(
-    truth: Given, given: list[Given], metric: Metric, problem: Problem
+    truth: GivenArray, given: list[GivenArray], metric: Metric, problem: ProblemOptions
 ) -> list[Outcomes]:
     for name in ("costs", "priors", "positive", "threshold"):
         if getattr(problem, name) not in (None, "auto"):
@@ -173,7 +175,11 @@ def _number_outcomes(
 
 
 def _class_outcomes(
-    truth: Given, given: list[Given], classes: list[Any], metric: Metric, problem: Problem
+    truth: GivenArray,
+    given: list[GivenArray],
+    classes: list[Any],
+    metric: Metric,
+    problem: ProblemOptions,
 ) -> list[Outcomes]:
     target, codes = Target("y_true", tuple(classes)), codes_of(truth, classes)
     if len(classes) > 2 and (metric.binary_only or problem.threshold != "auto"):
@@ -197,7 +203,9 @@ def _class_outcomes(
     return scored
 
 
-def _warn_if_reversed(given: Given, of_last: Floats, is_last: Bools, classes: list[Any]) -> None:
+def _warn_if_reversed(
+    given: GivenArray, of_last: Floats, is_last: Bools, classes: list[Any]
+) -> None:
     if 0 < is_last.mean() < 1 and of_last[is_last].mean() < of_last[~is_last].mean():
         warn(
             f'{given} ranks the classes backwards. If it is the probability of "{classes[0]}", '
@@ -213,7 +221,7 @@ def _decision(threshold: Any, classes: int, positive: int, costs: Floats | None)
     return Decision(0.5 if classes == 2 else None, positive)
 
 
-def _time_order(times: Given) -> Ints:
+def _time_order(times: GivenArray) -> Ints:
     values = times.vector()
     try:
         if isinstance(values[0], str):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from surefit.api.comparison_result import Comparison
-from surefit.api.cross_validation import each_warning_once, parse_without_test, study_without_test
-from surefit.api.entrants import BuiltIn, Entrant, FailureError
-from surefit.api.material import prepare
-from surefit.api.own_estimator import OwnEstimator
-from surefit.api.request import Request
-from surefit.api.standings import Record, standings
-from surefit.api.study import Study
+from surefit.api.cross_validation import each_warning_once, parse_without_test, problem_without_test
+from surefit.api.entrants import BuiltInLearner, Learner, LearnerError
+from surefit.api.material import prepare_training_data
+from surefit.api.own_estimator import EstimatorLearner
+from surefit.api.request import RunConfig
+from surefit.api.standings import LearnerResult, standings
+from surefit.api.study import Problem
 from surefit.errors import SurefitError, warn
 from surefit.options import fields, values
 from surefit.options.groups import DEFAULT_FOLDS
@@ -59,40 +59,40 @@ def compare(candidates: Any, data: Any, target: str, **options: Any) -> Comparis
     [('line', True), ('guess', False)]
     """
     started = time.monotonic()
-    request = parse_without_test(options, "compare")
-    entrants = _entrants(candidates, data, request)
+    config = parse_without_test(options, "compare")
+    learners = _entrants(candidates, data, config)
     with each_warning_once():
-        study = study_without_test(data, target, request)
-        labels, validation = study.labels, request.validation
+        problem = problem_without_test(data, target, config)
+        labels, validation = problem.labels, config.validation
         folds = make_folds(
             labels.y, labels.structure, validation.folds or DEFAULT_FOLDS, validation.seed
         )
-        material = prepare(study, labels.take(folds.train(0)))
-        for entrant in entrants.values():
-            entrant.check(study, material)
-        records = _records(entrants, study, folds, started + request.search.budget)
-        return Comparison(standings(study, folds, records))
+        training_data = prepare_training_data(problem, labels.take(folds.train(0)))
+        for learner in learners.values():
+            learner.check(problem, training_data)
+        records = _records(learners, problem, folds, started + config.search.budget)
+        return Comparison(standings(problem, folds, records))
 
 
-def _entrants(candidates: Any, data: Any, request: Request) -> dict[str, Entrant]:
-    entrants: dict[str, Entrant] = {}
+def _entrants(candidates: Any, data: Any, config: RunConfig) -> dict[str, Learner]:
+    learners: dict[str, Learner] = {}
     for name, wanted in _named(candidates):
-        if name in entrants:
+        if name in learners:
             raise SurefitError(f'Two candidates are called "{name}". Name them apart, in a dict.')
         if isinstance(wanted, str | Mapping):
-            entrants[name] = BuiltIn.of(wanted, request)
+            learners[name] = BuiltInLearner.of(wanted, config)
         elif hasattr(wanted, "fit") and hasattr(wanted, "predict") and not isinstance(wanted, type):
-            entrants[name] = OwnEstimator(name, wanted, data)
+            learners[name] = EstimatorLearner(name, wanted, data)
         else:
             raise SurefitError(
                 f'The candidate "{name}" cannot be {wanted!r}. Give a method\'s name, "auto", or '
                 "an instance of a scikit-learn estimator."
             )
-    if not entrants:
+    if not learners:
         raise SurefitError(
             'There is nothing to compare. Give candidates, such as ["linear", "knn"].'
         )
-    return entrants
+    return learners
 
 
 def _named(candidates: Any) -> list[tuple[str, Any]]:
@@ -116,50 +116,50 @@ def _name_of(wanted: Any) -> str:
 
 
 def _records(
-    entrants: dict[str, Entrant], study: Study, folds: Folds, deadline: float
-) -> list[Record]:
+    learners: dict[str, Learner], problem: Problem, folds: Folds, deadline: float
+) -> list[LearnerResult]:
     """Those that take what time they need go first; the rest share what is left equally."""
-    numbers = range(folds.count * (study.request.validation.repeats or 1))
-    records = {name: Record(name) for name in entrants}
-    timed = [name for name, entrant in entrants.items() if entrant.timed]
-    turns = [(name, number) for name in entrants if name not in timed for number in numbers]
+    numbers = range(folds.count * (problem.config.validation.repeats or 1))
+    records = {name: LearnerResult(name) for name in learners}
+    timed = [name for name, learner in learners.items() if learner.timed]
+    turns = [(name, number) for name in learners if name not in timed for number in numbers]
     turns += [(name, number) for number in numbers for name in timed]
-    results: dict[str, list[Outcomes]] = {name: [] for name in entrants}
+    results: dict[str, list[Outcomes]] = {name: [] for name in learners}
     for turn, (name, number) in enumerate(turns):
         record, began = records[name], time.monotonic()
         if record.failure is not None:
             continue
-        _show_progress(study.request, f"{name}, fold {number + 1} of {len(numbers)}")
-        training, valid = (study.labels.take(f(number)) for f in (folds.train, folds.valid))
+        _show_progress(problem.config, f"{name}, fold {number + 1} of {len(numbers)}")
+        training, valid = (problem.labels.take(f(number)) for f in (folds.train, folds.valid))
         seconds = max((deadline - began) / (len(turns) - turn), FEWEST_SECONDS)
         try:
-            results[name].append(entrants[name].predict(study, training, valid, seconds))
-        except FailureError as failure:
+            results[name].append(learners[name].predict(problem, training, valid, seconds))
+        except LearnerError as failure:
             record.failure = str(failure)
             warn(f'The candidate "{name}" failed, and is left out of the tests: {failure}')
         record.seconds += time.monotonic() - began
-    _show_progress(study.request, "")
+    _show_progress(problem.config, "")
     for name, record in records.items():
         if record.failure is None:
-            record.folds, record.rounds = results[name], _rounds(study, folds, results[name])
+            record.folds, record.rounds = results[name], _rounds(problem, folds, results[name])
     return list(records.values())
 
 
-def _rounds(study: Study, folds: Folds, results: list[Outcomes]) -> list[Outcomes]:
+def _rounds(problem: Problem, folds: Folds, results: list[Outcomes]) -> list[Outcomes]:
     """For each repeat, its folds' outcomes joined in the order of the rows."""
-    rounds, labels = [], study.labels.take(folds.scored())
+    rounds, labels = [], problem.labels.take(folds.scored())
     for first in range(0, len(results), folds.count):
         numbers = range(first, first + folds.count)
         order = np.argsort(np.concatenate([folds.valid(number) for number in numbers]))
         outputs = np.vstack([results[number].predicted for number in numbers])[order]
         decided = np.concatenate([results[number].decisions for number in numbers])[order]
-        rounds.append(dataclasses.replace(study.outcomes(labels, outputs), decided=decided))
+        rounds.append(dataclasses.replace(problem.outcomes(labels, outputs), decided=decided))
     return rounds
 
 
-def _show_progress(request: Request, place: str) -> None:
+def _show_progress(config: RunConfig, place: str) -> None:
     """One line that rewrites itself in a terminal; plain lines elsewhere, if they are wanted."""
-    wanted = request.compute.progress
+    wanted = config.compute.progress
     if wanted is not False and sys.stderr is not None and sys.stderr.isatty():
         print(f"\r\x1b[K{place}", end="", file=sys.stderr, flush=True)
     elif wanted and place:

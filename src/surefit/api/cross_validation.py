@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from surefit.api.request import Request, parse_request
-from surefit.api.study import Study, read_study
+from surefit.api.request import RunConfig, parse_config
+from surefit.api.study import Problem, read_problem
 from surefit.errors import SurefitError, warn
 
 _ONLY_FOR_FIT = ("protocol", "checkpoint")
@@ -15,24 +15,24 @@ _ONLY_FOR_FIT = ("protocol", "checkpoint")
 
 def parse_without_test(
     options: Mapping[str, Any], call: str, refused: Collection[str] = ()
-) -> Request:
+) -> RunConfig:
     for name in (*_ONLY_FOR_FIT, *refused):
         if options.get(name) is not None:
             raise SurefitError(f"{name} is an option of fit, but not of {call}. Leave it out.")
-    request = parse_request(options)
-    if not isinstance(request.validation.test, float | None):
+    config = parse_config(options)
+    if not isinstance(config.validation.test, float | None):
         raise SurefitError(
             f"In {call}, test can only be a fraction: the rows to keep unseen for a later fit."
         )
-    return request
+    return config
 
 
-def study_without_test(data: Any, target: str, request: Request) -> Study:
+def problem_without_test(data: Any, target: str, config: RunConfig) -> Problem:
     """With `test`, less the very rows that `fit` would test on with that fraction and seed."""
-    study = read_study(data, target, request, has_test=request.validation.test is not None)
-    if request.validation.test is None:
-        return study
-    return dataclasses.replace(study, labels=study.split()[0])
+    problem = read_problem(data, target, config, has_test=config.validation.test is not None)
+    if config.validation.test is None:
+        return problem
+    return dataclasses.replace(problem, labels=problem.split()[0])
 
 
 @contextmanager

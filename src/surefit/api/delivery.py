@@ -4,11 +4,11 @@ import dataclasses
 
 import numpy as np
 
-from surefit.api.labelled import Labelled
-from surefit.api.material import Material
+from surefit.api.labelled import LabelledRows
+from surefit.api.material import TrainingData
 from surefit.api.session import Session
 from surefit.api.testing import Measurement
-from surefit.api.training import Frozen
+from surefit.api.training import SelectedModel
 from surefit.errors import warn
 from surefit.predictors.base import RowPredictor
 from surefit.search.refitting import refit
@@ -21,14 +21,14 @@ from surefit.validation.structure import Structure
 
 
 def refit_on_all_rows(
-    material: Material, frozen: Frozen, test: Labelled, session: Session
+    training_data: TrainingData, selected: SelectedModel, test: LabelledRows, session: Session
 ) -> RowPredictor | None:
     """The same members, weights and settings, trained with the test rows. None if time ran out."""
-    train, plan = material.train, frozen.plan
+    train, plan = training_data.train, selected.plan
     y = np.concatenate([train.labels.y, test.labels.y])
     structure = _joined_structure(train.labels.structure, test.labels.structure)
     dataset = dataclasses.replace(
-        material.dataset,
+        training_data.dataset,
         rows=_joined_rows(train.rows, test.rows),
         y=y,
         weight=_joined(train.labels.weight, test.labels.weight),
@@ -37,7 +37,7 @@ def refit_on_all_rows(
     seeds = range(plan.seed, plan.seed + (FINAL_SEEDS if plan.blends and not plan.latency else 1))
     seconds = max(plan.left(), 0.0) + 0.03 * plan.budget + 0.2
     with session.executor(dataset, journalled=False) as executor:
-        fits = refit(frozen.selection.weights, executor, seeds, seconds, session.is_interrupted)
+        fits = refit(selected.selection.weights, executor, seeds, seconds, session.is_interrupted)
     if not fits:
         warn(
             "The refit on all rows did not finish, so the tested predictor is delivered in its "
@@ -45,8 +45,8 @@ def refit_on_all_rows(
         )
         return None
     for attempt, each in fits.items():
-        frozen.selection.models[attempt] = [fit.predictors[-1] for fit in each]
-    return frozen.selection.predictor()
+        selected.selection.models[attempt] = [fit.predictors[-1] for fit in each]
+    return selected.selection.predictor()
 
 
 def with_claims(measurement: Measurement, refitted: bool, looks: int) -> Measurement:

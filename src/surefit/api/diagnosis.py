@@ -10,7 +10,7 @@ import polars as pl
 
 from surefit.api.estimates_text import WIDTH, estimate_with_interval, heading
 from surefit.phrasing import text_table
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 MOST_PRINTED_POINTS = 9
 
@@ -72,7 +72,7 @@ class Diagnosis:
         is_share = self._findings["is_share"]
         training = math.nan if scores["training"] is None else scores["training"]
         validation = [scores[name] for name in ("validation", "low", "high")]
-        return [figure(training, is_share), estimate_with_interval(validation, is_share)]
+        return [format_figure(training, is_share), estimate_with_interval(validation, is_share)]
 
     def _printed_points(self) -> list[int]:
         spaced = np.linspace(0, len(self._findings["path"]) - 1, MOST_PRINTED_POINTS).round()
@@ -85,7 +85,7 @@ class Diagnosis:
         return [
             f"{value:.4g}" if about["setting"] else "",
             *self._scores(scores),
-            *(figure(parts[name]) for name in ("bias_and_noise", "variance")),
+            *(format_figure(parts[name]) for name in ("bias_and_noise", "variance")),
             "chosen" if position == about["best_point"] and about["setting"] else "",
         ]
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from surefit.api.cross_validation import each_warning_once, parse_without_test, study_without_test
+from surefit.api.cross_validation import each_warning_once, parse_without_test, problem_without_test
 from surefit.api.diagnosis import Diagnosis
-from surefit.api.material import Material, prepare
+from surefit.api.material import TrainingData, prepare_training_data
 from surefit.api.session import Session, open_session
-from surefit.api.study import Study
+from surefit.api.study import Problem
 from surefit.api.subsamples import ListedFolds, resampled, thinned
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError
 from surefit.execution.trial import Candidate, FoldResult, Trial
 from surefit.methods.registry import get_method
-from surefit.options.groups import DEFAULT_FOLDS, Search
+from surefit.options.groups import DEFAULT_FOLDS, SearchOptions
 from surefit.search.attempt import WholePath
-from surefit.search.lap import join
+from surefit.search.lap import join_folds
 from surefit.search.objective import Objective
 from surefit.search.scoring import best_point
 from surefit.search.space import make_arms
@@ -30,7 +30,7 @@ SHARES = (0.125, 0.25, 0.5, 1.0)
 FEWEST_ROWS = 15
 RESAMPLES_PER_FOLD = 5
 MOST_TRAINING_ROWS_SCORED = 2_000
-_NOT_FOR_DIAGNOSIS = ("repeats", "threshold", *(f.name for f in dataclasses.fields(Search)))
+_NOT_FOR_DIAGNOSIS = ("repeats", "threshold", *(f.name for f in dataclasses.fields(SearchOptions)))
 
 
 def diagnose(
@@ -65,43 +65,45 @@ def diagnose(
     parse_without_test(options, "diagnose", _NOT_FOR_DIAGNOSIS)
     # One trial, to the session: it is then run in this process if the table is small.
     own = {"methods": method, "trials": 1, "progress": False}
-    request = parse_without_test({"folds": DEFAULT_FOLDS, **options, **own}, "diagnose")
-    if request.validation.folds == "loo":
+    config = parse_without_test({"folds": DEFAULT_FOLDS, **options, **own}, "diagnose")
+    if config.validation.folds == "loo":
         raise SurefitError('diagnose needs a number of folds, not "loo".')
-    with each_warning_once(), open_session(request) as session:
-        study = study_without_test(data, target, request)
-        material = prepare(study, study.labels)
-        return Diagnosis(_Examination(study, material, session).findings())
+    with each_warning_once(), open_session(config) as session:
+        problem = problem_without_test(data, target, config)
+        training_data = prepare_training_data(problem, problem.labels)
+        return Diagnosis(_Examination(problem, training_data, session).findings())
 
 
 @dataclass(frozen=True)
 class _Examination:
-    study: Study
-    material: Material
+    problem: Problem
+    training_data: TrainingData
     session: Session
 
     def findings(self) -> dict[str, Any]:
-        study, folds = self.study, self.material.dataset.folds
-        seed, candidate = study.request.validation.seed, self._candidate()
+        problem, folds = self.problem, self.training_data.dataset.folds
+        seed, candidate = problem.config.validation.seed, self._candidate()
         sizes = [thinned(folds, share, seed) for share in SHARES]
         sizes = [each for each in sizes if each is sizes[-1] or each.fewest_rows() >= FEWEST_ROWS]
         paths = [self._path(candidate, each) for each in sizes]
         points = [best_point(path, self._objective(folds.scored())) for path in paths]
         whole, positions = paths[-1], range(len(paths[-1].points))
-        shares = study.outcomes(study.labels.take(folds.scored()), whole.rounds(0)[0]).row_shares()
+        shares = problem.outcomes(
+            problem.labels.take(folds.scored()), whole.rounds(0)[0]
+        ).row_shares()
         resamples = (resampled(folds, [seed, draw]) for draw in range(RESAMPLES_PER_FOLD))
         bootstrap = [self._path(candidate, each) for each in resamples]
         return {
-            "source": study.table.name,
-            "target": study.target.name,
-            "task": study.target.task,
-            "rows": len(study.labels),
+            "source": problem.table.name,
+            "target": problem.target.name,
+            "task": problem.target.task,
+            "rows": len(problem.labels),
             "folds": folds.count,
-            "level": study.framing.level,
-            "metric": study.metric.name,
-            "label": study.metric.label,
-            "higher_is_better": study.metric.higher_is_better,
-            "is_share": study.metric.is_share,
+            "level": problem.framing.level,
+            "metric": problem.metric.name,
+            "label": problem.metric.label,
+            "higher_is_better": problem.metric.higher_is_better,
+            "is_share": problem.metric.is_share,
             "method": candidate.method,
             "setting": get_method(candidate.method).path_setting,
             "best_point": points[-1],
@@ -121,9 +123,9 @@ class _Examination:
         }
 
     def _candidate(self) -> Candidate:
-        study = self.study
-        search, shape = study.request.search, self.material.dataset.shape
-        arms = make_arms(search, shape, "best", bool(study.monotone))
+        problem = self.problem
+        search, shape = problem.config.search, self.training_data.dataset.shape
+        arms = make_arms(search, shape, "best", bool(problem.monotone))
         if len(search.methods or ()) != 1 or len(arms) != 1:
             raise SurefitError("diagnose needs one method that reads the columns, such as knn.")
         (arm,) = arms
@@ -133,7 +135,7 @@ class _Examination:
         return arm.propose(next(arm.openings())).candidate
 
     def _path(self, candidate: Candidate, folds: ListedFolds) -> WholePath:
-        dataset = dataclasses.replace(self.material.dataset, folds=folds)
+        dataset = dataclasses.replace(self.training_data.dataset, folds=folds)
         results: list[FoldResult] = []
         with self.session.executor(dataset) as executor:
             for number in folds.numbers():
@@ -146,40 +148,40 @@ class _Examination:
                             f"rows: {result.failure}. Try another, or other settings."
                         )
                     results += result.folds
-        return join(sorted(results, key=lambda each: each.fold), folds, folds.scored())
+        return join_folds(sorted(results, key=lambda each: each.fold), folds, folds.scored())
 
     def _objective(self, rows: Ints) -> Objective:
-        blank = np.zeros((len(rows), max(1, len(self.study.target.classes))))
-        outcomes = self.study.outcomes(self.study.labels.take(rows), blank)
-        return Objective(self.study.metric, outcomes)
+        blank = np.zeros((len(rows), max(1, len(self.problem.target.classes))))
+        outcomes = self.problem.outcomes(self.problem.labels.take(rows), blank)
+        return Objective(self.problem.metric, outcomes)
 
     def _scores(self, folds: ListedFolds, path: WholePath, point: int) -> dict[str, Any]:
         training = []
         for number, predictor in zip(folds.numbers(), path.predictors(point), strict=True):
             rows = np.random.default_rng(number).permutation(folds.train(number))
             rows = rows[:MOST_TRAINING_ROWS_SCORED]
-            outputs = predictor.predict(self.material.dataset.rows.take(rows))
+            outputs = predictor.predict(self.training_data.dataset.rows.take(rows))
             training.append(self._objective(rows).value(outputs))
         outcomes = self._objective(folds.scored()).judged(path.rounds(point)[0])
-        risk = self.study.metric.risk(outcomes, self.study.framing.level)
+        risk = self.problem.metric.risk(outcomes, self.problem.framing.level)
         figures = {"value": path.points[point], "training": float(np.mean(training))}
         figures |= {"validation": risk.estimate, "low": risk.low, "high": risk.high}
         return {name: finite_or_none(value) for name, value in figures.items()}
 
     def _gain(self, paths: list[WholePath], points: list[int]) -> dict[str, Any]:
         """The metric with all the rows, less that with half, on the same validation rows."""
-        objective = self._objective(self.material.dataset.folds.scored())
+        objective = self._objective(self.training_data.dataset.folds.scored())
         half, whole = (
             [objective.judged(p.rounds(i)[0])] for p, i in zip(paths, points, strict=True)
         )
-        figures = repeated_difference(self.study.metric, whole, half, self.study.framing.level)
+        figures = repeated_difference(self.problem.metric, whole, half, self.problem.framing.level)
         return dict(zip(("difference", "low", "high"), map(finite_or_none, figures), strict=True))
 
     def _decomposed(self, paths: list[WholePath], point: int, shares: Floats) -> dict[str, float]:
         """The mean squared error of the resamples' models is their variance plus the rest."""
         outputs = np.array([path.rounds(point)[0] for path in paths], dtype=float)
-        truth = self.study.labels.y[self.material.dataset.folds.scored()]
-        classes = len(self.study.target.classes)
+        truth = self.problem.labels.y[self.training_data.dataset.folds.scored()]
+        classes = len(self.problem.target.classes)
         wanted = np.eye(classes)[truth] if classes else truth[:, np.newaxis]
         # The Brier score of two classes counts only one of the two columns.
         scale = 0.5 if classes == 2 else 1.0

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 WIDTH = 100
 
@@ -21,5 +21,7 @@ def estimate_with_interval(figures: Sequence[float | None], is_share: bool) -> s
     """From an estimate and its two ends, where None is undefined or infinite."""
     blanks = (math.nan, -math.inf, math.inf)
     values = [blank if each is None else each for each, blank in zip(figures, blanks, strict=True)]
-    estimate, low, high = (figure(value, is_share, values[2] - values[1]) for value in values)
+    estimate, low, high = (
+        format_figure(value, is_share, values[2] - values[1]) for value in values
+    )
     return f"{estimate} ({low} to {high})"

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from surefit.api import insight_frames as frames
-from surefit.api.given_rows import Given, read_background, read_with_labels
+from surefit.api.given_rows import GivenRows, read_background, read_with_labels
 from surefit.errors import SurefitError, warn
 from surefit.explain.contributions import contributions
 from surefit.explain.dependence import column_position, partial_dependence
@@ -16,7 +16,7 @@ from surefit.explain.importance import permutation_importance
 from surefit.explain.local import local_linear
 from surefit.explain.what_if import MOST_CHANGED, Goal, alternatives, class_goal, value_goal
 from surefit.record.importance import Importance
-from surefit.record.run import Run, Sample
+from surefit.record.run import RowSample, Run
 from surefit.tables.targets import class_code
 
 
@@ -26,7 +26,7 @@ def importance(run: Run, source: Any, seconds: float, reading: Mapping[str, Any]
     sample = group = None
     if source is not None:
         batch, labels = read_with_labels(run, source, reading)
-        sample = Sample(batch.rows.take(labels.positions), labels.y, labels.weight)
+        sample = RowSample(batch.rows.take(labels.positions), labels.y, labels.weight)
         group = labels.structure.group
     found = permutation_importance(run, sample, seconds=seconds, group=group)
     if found.doubt:
@@ -45,20 +45,20 @@ def dependence(run: Run, column: str, background: Any) -> pl.DataFrame:
     return frames.dependence_frame(run, found)
 
 
-def explain(given: Given, label: Any, background: Any) -> pl.DataFrame:
+def explain(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
     run = given.run
     found = contributions(run, given.rows, read_background(run, background), _code(run, label))
     return frames.contributions_frame(given, found)
 
 
-def approximate(given: Given, label: Any, background: Any) -> pl.DataFrame:
+def approximate(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
     run = given.run
     found = local_linear(run, given.rows, read_background(run, background), _code(run, label))
     return frames.approximation_frame(given, found)
 
 
 def what_if(
-    given: Given, fixed: str | Iterable[str], to: Any, count: int, background: Any
+    given: GivenRows, fixed: str | Iterable[str], to: Any, count: int, background: Any
 ) -> pl.DataFrame:
     if not isinstance(count, numbers.Integral) or count < 1:
         raise SurefitError(f"count must be a whole number, 1 or more, not {count!r}.")
@@ -77,7 +77,7 @@ def what_if(
     return frames.alternatives_frame(given, found)
 
 
-def _goal(given: Given, to: Any) -> Goal:
+def _goal(given: GivenRows, to: Any) -> Goal:
     run = given.run
     outputs = run.outputs(given.rows)
     if run.decision is None:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from surefit.api import explaining
-from surefit.api.given_rows import Given, read_background
+from surefit.api.given_rows import GivenRows, read_background
 from surefit.api.insight_frames import importance_frame
 from surefit.arrays import Ints
 from surefit.errors import SurefitError
@@ -19,7 +19,7 @@ from surefit.explain.structure import prediction_texts
 from surefit.explain.wording import CAUTION, figures_table
 from surefit.phrasing import counted
 from surefit.record.run import Run
-from surefit.stats.risk import figure, finite_or_none
+from surefit.stats.risk import finite_or_none, format_figure
 
 USUAL_ROWS, MOST_COLUMNS, MOST_CLASSES, MOST_VALUE_WIDTH = 10, 10, 6, 36
 MOST_IMPORTANCES = 40
@@ -76,7 +76,7 @@ def dependence_view(run: Run, column: str, source: Any, reading: Mapping[str, An
     return View(f"{title}\n\n{table}", {"column": found.column.name, "dependence": points})
 
 
-def rows_view(given: Given, rows: str | None, label: str | None) -> View:
+def rows_view(given: GivenRows, rows: str | None, label: str | None) -> View:
     total = len(given.rows)
     positions = _positions(rows, total) if rows else np.arange(min(total, USUAL_ROWS))
     given = given.take(positions)
@@ -96,7 +96,7 @@ def rows_view(given: Given, rows: str | None, label: str | None) -> View:
     return View("\n\n".join(parts), {"rows_given": total, "contributions": _records(frame)})
 
 
-def what_if_view(given: Given, rows: str | None, fixed: str | None, to: str | None) -> View:
+def what_if_view(given: GivenRows, rows: str | None, fixed: str | None, to: str | None) -> View:
     positions = _positions(rows or "all", len(given.rows))
     if len(positions) != 1:
         raise SurefitError("--what-if takes one row. Pick it with --rows, such as --rows 0.")
@@ -152,7 +152,7 @@ def _positions(rows: str, total: int) -> Ints:
 def _aligned(value: float, largest: float) -> str:
     """With as many decimals as give the largest figure in its table three or four digits."""
     if not 1e-6 < largest < 1e15:
-        return figure(value)
+        return format_figure(value)
     decimals = max(0, 2 - int(np.floor(np.log10(largest / 3))))
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 

@@ -5,17 +5,17 @@ import time
 from typing import Any
 
 from surefit.api.delivery import refit_on_all_rows, with_claims
-from surefit.api.material import prepare
+from surefit.api.material import prepare_training_data
 from surefit.api.model import Model
 from surefit.api.overlap import remembering
-from surefit.api.recording import describe, record
-from surefit.api.request import parse_request
-from surefit.api.sealing import sealed_rows
+from surefit.api.recording import describe_data, record_run
+from surefit.api.request import parse_config
+from surefit.api.sealing import read_test_rows
 from surefit.api.session import open_session
-from surefit.api.study import read_study
+from surefit.api.study import read_problem
 from surefit.api.testing import measure
-from surefit.api.training import train
-from surefit.search.spread import learn_spread
+from surefit.api.training import select_model
+from surefit.search.spread import fit_error_scale
 from surefit.tables.fingerprint import fingerprint
 
 
@@ -61,35 +61,51 @@ def fit(data: Any, target: str, **options: Any) -> Model:
 
 def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -> Model:
     """`fit`, with a budget that began at `started` on `time.monotonic`."""
-    request = parse_request(options)
-    with open_session(request, started) as session:
-        study = read_study(data, target, request)
-        data_fingerprint = fingerprint(study.table.frame)
-        session.open_checkpoint(data_fingerprint, study.target.name)
+    config = parse_config(options)
+    with open_session(config, started) as session:
+        problem = read_problem(data, target, config)
+        data_fingerprint = fingerprint(problem.table.frame)
+        session.open_checkpoint(data_fingerprint, problem.target.name)
 
-        training_labels, test_labels = study.split()
-        material = prepare(study, training_labels, session.journal)
-        test = sealed_rows(study, material, test_labels)
-        description, study = describe(study, material), study.without_cells()
+        training_labels, test_labels = problem.split()
+        training_data = prepare_training_data(problem, training_labels, session.journal)
+        test = read_test_rows(problem, training_data, test_labels)
+        description, problem = describe_data(problem, training_data), problem.without_cells()
 
-        frozen = train(study, material, session, test_rows=len(test.rows) if test else 0)
-        spread = None
-        if not study.target.classes:
-            spread = learn_spread(
-                material.dataset, frozen.scored, frozen.outputs, frozen.plan.seed, test is not None
+        selected = select_model(
+            problem, training_data, session, test_rows=len(test.rows) if test else 0
+        )
+        error_scale = None
+        if not problem.target.classes:
+            error_scale = fit_error_scale(
+                training_data.dataset,
+                selected.scored,
+                selected.outputs,
+                selected.plan.seed,
+                test is not None,
             )
 
         looks = session.journal.count_look() if session.journal and test else 1
-        measurement = measure(study, material, frozen, test)
+        measurement = measure(problem, training_data, selected, test)
         refitted = None
-        if test and request.validation.protocol == "refit":
-            refitted = refit_on_all_rows(material, frozen, test, session)
+        if test and config.validation.protocol == "refit":
+            refitted = refit_on_all_rows(training_data, selected, test, session)
         measurement = with_claims(measurement, refitted is not None, looks)
 
-        run = record(study, material, description, frozen, spread, measurement, data_fingerprint)
+        run = record_run(
+            problem,
+            training_data,
+            description,
+            selected,
+            error_scale,
+            measurement,
+            data_fingerprint,
+        )
     if refitted is not None:
         run = dataclasses.replace(run, predictor=refitted, training_bound=None)
     elif run.split.protocol == "refit":
         run = dataclasses.replace(run, split=dataclasses.replace(run.split, protocol="holdout"))
-    trained_on = [material.train, test] if test and refitted is not None else [material.train]
-    return Model(remembering(run, *trained_on), study.metric)
+    trained_on = (
+        [training_data.train, test] if test and refitted is not None else [training_data.train]
+    )
+    return Model(remembering(run, *trained_on), problem.metric)

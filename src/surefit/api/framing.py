@@ -7,8 +7,8 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.errors import SurefitError, quoted, warn
-from surefit.options.groups import Problem
-from surefit.options.values import OwnLoss
+from surefit.options.groups import ProblemOptions
+from surefit.options.values import UserLoss
 from surefit.stats.metrics import Metric, custom_metric, get_metric
 from surefit.tables.columns import Target
 from surefit.tables.targets import class_code
@@ -16,7 +16,7 @@ from surefit.tables.targets import class_code
 ROUNDING_OF_SHARES = 0.011
 
 
-def implied_task(problem: Problem) -> str | None:
+def implied_task(problem: ProblemOptions) -> str | None:
     """The task that was given, or that other options leave no doubt about."""
     if problem.task:
         return problem.task
@@ -25,7 +25,7 @@ def implied_task(problem: Problem) -> str | None:
     return "classification" if _class_options(problem) else None
 
 
-def resolve_metric(problem: Problem, target: Target) -> Metric:
+def resolve_metric(problem: ProblemOptions, target: Target) -> Metric:
     if not target.classes and (given := _class_options(problem)):
         raise SurefitError(
             f'{given[0]} is for classes, and "{target.name}" is predicted as a number. Leave it '
@@ -41,7 +41,7 @@ def resolve_metric(problem: Problem, target: Target) -> Metric:
             f'{given[0]} is for two classes, and "{target.name}" has {len(target.classes)}. Leave '
             "it out; costs can shift the decisions among more classes."
         )
-    if isinstance(own := problem.metric, OwnLoss):
+    if isinstance(own := problem.metric, UserLoss):
         return custom_metric(own.function, target.task, target.classes, own.loss_range)
     default = "cost" if problem.costs else "log_loss" if target.classes else "rmse"
     metric = get_metric(own or default)
@@ -53,7 +53,7 @@ def resolve_metric(problem: Problem, target: Target) -> Metric:
     return metric
 
 
-def positive_code(problem: Problem, target: Target) -> int:
+def positive_code(problem: ProblemOptions, target: Target) -> int:
     """The class that was named; else, of two, the one that is dearer to miss; else the second."""
     if problem.positive is not None:
         return class_code(target, problem.positive, "positive")
@@ -115,7 +115,7 @@ def _by_code(by_label: Mapping[Any, Any], target: Target, option: str) -> dict[i
     return by_code
 
 
-def _class_options(problem: Problem, binary_only: bool = False) -> list[str]:
+def _class_options(problem: ProblemOptions, binary_only: bool = False) -> list[str]:
     given = {"positive": problem.positive is not None, "threshold": problem.threshold != "auto"}
     if not binary_only:
         given |= {"costs": problem.costs is not None, "priors": problem.priors is not None}

@@ -18,7 +18,7 @@ _ROUNDING = 0.005
 
 
 @dataclass(frozen=True)
-class Given:
+class GivenArray:
     """An argument as an array: a vector, or a matrix of two columns or more."""
 
     name: str
@@ -26,7 +26,7 @@ class Given:
     columns: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, name: str, source: Any, rows: int | None = None) -> "Given":
+    def of(cls, name: str, source: Any, rows: int | None = None) -> "GivenArray":
         if isinstance(source, Mapping):
             columns, source = list(source), list(zip(*source.values(), strict=False))
         else:
@@ -118,7 +118,7 @@ def _distinct(labels: Sequence[Any]) -> list[Any]:
         return sorted(firsts, key=str)
 
 
-def codes_of(given: Given, classes: Sequence[Any]) -> Ints:
+def codes_of(given: GivenArray, classes: Sequence[Any]) -> Ints:
     labels, known = given.labels(), {_key(label): code for code, label in enumerate(classes)}
     codes = {label: known.get(_key(label)) for label in dict.fromkeys(labels)}
     for label in (label for label, code in codes.items() if code is None):
@@ -128,7 +128,7 @@ def codes_of(given: Given, classes: Sequence[Any]) -> Ints:
     return np.array([codes[label] for label in labels], dtype=np.intp)
 
 
-def _named_classes(predicted: Given, seen: Sequence[Any]) -> list[Any] | None:
+def _named_classes(predicted: GivenArray, seen: Sequence[Any]) -> list[Any] | None:
     """The classes that the columns are named after, if they are."""
     names = [name.removeprefix(PROBABILITY_PREFIX) for name in predicted.columns]
     prefixed = all(name.startswith(PROBABILITY_PREFIX) for name in predicted.columns)
@@ -140,7 +140,7 @@ def _named_classes(predicted: Given, seen: Sequence[Any]) -> list[Any] | None:
     return [spelling.get(_key(name), name) for name in names]
 
 
-def _holds_labels(predicted: Given, seen: Sequence[Any]) -> bool:
+def _holds_labels(predicted: GivenArray, seen: Sequence[Any]) -> bool:
     if predicted.values.ndim == 2 or predicted.columns[0].startswith(PROBABILITY_PREFIX):
         return False
     if not predicted.is_fractional:
@@ -151,10 +151,10 @@ def _holds_labels(predicted: Given, seen: Sequence[Any]) -> bool:
     return set(labels) <= set(map(_key, seen)) or (numeric_truth and whole and len(seen) > 2)
 
 
-def find_classes(truth: Given, predictions: Sequence[Given], classes: Any) -> list[Any]:
+def find_classes(truth: GivenArray, predictions: Sequence[GivenArray], classes: Any) -> list[Any]:
     """As given; or as the probability columns are named; or all that occur, sorted."""
     if classes is not None:
-        listed = Given.of("classes", classes).labels()
+        listed = GivenArray.of("classes", classes).labels()
         if len(_distinct(listed)) != len(listed) or len(listed) < 2:
             raise SurefitError("classes must list two or more classes, each once.")
         return listed
@@ -176,7 +176,7 @@ def find_classes(truth: Given, predictions: Sequence[Given], classes: Any) -> li
     return found
 
 
-def _new_labels(predicted: Given, seen: Sequence[Any]) -> list[Any]:
+def _new_labels(predicted: GivenArray, seen: Sequence[Any]) -> list[Any]:
     keys, labels = set(map(_key, seen)), _distinct(predicted.labels())
     new = [label for label in labels if _key(label) not in keys]
     folded = {str(label).strip().casefold() for label in seen}
@@ -192,7 +192,7 @@ def _new_labels(predicted: Given, seen: Sequence[Any]) -> list[Any]:
 
 
 def class_outputs(
-    predicted: Given, classes: Sequence[Any], positive: int, metric: Metric
+    predicted: GivenArray, classes: Sequence[Any], positive: int, metric: Metric
 ) -> tuple[Floats, Ints | None]:
     """A column for each class, and the decisions if it was labels that were given."""
     if _holds_labels(predicted, classes):
@@ -207,7 +207,9 @@ def class_outputs(
     outputs = predicted.numbers("probabilities")
     named = _named_classes(predicted, classes)
     order = (
-        None if named is None else codes_of(Given(predicted.name, np.array(named, object)), classes)
+        None
+        if named is None
+        else codes_of(GivenArray(predicted.name, np.array(named, object)), classes)
     )
     if outputs.ndim == 1 and len(classes) == 2:
         of_second = (positive if order is None else order[0]) == 1
@@ -226,7 +228,7 @@ def class_outputs(
     return outputs, None
 
 
-def _check_probabilities(predicted: Given, outputs: Floats) -> None:
+def _check_probabilities(predicted: GivenArray, outputs: Floats) -> None:
     outside = (outputs < -1e-6).any(axis=1) | (outputs > 1 + 1e-6).any(axis=1)
     astray = np.abs(outputs.sum(axis=1) - 1) > _ROUNDING * outputs.shape[1] + 1e-9
     for faulty, rule in ((outside, "lie between 0 and 1"), (astray, "sum to 1 in each row")):

@@ -12,31 +12,31 @@ from surefit.api.labelled import IF_ABSENT, Labels, make_labels
 from surefit.api.overlap import untrained
 from surefit.arrays import Ints
 from surefit.errors import SurefitError, warn
-from surefit.explain.monitoring import Truth
+from surefit.explain.monitoring import BatchLabels
 from surefit.explain.wording import cell_texts
 from surefit.options.fields import build_groups
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.record.run import Framing, Run
 from surefit.tables.conforming import Batch, read_rows
 from surefit.tables.rows import UNSEEN, Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class GivenRows:
     """Rows, with the spelling of the levels that the model's codes cannot hold."""
 
     run: Run
     batch: Batch
 
     @classmethod
-    def read(cls, run: Run, source: Any, reading: Mapping[str, Any]) -> "Given":
+    def read(cls, run: Run, source: Any, reading: Mapping[str, Any]) -> "GivenRows":
         batch = read_rows(
             source, run.columns, _reading(reading), extra=_categories(run), every_row=True
         )
         return cls(run, batch)
 
     @classmethod
-    def one(cls, run: Run, source: Any, purpose: str) -> "Given":
+    def one(cls, run: Run, source: Any, purpose: str) -> "GivenRows":
         given = cls.read(run, source, {})
         if len(given.rows) != 1:
             raise SurefitError(
@@ -45,9 +45,9 @@ class Given:
             )
         return given
 
-    def take(self, positions: Ints) -> "Given":
+    def take(self, positions: Ints) -> "GivenRows":
         extra = self.batch.extra
-        return Given(
+        return GivenRows(
             self.run, Batch(self.rows.take(positions), extra[positions] if extra.width else extra)
         )
 
@@ -109,7 +109,7 @@ def read_to_score(
 
 def read_to_monitor(
     run: Run, source: Any, reading: Mapping[str, Any]
-) -> tuple[Given, Truth | None]:
+) -> tuple[GivenRows, BatchLabels | None]:
     """The rows, and the labels of those that have one."""
     batch = read_rows(
         source,
@@ -124,9 +124,9 @@ def read_to_monitor(
         target=run.target,
     )
     if batch.y is None or not np.isfinite(batch.y).any():
-        return Given(run, batch), None
+        return GivenRows(run, batch), None
     labels, _ = _labels(run, batch, dataclasses.replace(run.framing, group=None, order_by=None))
-    return Given(run, batch), Truth(labels.positions, labels.y, labels.weight)
+    return GivenRows(run, batch), BatchLabels(labels.positions, labels.y, labels.weight)
 
 
 def _labels(run: Run, batch: Batch, framing: Framing) -> tuple[Labels, list[str]]:
@@ -144,6 +144,6 @@ def _categories(run: Run) -> list[str]:
     return [column.name for column in run.columns if column.kind == "category"]
 
 
-def _reading(given: Mapping[str, Any]) -> Reading:
-    reading: Reading = build_groups([Reading], dict(given))[0]
+def _reading(given: Mapping[str, Any]) -> ReadOptions:
+    reading: ReadOptions = build_groups([ReadOptions], dict(given))[0]
     return reading

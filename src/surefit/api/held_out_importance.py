@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.api.labelled import Labelled
-from surefit.api.material import Material
-from surefit.api.training import Frozen
+from surefit.api.labelled import LabelledRows
+from surefit.api.material import TrainingData
+from surefit.api.training import SelectedModel
 from surefit.arrays import Floats
 from surefit.explain.importance import FEWEST_HELD_OUT, FEWEST_ROWS, Evidence, measure_importance
 from surefit.explain.probing import Probe
 from surefit.findings.sample import draw
 from surefit.predictors.base import Predictor, RowPredictor
 from surefit.record.importance import Importance
-from surefit.record.run import Run, Sample
-from surefit.search.plan import Plan
+from surefit.record.run import RowSample, Run
+from surefit.search.plan import SearchPlan
 from surefit.tables.rows import Rows
 
 # Of the budget: what it may take, and how far past the end it may run.
@@ -32,25 +32,25 @@ _FOLD = "fold"
 
 
 def held_out_importance(
-    run: Run, material: Material, frozen: Frozen, test: Labelled | None
+    run: Run, training_data: TrainingData, selected: SelectedModel, test: LabelledRows | None
 ) -> Importance | None:
     """On the test rows or, where they are few, out of fold. None if time does not allow it."""
-    plan, folds = frozen.plan, material.dataset.folds
+    plan, folds = selected.plan, training_data.dataset.folds
     seconds = _seconds(plan)
     if seconds <= 0 or not run.columns:
         return None
     deadline = math.inf if plan.trials else time.monotonic() + seconds
     tested = len(test.labels) if test else 0
     # Under leave-one-out no fold's model is kept.
-    if tested < min(FEWEST_HELD_OUT, len(frozen.scored)) and not folds.leave_one_out:
-        by_fold = _ByFold(tuple(_fold_predictors(frozen, folds.used)))
-        probe, evidence = Probe(run, by_fold), _out_of_fold(material, frozen)
-        models = dict.fromkeys(frozen.selection.weights, 1)
+    if tested < min(FEWEST_HELD_OUT, len(selected.scored)) and not folds.leave_one_out:
+        by_fold = _ByFold(tuple(_fold_predictors(selected, folds.used)))
+        probe, evidence = Probe(run, by_fold), _out_of_fold(training_data, selected)
+        models = dict.fromkeys(selected.selection.weights, 1)
     elif test and tested >= FEWEST_TEST_ROWS:
         is_twin = run.split.protocol == "refit"
         remark = "It is that of the model trained without them." if is_twin else ""
         probe, evidence = Probe.of(run), _evidence(test, "test row", remark)
-        models = {attempt: len(each) for attempt, each in frozen.selection.models.items()}
+        models = {attempt: len(each) for attempt, each in selected.selection.models.items()}
     else:
         return None
     if not plan.trials:
@@ -63,32 +63,32 @@ def held_out_importance(
     return found if found.table else None
 
 
-def _seconds(plan: Plan) -> float:
+def _seconds(plan: SearchPlan) -> float:
     if plan.trials:
         return SECONDS_UNDER_TRIALS
     spare = plan.left() + OVERRUN * plan.budget + 0.3
     return min(SHARE * plan.budget + 0.2, MOST_SECONDS, spare)
 
 
-def _evidence(labelled: Labelled, noun: str, remark: str) -> Evidence:
+def _evidence(labelled: LabelledRows, noun: str, remark: str) -> Evidence:
     some = draw(len(labelled.labels), MOST_ROWS)
     labels = labelled.labels.take(some)
-    sample = Sample(labelled.rows.take(some), labels.y, labels.weight)
+    sample = RowSample(labelled.rows.take(some), labels.y, labels.weight)
     return Evidence(sample, noun, labels.structure.group, remark, is_prepared=True)
 
 
-def _out_of_fold(material: Material, frozen: Frozen) -> Evidence:
-    train, some = material.train, frozen.scored[draw(len(frozen.scored), MOST_ROWS)]
+def _out_of_fold(training_data: TrainingData, selected: SelectedModel) -> Evidence:
+    train, some = training_data.train, selected.scored[draw(len(selected.scored), MOST_ROWS)]
     rows = train.rows.take(some)
-    blocks = {**rows.blocks, _FOLD: material.dataset.folds.assignment(0)[some]}
-    labelled = Labelled(Rows(rows.values, rows.texts, blocks), train.labels.take(some))
+    blocks = {**rows.blocks, _FOLD: training_data.dataset.folds.assignment(0)[some]}
+    labelled = LabelledRows(Rows(rows.values, rows.texts, blocks), train.labels.take(some))
     remark = "Each was predicted by the models of cross-validation that had not trained on it."
     return _evidence(labelled, "out-of-fold row", remark)
 
 
-def _fold_predictors(frozen: Frozen, folds: int) -> Iterator[RowPredictor]:
+def _fold_predictors(selected: SelectedModel, folds: int) -> Iterator[RowPredictor]:
     for fold in range(folds):
-        selection = dataclasses.replace(frozen.selection)
+        selection = dataclasses.replace(selected.selection)
         selection.models = {each: [each.scored.predictors[fold]] for each in selection.weights}
         yield selection.predictor()
 

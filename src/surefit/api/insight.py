@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from surefit.explain.monitor_result import Monitoring
 
 
-class Insight:
+class ExplanationMixin:
     _run: Run
     _own_metric: Metric | None
 
@@ -113,7 +113,7 @@ class Insight:
         from surefit.api import explaining, given_rows
 
         return explaining.explain(
-            given_rows.Given.read(self._run, rows, reading), label, background
+            given_rows.GivenRows.read(self._run, rows, reading), label, background
         )
 
     def approximate(self, row: Any, *, label: Any = None, background: Any = None) -> "pl.DataFrame":
@@ -142,7 +142,7 @@ class Insight:
         """
         from surefit.api import explaining, given_rows
 
-        given = given_rows.Given.one(self._run, row, "approximate")
+        given = given_rows.GivenRows.one(self._run, row, "approximate")
         return explaining.approximate(given, label, background)
 
     def what_if(
@@ -187,7 +187,7 @@ class Insight:
         """
         from surefit.api import explaining, given_rows
 
-        given = given_rows.Given.one(self._run, row, "what_if")
+        given = given_rows.GivenRows.one(self._run, row, "what_if")
         return explaining.what_if(given, fixed, to, count, background)
 
     def rules(self) -> str | None:

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import polars as pl
 
-from surefit.api.given_rows import Given
+from surefit.api.given_rows import GivenRows
 from surefit.explain.contributions import Contributions
 from surefit.explain.dependence import Dependence
 from surefit.explain.local import Approximation
@@ -32,7 +32,7 @@ def dependence_frame(run: Run, found: Dependence) -> pl.DataFrame:
     return pl.DataFrame({"value": values, **dict(zip(names, found.outputs.T, strict=True))})
 
 
-def contributions_frame(given: Given, found: Contributions) -> pl.DataFrame:
+def contributions_frame(given: GivenRows, found: Contributions) -> pl.DataFrame:
     rows, width = found.shares.shape
     row = np.repeat(np.arange(rows), width)
     position = np.argsort(-np.abs(found.shares), axis=1, kind="stable").ravel()
@@ -50,7 +50,7 @@ def contributions_frame(given: Given, found: Contributions) -> pl.DataFrame:
     )
 
 
-def approximation_frame(given: Given, found: Approximation) -> pl.DataFrame:
+def approximation_frame(given: GivenRows, found: Approximation) -> pl.DataFrame:
     units = [
         "this value" if not by_unit else "day" if column.kind == "date" else "unit"
         for column, by_unit in zip(given.run.columns, found.by_unit, strict=True)
@@ -68,7 +68,7 @@ def approximation_frame(given: Given, found: Approximation) -> pl.DataFrame:
     )
 
 
-def alternatives_frame(given: Given, found: Alternatives) -> pl.DataFrame:
+def alternatives_frame(given: GivenRows, found: Alternatives) -> pl.DataFrame:
     """The changed rows in the model's columns, so that they can be predicted as they stand."""
     run, before = given.run, [texts[0] for texts in given.texts()]
 

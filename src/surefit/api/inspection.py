@@ -12,8 +12,8 @@ from surefit.findings.finding import Finding
 from surefit.findings.profile import Profile, profile_table
 from surefit.findings.sample import draw, sample_size
 from surefit.options.fields import build_groups
-from surefit.options.inspecting import Inspecting
-from surefit.options.reading import Reading
+from surefit.options.inspecting import InspectOptions
+from surefit.options.reading import ReadOptions
 from surefit.phrasing import counted
 from surefit.report.profile_rows import column_dict, column_dicts
 from surefit.report.profile_text import profile_text
@@ -118,7 +118,7 @@ def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
     >>> surefit.inspect(loans, "default").findings[0].message
     '"recovered" alone predicts the target almost perfectly. Is it known in advance? ...'
     """
-    reading, roles = build_groups([Reading, Inspecting], options)
+    reading, roles = build_groups([ReadOptions, InspectOptions], options)
     types = roles.types or {}
     table = load_table(
         data, reading, types=types, verbatim=() if target is None else (str(target),)
@@ -144,7 +144,7 @@ def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
     return Inspection(table.name, table.frame.shape, known, columns, sample, profile, findings)
 
 
-def _input_names(names: Sequence[str], target: Target | None, roles: Inspecting) -> list[str]:
+def _input_names(names: Sequence[str], target: Target | None, roles: InspectOptions) -> list[str]:
     if roles.order_by is not None:
         find_column(roles.order_by, names, "order_by")
     given = [

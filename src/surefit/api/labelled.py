@@ -8,7 +8,7 @@ import polars as pl
 
 from surefit.arrays import Bools, Floats, Ints, Values
 from surefit.errors import SurefitError, warn
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.record.run import Framing
 from surefit.stats.outcomes import Outcomes
 from surefit.tables.columns import Column, Target
@@ -43,7 +43,7 @@ class Labels:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledRows:
     rows: Rows
     labels: Labels
     # The groups as they are written, for rows that came as a table of their own.
@@ -93,8 +93,8 @@ def read_labelled(
     columns: tuple[Column, ...],
     target: Target,
     framing: Framing,
-    reading: Reading,
-) -> Labelled:
+    reading: ReadOptions,
+) -> LabelledRows:
     """A separate table of test rows, read as the model's were."""
     special = {role: name for role in IF_ABSENT if (name := getattr(framing, role)) is not None}
     optional = tuple(dict.fromkeys(special.values()))
@@ -108,7 +108,7 @@ def read_labelled(
     for remark in remarks:
         warn(remark)
     group_names = frame[framing.group].gather(labels.positions) if framing.group else None
-    return Labelled(batch.rows.take(labels.positions), labels, group_names)
+    return LabelledRows(batch.rows.take(labels.positions), labels, group_names)
 
 
 def _left_out(rows: Bools) -> str:

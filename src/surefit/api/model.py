@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from surefit.api.batch_check import Expectations
-from surefit.api.insight import Insight
+from surefit.api.insight import ExplanationMixin
 from surefit.arrays import Bools, Floats, Ints, Values
 from surefit.errors import SurefitError
 from surefit.findings.finding import Finding
 from surefit.options.fields import build_groups
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.record.file import read_model, write_model
 from surefit.record.run import Run
 from surefit.record.views import entry_dict, run_dict
@@ -37,7 +37,7 @@ _LEADERBOARD = {
 }
 
 
-class Model(Insight):
+class Model(ExplanationMixin):
     """A predictor with a statement of its risk. It comes from `fit` or `load`, and never changes.
 
     Wherever rows are taken they may be any kind of table that `fit` takes, or one dict. Columns
@@ -247,9 +247,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(read_model(path))
 
 
-_GUESSED = Reading()
+_GUESSED = ReadOptions()
 
 
-def _reading(given: dict[str, Any]) -> Reading:
-    reading: Reading = build_groups([Reading], given)[0] if given else _GUESSED
+def _reading(given: dict[str, Any]) -> ReadOptions:
+    reading: ReadOptions = build_groups([ReadOptions], given)[0] if given else _GUESSED
     return reading

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.api.labelled import Labelled, Labels
+from surefit.api.labelled import LabelledRows, Labels
 from surefit.errors import SurefitError, warn
 from surefit.options.fields import build_groups, mapping
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.record.run import Run
 from surefit.record.sketch import row_keys, sketch_of
 from surefit.stats.risk import Risk
@@ -25,7 +25,7 @@ REFUSED_SHARE = 0.4
 NOTABLE_SHARE = 0.1
 
 
-def remembering(run: Run, *trained_on: Labelled) -> Run:
+def remembering(run: Run, *trained_on: LabelledRows) -> Run:
     """The run, with what later checks need to know of the rows that its predictor learnt from."""
     keys = np.concatenate([row_keys(run.columns, part.rows, part.labels.y) for part in trained_on])
     group = trained_on[0].labels.structure.group
@@ -35,7 +35,7 @@ def remembering(run: Run, *trained_on: Labelled) -> Run:
 
 
 def untrained(
-    run: Run, source: Any, reading: Reading, rows: Rows, labels: Labels
+    run: Run, source: Any, reading: ReadOptions, rows: Rows, labels: Labels
 ) -> tuple[Labels, str]:
     """Those of a table's `labels` that may be scored, and what a claim about them must add."""
     name = name_of(source)
@@ -90,7 +90,7 @@ def _remedy(run: Run) -> str:
     )
 
 
-def _is_fitted_table(run: Run, source: Any, reading: Reading) -> bool:
+def _is_fitted_table(run: Run, source: Any, reading: ReadOptions) -> bool:
     """Reads the source again, as `fit` read it. Columns may have been added at its end."""
     given = {key: value for key, value in dataclasses.asdict(reading).items() if value is not None}
     try:
@@ -100,7 +100,7 @@ def _is_fitted_table(run: Run, source: Any, reading: Reading) -> bool:
                 return False
         elif is_file(source):
             source.seek(0)
-        (reading,) = build_groups([Reading], run.reading | given)
+        (reading,) = build_groups([ReadOptions], run.reading | given)
         types = mapping(run.provenance.options.get("types") or {})
         with warnings.catch_warnings(action="ignore"):
             frame = load_table(source, reading, types=types, verbatim=(run.target.name,)).frame

@@ -12,7 +12,7 @@ from surefit.api.batch_check import BatchCheck
 from surefit.api.model import Model
 from surefit.errors import SurefitError, quoted
 from surefit.options.fields import fraction
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables.conforming import stream_rows
 from surefit.tables.rows import Rows
 
@@ -28,7 +28,7 @@ def kept_names(lists: Sequence[str]) -> list[str]:
 def prediction_frames(
     model: Model,
     data: Any,
-    reading: Reading,
+    reading: ReadOptions,
     keep: Sequence[str],
     proba: bool,
     interval: str | None,

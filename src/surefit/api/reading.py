@@ -6,7 +6,7 @@ import polars as pl
 
 from surefit.errors import SurefitError, did_you_mean
 from surefit.options.fields import build_groups, mapping
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables.columns import KINDS
 from surefit.tables.loading import find_column, load_table
 
@@ -40,7 +40,7 @@ def read(path: Any, *, types: dict[str, str] | None = None, **options: Any) -> p
     >>> surefit.read(file).row(0)
     (datetime.date(2024, 1, 31), '01067', 1234.5)
     """
-    (reading,) = build_groups([Reading], options)
+    (reading,) = build_groups([ReadOptions], options)
     kinds = _checked_types({} if types is None else types)
     frame = load_table(path, reading, types=kinds).frame
     for name in kinds:

@@ -7,7 +7,7 @@ from surefit.api.given_rows import read_with_labels
 from surefit.errors import SurefitError
 from surefit.explain.fairness import compare_groups
 from surefit.files import PathLike, check_writable
-from surefit.record.run import Run, Sample
+from surefit.record.run import RowSample, Run
 from surefit.report.page import write_report
 
 
@@ -29,7 +29,7 @@ def report_model(
         write_report(run, path)
         return
     batch, labels = read_with_labels(run, data, reading or {}, *([] if by is None else [str(by)]))
-    sample, groups = Sample(batch.rows.take(labels.positions), labels.y, labels.weight), None
+    sample, groups = RowSample(batch.rows.take(labels.positions), labels.y, labels.weight), None
     if by is not None:
         group, ordered = labels.structure.group, labels.structure.time is not None
         outcomes = run.outcomes(sample.y, run.outputs(sample.rows), sample.weight, group, ordered)

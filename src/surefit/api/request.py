@@ -10,25 +10,38 @@ from surefit.errors import SurefitError, warn
 from surefit.execution.journal import keeps_rows_unasked
 from surefit.methods.registry import BASELINE, get_method
 from surefit.options.fields import build_groups
-from surefit.options.groups import PENALTIES, Compute, Problem, Search, Validation
-from surefit.options.media import Media
-from surefit.options.reading import Reading
+from surefit.options.groups import (
+    PENALTIES,
+    ComputeOptions,
+    ProblemOptions,
+    SearchOptions,
+    ValidationOptions,
+)
+from surefit.options.media import MediaOptions
+from surefit.options.reading import ReadOptions
 from surefit.search.space import check_names
 
-GROUPS = (Problem, Validation, Search, Compute, Reading, Media)
+GROUPS = (
+    ProblemOptions,
+    ValidationOptions,
+    SearchOptions,
+    ComputeOptions,
+    ReadOptions,
+    MediaOptions,
+)
 # Strategies that settle what to try before they see any score.
 BLIND_STRATEGIES = ("auto", "grid", "random")
 _CHANGE_NO_TRIAL = ("budget", "trials", "bounds")
 
 
 @dataclass(frozen=True)
-class Request:
-    problem: Problem
-    validation: Validation
-    search: Search
-    compute: Compute
-    reading: Reading
-    media: Media
+class RunConfig:
+    problem: ProblemOptions
+    validation: ValidationOptions
+    search: SearchOptions
+    compute: ComputeOptions
+    reading: ReadOptions
+    media: MediaOptions
     # The options that were given, as JSON values.
     given: dict[str, Any]
 
@@ -53,12 +66,12 @@ class Request:
         return {n: as_json(v) for n, v in options.items() if n not in _CHANGE_NO_TRIAL}
 
 
-def parse_request(options: Mapping[str, Any]) -> Request:
+def parse_config(options: Mapping[str, Any]) -> RunConfig:
     given = {name: as_json(value) for name, value in options.items() if value is not None}
     problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
-    request = Request(problem, validation, search, compute, reading, media, given)
-    check_names(request.search)
-    for conflicts, message in _conflicts(request):
+    config = RunConfig(problem, validation, search, compute, reading, media, given)
+    check_names(config.search)
+    for conflicts, message in _conflicts(config):
         if conflicts:
             raise SurefitError(message)
     folder = compute.checkpoint
@@ -68,8 +81,8 @@ def parse_request(options: Mapping[str, Any]) -> Request:
             "will hold rows of the data, and rare words and levels. For one that does not, give "
             "keep_rows=False, which runs the trials again."
         )
-        return parse_request({**options, "keep_rows": True})
-    return request
+        return parse_config({**options, "keep_rows": True})
+    return config
 
 
 def as_json(value: Any) -> Any:
@@ -89,12 +102,12 @@ def as_json(value: Any) -> Any:
     return f"<{getattr(value, '__name__', type(value).__name__)}>"
 
 
-def _conflicts(request: Request) -> list[tuple[object, str]]:
-    problem, validation, search = request.problem, request.validation, request.search
+def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
+    problem, validation, search = config.problem, config.validation, config.search
     bbc, repeated = validation.protocol == "bbc", (validation.repeats or 1) > 1
     return [
         (
-            bbc and request.choose != "best",
+            bbc and config.choose != "best",
             'protocol="bbc" corrects only for picking the best candidate. Leave choose out.',
         ),
         (bbc and validation.test is not None, 'protocol="bbc" has no test rows. Leave test out.'),
@@ -120,8 +133,8 @@ def _conflicts(request: Request) -> list[tuple[object, str]]:
             'metric="cost" needs costs, such as {"bad": 5, "good": 1}.',
         ),
         (
-            request.choose in PENALTIES and validation.resample not in ("auto", "none"),
-            f'choose="{request.choose}" counts the training rows, which resample would change. '
+            config.choose in PENALTIES and validation.resample not in ("auto", "none"),
+            f'choose="{config.choose}" counts the training rows, which resample would change. '
             "Leave one of them out.",
         ),
         (

@@ -1,19 +1,19 @@
 """From the search's working state to the record's account of it."""
 
-from surefit.methods.shape import Shape
-from surefit.record.search_log import Entry, SearchLog
+from surefit.methods.shape import ProblemShape
+from surefit.record.search_log import LeaderboardEntry, SearchLog
 from surefit.search import leaderboard
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.choosing import Selection
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 
 
 def log_search(
     board: Board,
     selection: Selection,
-    shape: Shape,
-    plan: Plan,
+    shape: ProblemShape,
+    plan: SearchPlan,
     level: float,
     ended: str,
     trace: list[tuple[float, float]],
@@ -22,11 +22,11 @@ def log_search(
     plausible = leaderboard.not_shown_worse(board, level, plan.seed)
     simpler = leaderboard.much_simpler(board, plausible, shape)
 
-    def entry(attempt: Attempt) -> Entry:
+    def entry(attempt: Attempt) -> LeaderboardEntry:
         cv, low, high = attempt.partial_cv, None, None
         if attempt.score is not None:
             cv, low, high = leaderboard.cv_with_interval(attempt, board.objective, level)
-        return Entry(
+        return LeaderboardEntry(
             method=attempt.candidate.method,
             settings=leaderboard.shown_settings(attempt),
             status=attempt.status,

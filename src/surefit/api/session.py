@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from surefit.api.request import Request
+from surefit.api.request import RunConfig
 from surefit.execution.dataset import Dataset
 from surefit.execution.executor import Executor
 from surefit.execution.journal import Journal, open_journal
@@ -26,7 +26,7 @@ SMALL_CELLS = 60_000
 
 @dataclass(eq=False)
 class Session:
-    request: Request
+    config: RunConfig
     started: float
     progress: Progress
     resources: ExitStack
@@ -38,9 +38,9 @@ class Session:
         return self.interrupted
 
     def open_checkpoint(self, data_fingerprint: str, target: str) -> None:
-        if folder := self.request.compute.checkpoint:
-            identity = {"data": data_fingerprint, "target": target, **self.request.identity()}
-            search = self.request.search
+        if folder := self.config.compute.checkpoint:
+            identity = {"data": data_fingerprint, "target": target, **self.config.identity()}
+            search = self.config.search
             budget = math.inf if search.trials else search.budget
             self.journal = self.resources.enter_context(open_journal(folder, identity, budget))
 
@@ -49,9 +49,9 @@ class Session:
         is_small = len(dataset.rows) <= SMALL_ROWS and dataset.rows.values.size <= SMALL_CELLS
         with open_executor(
             dataset,
-            self.request.compute,
+            self.config.compute,
             journal=self.journal if journalled else None,
-            in_process=_is_brief(self.request) and is_small,
+            in_process=_is_brief(self.config) and is_small,
         ) as executor:
             self._executors.append(executor)
             try:
@@ -79,20 +79,20 @@ class Session:
 
 
 @contextmanager
-def open_session(request: Request, started: float | None = None) -> Iterator[Session]:
+def open_session(config: RunConfig, started: float | None = None) -> Iterator[Session]:
     started = time.monotonic() if started is None else started
-    resolve_device(request.compute.device)
-    if not _is_brief(request):
-        warm_up(request.compute)
+    resolve_device(config.compute.device)
+    if not _is_brief(config):
+        warm_up(config.compute)
     with ExitStack() as resources:
-        progress = resources.enter_context(open_progress(request.compute.progress))
+        progress = resources.enter_context(open_progress(config.compute.progress))
         # The workers have the cores. One thread also keeps sums in one order, whatever `jobs` is.
         resources.enter_context(limited_threads(1))
-        yield Session(request, started, progress, resources)
+        yield Session(config, started, progress, resources)
 
 
-def _is_brief(request: Request) -> bool:
-    search = request.search
-    if request.compute.jobs not in (None, 1):
+def _is_brief(config: RunConfig) -> bool:
+    search = config.search
+    if config.compute.jobs not in (None, 1):
         return False
     return search.trials <= BRIEF_TRIALS if search.trials else search.budget <= BRIEF_BUDGET

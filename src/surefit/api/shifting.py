@@ -8,7 +8,7 @@ from surefit.arrays import Floats
 from surefit.errors import SurefitError
 from surefit.options import values
 from surefit.options.fields import build_groups
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.stats import shift
 from surefit.tables.columns import Column
 from surefit.tables.conforming import read_rows
@@ -54,7 +54,7 @@ def shift_weights(
     >>> round(float(weights[80:].sum() / weights.sum()), 1)
     0.5
     """
-    (how,) = build_groups([Reading], reading)
+    (how,) = build_groups([ReadOptions], reading)
     table = load_table(data, how)
     available, everyone = table.frame.columns, np.arange(table.frame.height)
     unused = {find_column(name, available, "ignore") for name in values.columns(ignore)}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.api.study import Study
+from surefit.api.study import Problem
 from surefit.errors import SurefitError, warn
 from surefit.stats.claims import cautions
 from surefit.stats.metrics import Metric
@@ -27,7 +27,7 @@ _FROM_FIRST = {
 
 
 @dataclass(eq=False)
-class Record:
+class LearnerResult:
     """How one candidate fared."""
 
     name: str
@@ -41,9 +41,9 @@ class Record:
         return float(np.mean([metric.value(each) for each in self.rounds]))
 
 
-def standings(study: Study, folds: Folds, records: list[Record]) -> dict[str, Any]:
+def standings(problem: Problem, folds: Folds, records: list[LearnerResult]) -> dict[str, Any]:
     """The whole comparison, fit for JSON."""
-    metric, level, seed = study.metric, study.framing.level, study.request.validation.seed
+    metric, level, seed = problem.metric, problem.framing.level, problem.config.validation.seed
     failed = [record for record in records if record.failure is not None]
     if len(failed) == len(records):
         raise SurefitError(f'Every candidate failed. "{failed[0].name}": {failed[0].failure}')
@@ -67,13 +67,13 @@ def standings(study: Study, folds: Folds, records: list[Record]) -> dict[str, An
     from_first = {pair["first"]: pair for pair in pairs if pair["second"] == ranked[0].name}
     from_first[ranked[0].name] = {"difference": 0.0}
     plausible = [record for record, is_kept in zip(ranked, kept, strict=True) if is_kept]
-    for caution in cautions(rows, study.target.classes, "validation"):
+    for caution in cautions(rows, problem.target.classes, "validation"):
         warn(caution)
     return {
-        "source": study.table.name,
-        "target": study.target.name,
-        "task": study.target.task,
-        "rows": len(study.labels),
+        "source": problem.table.name,
+        "target": problem.target.name,
+        "task": problem.target.task,
+        "rows": len(problem.labels),
         "folds": folds.count,
         "repeats": len(ranked[0].rounds),
         "level": level,
@@ -87,7 +87,7 @@ def standings(study: Study, folds: Folds, records: list[Record]) -> dict[str, An
             for record in (*ranked, *failed)
         ],
         "pairs": pairs,
-        "notes": _notes(study, rows),
+        "notes": _notes(problem, rows),
     }
 
 
@@ -96,7 +96,7 @@ def _finite(figures: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entry(
-    record: Record, metric: Metric, level: float, pair: dict[str, Any], is_kept: bool
+    record: LearnerResult, metric: Metric, level: float, pair: dict[str, Any], is_kept: bool
 ) -> dict[str, Any]:
     risks = [metric.risk(each, level) for each in record.rounds]
     figures = np.mean([(r.estimate, r.low, r.high) for r in risks] or [(np.nan,) * 3], axis=0)
@@ -111,8 +111,8 @@ def _entry(
     }
 
 
-def _notes(study: Study, rows: Outcomes) -> list[str]:
-    metric, notes = study.metric, []
+def _notes(problem: Problem, rows: Outcomes) -> list[str]:
+    metric, notes = problem.metric, []
     if metric.surrogate != metric.name:
         notes.append(
             f'{metric.label} has no loss per row, so the p-values and "could be best" use '
@@ -121,7 +121,7 @@ def _notes(study: Study, rows: Outcomes) -> list[str]:
     if rows.ordered:
         notes.append("Each fold trains on the past, and ten blocks of time are the tests' units.")
     elif rows.group is not None:
-        notes.append(f'The groups of "{study.framing.group}" are kept whole, in folds and tests.')
+        notes.append(f'The groups of "{problem.framing.group}" are kept whole, in folds and tests.')
     notes.append(
         '"Could be best" means not shown to be worse, which is not the same as equally good. The '
         "p-values are corrected for testing every pair; each interval is for its own figure alone."

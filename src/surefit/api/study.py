@@ -10,13 +10,13 @@ import polars as pl
 
 from surefit.api import framing as framings
 from surefit.api.labelled import Labels, make_labels, outcomes_of
-from surefit.api.request import Request
+from surefit.api.request import RunConfig
 from surefit.arrays import Floats, Ints, Values
 from surefit.errors import SurefitError, SurefitWarning, warn
 from surefit.execution.limits import usable_memory
 from surefit.findings.finding import Finding
 from surefit.options.fields import names
-from surefit.options.values import OwnLoss, Span
+from surefit.options.values import TimeSpan, UserLoss
 from surefit.record.run import Framing
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
@@ -34,8 +34,8 @@ COPIES_IN_MEMORY = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    request: Request
+class Problem:
+    config: RunConfig
     table: Table
     target: Target
     # The columns that may become features, and the options that name them, as the table spells it.
@@ -50,14 +50,14 @@ class Study:
     def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
         return outcomes_of(labels, outputs, self.framing)
 
-    def without_cells(self) -> "Study":
+    def without_cells(self) -> "Problem":
         """Frees the table's memory for the search, once its rows have been encoded."""
         table = dataclasses.replace(self.table, frame=pl.DataFrame(), label_texts={})
         return dataclasses.replace(self, table=table)
 
     def split(self) -> tuple[Labels, Labels | None]:
         """The training rows, and the test rows where they come from this table."""
-        validation, labels = self.request.validation, self.labels
+        validation, labels = self.config.validation, self.labels
         if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
             return labels, None
         if validation.test is None:
@@ -71,14 +71,14 @@ class Study:
         return np.bincount(y) if self.target.classes else np.empty(0, dtype=int)
 
 
-def read_study(data: Any, target_name: Any, request: Request, has_test: bool = True) -> Study:
+def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool = True) -> Problem:
     """The columns that decide the split are typed by all rows, and the rest by training rows."""
-    problem = request.problem
-    deciding = (target_name, problem.group, problem.order_by, problem.weight)
+    options = config.problem
+    deciding = (target_name, options.group, options.order_by, options.weight)
     table = load_table(
         data,
-        request.reading,
-        types=problem.types or {},
+        config.reading,
+        types=options.types or {},
         verbatim=(str(target_name),),
         memory=usable_memory() // COPIES_IN_MEMORY,
         only=[str(name) for name in deciding if name is not None],
@@ -86,53 +86,53 @@ def read_study(data: Any, target_name: Any, request: Request, has_test: bool = T
     available = table.frame.columns
     name = find_column(target_name, available, "the target")
     _check_size(table.frame.height, table.name)
-    target = _target(table, name, request)
-    metric = framings.resolve_metric(problem, target)
+    target = _target(table, name, config)
+    metric = framings.resolve_metric(options, target)
     framing = Framing(
         metric=metric.name,
-        custom_metric=isinstance(problem.metric, OwnLoss),
-        level=request.validation.level,
-        positive=framings.positive_code(problem, target),
-        costs=framings.cost_matrix(problem.costs, target),
-        priors=framings.prior_shares(problem.priors, target),
-        **_special_columns(request, available, name),
+        custom_metric=isinstance(options.metric, UserLoss),
+        level=config.validation.level,
+        positive=framings.positive_code(options, target),
+        costs=framings.cost_matrix(options.costs, target),
+        priors=framings.prior_shares(options.priors, target),
+        **_special_columns(config, available, name),
     )
     y = encode_target(target_cells(table, target), target)
-    labels, remarks = make_labels(y, table.frame, target, framing, _gap(request, table, framing))
+    labels, remarks = make_labels(y, table.frame, target, framing, _gap(config, table, framing))
     _check_target(labels, target, metric, table.name)
     for remark in remarks:
         warn(remark)
-    unused = {name, framing.group, framing.weight, *_ignored(problem.ignore, available)}
-    study = Study(
-        request=request,
+    unused = {name, framing.group, framing.weight, *_ignored(options.ignore, available)}
+    problem = Problem(
+        config=config,
         table=table,
         target=target,
         inputs=tuple(column for column in available if column not in unused),
-        types={find_column(n, available, "types"): v for n, v in (problem.types or {}).items()},
+        types={find_column(n, available, "types"): v for n, v in (options.types or {}).items()},
         monotone={
-            find_column(n, available, "monotone"): v for n, v in (problem.monotone or {}).items()
+            find_column(n, available, "monotone"): v for n, v in (options.monotone or {}).items()
         },
         labels=labels,
         framing=framing,
         metric=metric,
         findings=tuple(Finding("rows_left_out", name, remark) for remark in remarks),
     )
-    training = study.split()[0] if has_test else labels
+    training = problem.split()[0] if has_test else labels
     typed = (name, framing.group, framing.order_by, framing.weight)
     rest = [column for column in available if column not in typed]
-    table = settle_types(table, rest, training.positions, request.reading, study.types)
+    table = settle_types(table, rest, training.positions, config.reading, problem.types)
     noted = (Finding(note.kind, note.column, note.message) for note in table.notes)
-    return dataclasses.replace(study, table=table, findings=(*noted, *study.findings))
+    return dataclasses.replace(problem, table=table, findings=(*noted, *problem.findings))
 
 
-def _target(table: Table, name: str, request: Request) -> Target:
+def _target(table: Table, name: str, config: RunConfig) -> Target:
     """A class that occurs only in a separate table of test rows is a class all the same."""
-    target = infer_target(table, name, framings.implied_task(request.problem))
-    test = request.validation.test
+    target = infer_target(table, name, framings.implied_task(config.problem))
+    test = config.validation.test
     if not target.classes or isinstance(test, float | None):
         return target
     with warnings.catch_warnings(action="ignore", category=SurefitWarning):
-        frame = load_table(test, request.reading, verbatim=(name,)).frame
+        frame = load_table(test, config.reading, verbatim=(name,)).frame
     own = target_cells(table, target)
     other = frame[find_column(name, frame.columns, "the test rows' target")]
     known = {str(label).strip().casefold() for label in target.classes}
@@ -144,10 +144,10 @@ def _target(table: Table, name: str, request: Request) -> Target:
     return dataclasses.replace(infer_target(both, name, "classification"), reason=target.reason)
 
 
-def _special_columns(request: Request, available: list[str], target: str) -> dict[str, Any]:
+def _special_columns(config: RunConfig, available: list[str], target: str) -> dict[str, Any]:
     special = {}
     for role in ("group", "order_by", "weight"):
-        if (given := getattr(request.problem, role)) is not None:
+        if (given := getattr(config.problem, role)) is not None:
             special[role] = find_column(given, available, role)
             if special[role] == target:
                 raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
@@ -160,9 +160,9 @@ def _ignored(given: tuple[str, ...], available: list[str]) -> list[str]:
     return [find_column(name, available, "ignore") for name in listed]
 
 
-def _gap(request: Request, table: Table, framing: Framing) -> float:
-    gap = request.validation.gap
-    if not isinstance(gap, Span):
+def _gap(config: RunConfig, table: Table, framing: Framing) -> float:
+    gap = config.validation.gap
+    if not isinstance(gap, TimeSpan):
         return gap or 0.0
     if framing.order_by and table.frame[framing.order_by].dtype.is_numeric():
         raise SurefitError(

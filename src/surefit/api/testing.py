@@ -1,4 +1,4 @@
-"""Measuring a frozen predictor: on the test rows, or by bias-corrected cross-validation."""
+"""Measuring the selected model: on the test rows, or by bias-corrected cross-validation."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.api.evaluation import metrics_for, risks_of
-from surefit.api.labelled import Labelled, Labels
-from surefit.api.material import Material
+from surefit.api.labelled import LabelledRows, Labels
+from surefit.api.material import TrainingData
 from surefit.api.sealing import shared_groups
-from surefit.api.study import Study
-from surefit.api.training import Frozen
+from surefit.api.study import Problem
+from surefit.api.training import SelectedModel
 from surefit.arrays import Floats
 from surefit.errors import warn
 from surefit.findings.finding import Finding
@@ -21,7 +21,7 @@ from surefit.stats.claims import cautions
 from surefit.stats.decisions import plug_in_decision
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
-from surefit.stats.risk import Risk, figure
+from surefit.stats.risk import Risk, format_figure
 
 MOST_BBC_CELLS = 20_000_000
 # Repeated rows get a figure of their own from this share of the test rows, if enough others remain.
@@ -33,7 +33,7 @@ UNTESTED_BASELINE = "Approximate interval for a constant, on the rows from which
 @dataclass(frozen=True, eq=False)
 class Measurement:
     # The rows measured on: the test rows, or under "bbc" those that cross-validation predicted.
-    on: Labelled
+    on: LabelledRows
     outcomes: Outcomes
     risks: dict[str, Risk]
     baseline_outputs: Floats
@@ -42,27 +42,32 @@ class Measurement:
     findings: tuple[Finding, ...] = ()
 
 
-def measure(study: Study, material: Material, frozen: Frozen, test: Labelled | None) -> Measurement:
-    train, level = material.train, study.framing.level
+def measure(
+    problem: Problem,
+    training_data: TrainingData,
+    selected: SelectedModel,
+    test: LabelledRows | None,
+) -> Measurement:
+    train, level = training_data.train, problem.framing.level
     if test is None:
-        on = Labelled(train.rows.take(frozen.scored), train.labels.take(frozen.scored))
-        outcomes = study.outcomes(on.labels, frozen.outputs.astype(float))
+        on = LabelledRows(train.rows.take(selected.scored), train.labels.take(selected.scored))
+        outcomes = problem.outcomes(on.labels, selected.outputs.astype(float))
     else:
-        on, outcomes = test, study.outcomes(test.labels, frozen.predictor.predict(test.rows))
-    outcomes = frozen.decision.applied(outcomes) if frozen.decision else outcomes
-    metrics = metrics_for(outcomes, study.metric)
-    risks = risks_of(outcomes, metrics, level) if test else _by_bbc(study, frozen, metrics)
-    remarks = cautions(outcomes, study.target.classes, "test" if test else "validation")
+        on, outcomes = test, problem.outcomes(test.labels, selected.predictor.predict(test.rows))
+    outcomes = selected.decision.applied(outcomes) if selected.decision else outcomes
+    metrics = metrics_for(outcomes, problem.metric)
+    risks = risks_of(outcomes, metrics, level) if test else _by_bbc(problem, selected, metrics)
+    remarks = cautions(outcomes, problem.target.classes, "test" if test else "validation")
     for remark in remarks:
         warn(remark)
-    baseline_outputs, baseline = _baseline(study, train.labels, on.labels)
+    baseline_outputs, baseline = _baseline(problem, train.labels, on.labels)
     baseline_risks = risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level)
     if test is None:
         baseline_risks = {
             name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
             for name, risk in baseline_risks.items()
         }
-    novel_risk, repeats = _novel(study, train, test, outcomes) if test else (None, ())
+    novel_risk, repeats = _novel(problem, train, test, outcomes) if test else (None, ())
     return Measurement(
         on=on,
         outcomes=outcomes,
@@ -72,7 +77,7 @@ def measure(study: Study, material: Material, frozen: Frozen, test: Labelled | N
         novel_risk=novel_risk,
         findings=(
             *repeats,
-            *shared_groups(study, train.labels, test),
+            *shared_groups(problem, train.labels, test),
             *(Finding("few_test_rows", None, remark) for remark in remarks),
         ),
     )
@@ -82,40 +87,44 @@ def _is_defined(metric: Metric, outcomes: Outcomes) -> bool:
     return bool(np.isfinite(metric.value(outcomes)))
 
 
-def _baseline(study: Study, train: Labels, on: Labels) -> tuple[Floats, Outcomes]:
+def _baseline(problem: Problem, train: Labels, on: Labels) -> tuple[Floats, Outcomes]:
     """The best constant for the training rows, and how it fares on others."""
-    outputs = study.framing.priors
+    outputs = problem.framing.priors
     if outputs is None:
-        outputs = best_constant(train.y, train.weight, len(study.target.classes), study.metric.name)
-    if study.target.classes:
+        outputs = best_constant(
+            train.y, train.weight, len(problem.target.classes), problem.metric.name
+        )
+    if problem.target.classes:
         outputs = np.maximum(outputs, 0.5 / len(train)) if outputs.min() == 0 else outputs
         outputs = outputs / outputs.sum()
     learnt, tested = (
-        study.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (train, on)
+        problem.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (train, on)
     )
-    return outputs, plug_in_decision(learnt, study.metric).applied(tested)
+    return outputs, plug_in_decision(learnt, problem.metric).applied(tested)
 
 
-def _by_bbc(study: Study, frozen: Frozen, metrics: list[Metric]) -> dict[str, Risk]:
+def _by_bbc(problem: Problem, selected: SelectedModel, metrics: list[Metric]) -> dict[str, Risk]:
     """Every path point that could have been picked is a column; long paths are thinned to fit."""
-    paths = [(a.path, a.scored.point) for a in frozen.board.usable() if a.path is not None]
-    stride = 1 + sum(len(path.points) for path, _ in paths) * frozen.outputs.size // MOST_BBC_CELLS
+    paths = [(a.path, a.scored.point) for a in selected.board.usable() if a.path is not None]
+    stride = (
+        1 + sum(len(path.points) for path, _ in paths) * selected.outputs.size // MOST_BBC_CELLS
+    )
     columns = [
         path.rounds(point)[0].astype(float)
         for path, best in paths
         for point in sorted({best, *range(0, len(path.points), stride)})
     ]
-    if clip := frozen.selection.clip:
+    if clip := selected.selection.clip:
         columns = [clip.predict(column) for column in columns]
-    validation, threshold = study.request.validation, study.request.problem.threshold
-    outcomes = frozen.board.objective.outcomes
+    validation, threshold = problem.config.validation, problem.config.problem.threshold
+    outcomes = selected.board.objective.outcomes
     return bbc_risks(
-        columns, outcomes, study.metric, metrics, validation.level, validation.seed, threshold
+        columns, outcomes, problem.metric, metrics, validation.level, validation.seed, threshold
     )
 
 
 def _novel(
-    study: Study, train: Labelled, test: Labelled, outcomes: Outcomes
+    problem: Problem, train: LabelledRows, test: LabelledRows, outcomes: Outcomes
 ) -> tuple[Risk | None, tuple[Finding, ...]]:
     repeats = repeats_earlier(test.rows, train.rows)
     if repeats.mean() < NOTABLE_REPEATS:
@@ -125,17 +134,17 @@ def _novel(
         if repeats.mean() < 0.5:
             return None, ()
         message += " The risk holds only if new rows will repeat old ones as often."
-        if not isinstance(study.request.validation.test, float | None):
+        if not isinstance(problem.config.validation.test, float | None):
             warn(f"{message} Check that the test table is not part of the training table.")
         return None, (Finding("repeated_test_rows", None, message),)
-    risk = study.metric.risk(outcomes.take(~repeats), study.framing.level)
+    risk = problem.metric.risk(outcomes.take(~repeats), problem.framing.level)
     claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
     estimate, low, high = (
-        figure(value, study.metric.is_share, risk.high - risk.low)
+        format_figure(value, problem.metric.is_share, risk.high - risk.low)
         for value in (risk.estimate, risk.low, risk.high)
     )
     message += (
-        f" On the other {(~repeats).sum():,}, the {study.metric.name.replace('_', ' ')} is "
+        f" On the other {(~repeats).sum():,}, the {problem.metric.name.replace('_', ' ')} is "
         f"{estimate} ({low} to {high}): expect that if new rows will not repeat old ones."
     )
     return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.api.material import Material
+from surefit.api.material import TrainingData
 from surefit.api.search_log import log_search
 from surefit.api.session import Session
-from surefit.api.study import Study
+from surefit.api.study import Problem
 from surefit.api.target_range import target_range
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError, warn
@@ -24,7 +24,7 @@ from surefit.search.board import Board
 from surefit.search.choosing import Selection, choose
 from surefit.search.latency import trim_to_latency
 from surefit.search.objective import Objective
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.refitting import refit
 from surefit.search.searching import search
 from surefit.search.space import make_arms
@@ -34,7 +34,7 @@ from surefit.tables.encoding import to_frame
 
 
 @dataclass(frozen=True, eq=False)
-class Frozen:
+class SelectedModel:
     """A predictor about which every choice has been made."""
 
     predictor: RowPredictor
@@ -45,57 +45,61 @@ class Frozen:
     outputs: Floats
     board: Board
     selection: Selection
-    plan: Plan
+    plan: SearchPlan
 
 
-def make_plan(study: Study, material: Material, session: Session, test_rows: int) -> Plan:
-    request = study.request
-    task = material.dataset.shape.task
-    if (request.choose, task) in (("cp", "binary"), ("cp", "multiclass")):
+def make_plan(
+    problem: Problem, training_data: TrainingData, session: Session, test_rows: int
+) -> SearchPlan:
+    config = problem.config
+    task = training_data.dataset.shape.task
+    if (config.choose, task) in (("cp", "binary"), ("cp", "multiclass")):
         raise SurefitError('choose="cp" is for a regression. For classes use "aic" or "bic".')
-    if request.choose == "srm" and task != "binary":
+    if config.choose == "srm" and task != "binary":
         raise SurefitError('choose="srm" is for two classes. Use "aic" or "bic".')
-    return Plan(
-        choose=request.choose,
-        protocol=request.validation.protocol,
-        strategy=request.search.strategy,
-        seed=request.validation.seed,
+    return SearchPlan(
+        choose=config.choose,
+        protocol=config.validation.protocol,
+        strategy=config.search.strategy,
+        seed=config.validation.seed,
         started=session.started,
-        budget=math.inf if request.search.trials else request.search.budget,
-        trials=request.search.trials,
-        repeats=request.validation.repeats,
-        latency=request.search.latency,
-        ordered=study.framing.order_by is not None,
+        budget=math.inf if config.search.trials else config.search.budget,
+        trials=config.search.trials,
+        repeats=config.validation.repeats,
+        latency=config.search.latency,
+        ordered=problem.framing.order_by is not None,
         rows_to_test=test_rows,
-        growth_at_refit=1 + test_rows / len(material.dataset.y),
+        growth_at_refit=1 + test_rows / len(training_data.dataset.y),
     )
 
 
-def train(study: Study, material: Material, session: Session, test_rows: int = 0) -> Frozen:
+def select_model(
+    problem: Problem, training_data: TrainingData, session: Session, test_rows: int = 0
+) -> SelectedModel:
     """`test_rows` is their number, so that time can be kept back for them."""
-    dataset, request = material.dataset, study.request
-    plan = make_plan(study, material, session, test_rows)
-    arms = make_arms(request.search, dataset.shape, plan.choose, bool(study.monotone))
+    dataset, config = training_data.dataset, problem.config
+    plan = make_plan(problem, training_data, session, test_rows)
+    arms = make_arms(config.search, dataset.shape, plan.choose, bool(problem.monotone))
     scored = dataset.folds.scored()
     placeholders = np.zeros((len(scored), max(1, dataset.shape.classes)))
-    outcomes = study.outcomes(material.train.labels.take(scored), placeholders)
-    cut = request.problem.threshold
-    objective = Objective(study.metric, outcomes, cut if isinstance(cut, float) else None)
+    outcomes = problem.outcomes(training_data.train.labels.take(scored), placeholders)
+    cut = config.problem.threshold
+    objective = Objective(problem.metric, outcomes, cut if isinstance(cut, float) else None)
     board = Board(objective, plan.blends)
     watcher = _Watcher(board, plan, session)
     earlier = session.journal.trials() if session.journal and not plan.trials else []
-    clip = target_range(study.target, material.train.labels, request.problem.bounds)
+    clip = target_range(problem.target, training_data.train.labels, config.problem.bounds)
     session.catch_interrupts()
     with session.executor(dataset) as executor:
         ended = search(
             dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
         )
         watcher()
-        selection = choose(board, dataset, plan, study.framing.level, max(1, executor.slots))
+        selection = choose(board, dataset, plan, problem.framing.level, max(1, executor.slots))
         if plan.refits and not dataset.folds.leave_one_out:
             _refit(selection, executor, plan, session)
     if plan.latency:
-        _trim(selection, material, plan.latency)
+        _trim(selection, training_data, plan.latency)
     if clip:
         selection.clip, selection.outputs = clip, clip.predict(selection.outputs)
     decision = None
@@ -103,13 +107,15 @@ def train(study: Study, material: Material, session: Session, test_rows: int = 0
         out_of_fold = dataclasses.replace(
             objective.outcomes, predicted=selection.outputs.astype(float)
         )
-        decision = choose_decision(out_of_fold, study.metric, request.problem.threshold)
+        decision = choose_decision(out_of_fold, problem.metric, config.problem.threshold)
     log = log_search(
-        board, selection, dataset.shape, plan, study.framing.level, ended, watcher.trace
+        board, selection, dataset.shape, plan, problem.framing.level, ended, watcher.trace
     )
     _warn_if_untried(log, bool(arms))
     predictor = selection.predictor()
-    return Frozen(predictor, decision, log, scored, selection.outputs, board, selection, plan)
+    return SelectedModel(
+        predictor, decision, log, scored, selection.outputs, board, selection, plan
+    )
 
 
 @dataclass(eq=False)
@@ -117,7 +123,7 @@ class _Watcher:
     """Shows the search's progress, and keeps a trace of it for the report."""
 
     board: Board
-    plan: Plan
+    plan: SearchPlan
     session: Session
     trace: list[tuple[float, float]] = dataclasses.field(default_factory=list)
     _refreshes: int = 0
@@ -152,7 +158,7 @@ class _Watcher:
         )
 
 
-def _refit(selection: Selection, executor: Executor, plan: Plan, session: Session) -> None:
+def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:
     """A member whose refit does not finish keeps the fold models that `choose` gave it."""
     seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1) + 0.02 * plan.budget
     seeds = range(plan.seed, plan.seed + 1)
@@ -167,13 +173,13 @@ def _refit(selection: Selection, executor: Executor, plan: Plan, session: Sessio
         )
 
 
-def _trim(selection: Selection, material: Material, latency: float) -> None:
-    columns, rows = material.columns, material.train.rows.take(slice(1))
+def _trim(selection: Selection, training_data: TrainingData, latency: float) -> None:
+    columns, rows = training_data.columns, training_data.train.rows.take(slice(1))
     row = to_frame(rows, columns).row(0, named=True) if columns else None
 
     def predict_one(predictor: RowPredictor) -> None:
         read = rows if row is None else read_rows(row, columns).rows
-        predictor.predict(embed(read, columns, material.embedders))
+        predictor.predict(embed(read, columns, training_data.embedders))
 
     trim_to_latency(selection, latency, predict_one)
 

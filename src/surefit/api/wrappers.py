@@ -20,13 +20,13 @@ from sklearn.utils.validation import (
 from surefit.api.fitting import fit
 from surefit.arrays import Floats, Values
 from surefit.errors import SurefitError
-from surefit.options.groups import Compute, Problem, Search, Validation
-from surefit.options.media import Media
+from surefit.options.groups import ComputeOptions, ProblemOptions, SearchOptions, ValidationOptions
+from surefit.options.media import MediaOptions
 from surefit.tables.loading import load_table
 
 _OPTIONS = {
     field.name: field.default
-    for group in (Problem, Validation, Search, Compute, Media)
+    for group in (ProblemOptions, ValidationOptions, SearchOptions, ComputeOptions, MediaOptions)
     for field in dataclasses.fields(group)
     if field.name != "task"
 }

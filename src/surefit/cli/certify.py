@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 
 @click.command("certify")
@@ -35,8 +35,8 @@ from surefit.options.reading import Reading
 @click.option("--level", metavar="P", type=float, help="The interval's level. Default: 0.95.")
 @click.option("--width", metavar="W", type=float, help="Also say how many rows this width needs.")
 @json_flag
-@option_flags(Reading)
-def command(data: str, as_json: bool, width: float | None, **flags: Any) -> None:
+@option_flags(ReadOptions)
+def certify_command(data: str, as_json: bool, width: float | None, **flags: Any) -> None:
     """Give an interval for the risk of any tool's predictions.
 
     DATA holds the truth and the predictions, for rows that played no part in training or choosing
@@ -45,12 +45,12 @@ def command(data: str, as_json: bool, width: float | None, **flags: Any) -> None
     from surefit.api.certification import certify_table
     from surefit.stats.metrics import get_metric
     from surefit.stats.planning import rows_needed
-    from surefit.stats.risk import figure
+    from surefit.stats.risk import format_figure
 
     risk = certify_table(data, given(flags))
     result, text = risk.to_dict(), str(risk)
     if risk.bound is not None:
-        bound = figure(risk.bound, get_metric(risk.metric).is_share, risk.high - risk.low)
+        bound = format_figure(risk.bound, get_metric(risk.metric).is_share, risk.high - risk.low)
         side = "least" if risk.higher_is_better else "most"
         text += f"\nOne-sided, at the same level: at {side} {bound}."
     if width is not None:

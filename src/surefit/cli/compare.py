@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.options.groups import Compute, Problem, Search, Validation
-from surefit.options.media import Media
-from surefit.options.reading import Reading
+from surefit.options.groups import ComputeOptions, ProblemOptions, SearchOptions, ValidationOptions
+from surefit.options.media import MediaOptions
+from surefit.options.reading import ReadOptions
 
 _OWN_HELP = ("methods", "trials", "budget", "test", "folds", "repeats")
 
@@ -29,15 +29,15 @@ _OWN_HELP = ("methods", "trials", "budget", "test", "folds", "repeats")
 @click.option("--report", metavar="HTML", help="Also write a report.")
 @json_flag
 @option_flags(
-    Problem,
-    Validation,
-    Search,
-    Compute,
-    Reading,
-    Media,
+    ProblemOptions,
+    ValidationOptions,
+    SearchOptions,
+    ComputeOptions,
+    ReadOptions,
+    MediaOptions,
     without=(*_OWN_HELP, "protocol", "checkpoint"),
 )
-def command(
+def compare_command(
     data: str, target: str, methods: str, report: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Cross-validate methods on shared folds, and say which could be the best."""

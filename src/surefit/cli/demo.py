@@ -25,7 +25,7 @@ def write_tumours(path: Path) -> None:
 
 @click.command("demo")
 @json_flag
-def command(as_json: bool) -> None:
+def demo_command(as_json: bool) -> None:
     """Tell malignant from benign tumours in real data that comes with scikit-learn.
 
     Writes demo.surefit and demo.html in the current folder.

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.options.groups import Compute, Problem, Validation
-from surefit.options.media import Media
-from surefit.options.reading import Reading
+from surefit.options.groups import ComputeOptions, ProblemOptions, ValidationOptions
+from surefit.options.media import MediaOptions
+from surefit.options.reading import ReadOptions
 
 _LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress")
 
@@ -23,8 +23,10 @@ _LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress
 )
 @click.option("--test", metavar="SHARE", help="Leave unseen the rows that fit would test on.")
 @json_flag
-@option_flags(Problem, Validation, Compute, Reading, Media, without=_LEFT_OUT)
-def command(data: str, target: str, method: str, as_json: bool, **flags: Any) -> None:
+@option_flags(
+    ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, MediaOptions, without=_LEFT_OUT
+)
+def diagnose_command(data: str, target: str, method: str, as_json: bool, **flags: Any) -> None:
     """Show whether more rows would help a method, and whether it fits too much or too little."""
     from surefit.api.diagnostics import diagnose
 

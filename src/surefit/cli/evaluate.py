@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 
 @click.command("evaluate")
@@ -15,8 +15,10 @@ from surefit.options.reading import Reading
     "--by", metavar="COL", help="Give the risk for each value of this column, and the gaps."
 )
 @json_flag
-@option_flags(Reading)
-def command(model_file: str, data: str, by: str | None, as_json: bool, **flags: Any) -> None:
+@option_flags(ReadOptions)
+def evaluate_command(
+    model_file: str, data: str, by: str | None, as_json: bool, **flags: Any
+) -> None:
     """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
     from surefit.api.model import load
     from surefit.record.views import risks_dict

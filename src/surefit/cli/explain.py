@@ -6,7 +6,7 @@ import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 
 @click.command("explain")
@@ -20,8 +20,8 @@ from surefit.options.reading import Reading
 @click.option("--fixed", metavar="COLS", help="Columns that --what-if must leave alone.")
 @click.option("--to", metavar="VALUE", help="The class or number that --what-if must reach.")
 @json_flag
-@option_flags(Reading)
-def command(
+@option_flags(ReadOptions)
+def explain_command(
     model_file: str,
     data: str | None,
     rows: str | None,
@@ -47,7 +47,7 @@ def command(
         )
 
     from surefit.api import explanation_views as views
-    from surefit.api.given_rows import Given
+    from surefit.api.given_rows import GivenRows
     from surefit.record.file import read_model
 
     run, reading = read_model(model_file), given(flags)
@@ -56,7 +56,7 @@ def command(
     elif not by_row:
         view = views.importance_view(run, data, reading)
     elif what_if:
-        view = views.what_if_view(Given.read(run, data, reading), rows, fixed, to)
+        view = views.what_if_view(GivenRows.read(run, data, reading), rows, fixed, to)
     else:
-        view = views.rows_view(Given.read(run, data, reading), rows, label)
+        view = views.rows_view(GivenRows.read(run, data, reading), rows, label)
     show(view, as_json)

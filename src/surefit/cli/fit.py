@@ -8,9 +8,9 @@ import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
 from surefit.files import check_outputs
-from surefit.options.groups import Compute, Problem, Search, Validation
-from surefit.options.media import Media
-from surefit.options.reading import Reading
+from surefit.options.groups import ComputeOptions, ProblemOptions, SearchOptions, ValidationOptions
+from surefit.options.media import MediaOptions
+from surefit.options.reading import ReadOptions
 
 
 @click.command("fit")
@@ -21,8 +21,10 @@ from surefit.options.reading import Reading
 )
 @click.option("--report", metavar="HTML", help="Also write the report.")
 @json_flag
-@option_flags(Search, Problem, Validation, Compute, Reading, Media)
-def command(
+@option_flags(
+    SearchOptions, ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, MediaOptions
+)
+def fit_command(
     data: str, target: str, output: str | None, report: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Find the best predictor of a column that the time allows, test it, and save it.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @click.command("methods")
 @click.argument("name", required=False)
 @json_flag
-def command(name: str | None, as_json: bool) -> None:
+def methods_command(name: str | None, as_json: bool) -> None:
     """List the methods, or the settings of the one called NAME."""
     from surefit.methods.registry import all_methods, get_method
     from surefit.report.summary import aligned

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, json_flag, option_flags, show
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 LOSS_HAS_RISEN, DRIFT_ONLY = 3, 4
 
@@ -15,8 +15,10 @@ LOSS_HAS_RISEN, DRIFT_ONLY = 3, 4
 @click.argument("data")
 @click.option("--state", metavar="FILE", help="Carries the loss test from batch to batch.")
 @json_flag
-@option_flags(Reading)
-def command(model_file: str, data: str, state: str | None, as_json: bool, **flags: Any) -> None:
+@option_flags(ReadOptions)
+def monitor_command(
+    model_file: str, data: str, state: str | None, as_json: bool, **flags: Any
+) -> None:
     """Check new rows for drift and, if they have the target, for a rise in the loss.
 
     Exits with 3 if the loss has risen, with 4 if there is drift only, and with 0 if all is well.

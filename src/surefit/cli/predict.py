@@ -6,7 +6,7 @@ import click
 
 from surefit.cli.flags import given, option_flags
 from surefit.options.fields import build_groups
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 
 @click.command("predict")
@@ -26,8 +26,8 @@ from surefit.options.reading import Reading
     is_flag=True,
     help="Go on although a column that matters is empty, or on another scale than in training.",
 )
-@option_flags(Reading)
-def command(
+@option_flags(ReadOptions)
+def predict_command(
     model: str,
     data: str,
     output: str | None,
@@ -44,7 +44,7 @@ def command(
     from surefit.phrasing import counted
     from surefit.tables.writing import write_table
 
-    (reading,) = build_groups([Reading], given(flags))
+    (reading,) = build_groups([ReadOptions], given(flags))
     file = None if output == "-" else output
     check_outputs([file], [model, data])
     kept = kept_names(keep)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from surefit.cli.flags import given, option_flags
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 
 
 @click.command("report")
@@ -14,8 +14,8 @@ from surefit.options.reading import Reading
 @click.option("-o", "--output", metavar="HTML", help="Default: the model's name, ending in .html.")
 @click.option("--data", metavar="DATA", help="Labelled rows to compute the explanations on.")
 @click.option("--by", metavar="COL", help="With --data: the risk for each value of this column.")
-@option_flags(Reading)
-def command(
+@option_flags(ReadOptions)
+def report_command(
     model_file: str, output: str | None, data: str | None, by: str | None, **flags: Any
 ) -> None:
     """Write a model's report: one HTML file that works offline."""

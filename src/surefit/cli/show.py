@@ -17,7 +17,7 @@ MOST_COEFFICIENTS = 40
 @click.argument("model_file", metavar="MODEL")
 @click.option("--all", "everything", is_flag=True, help="List every candidate and coefficient.")
 @json_flag
-def command(model_file: str, everything: bool, as_json: bool) -> None:
+def show_command(model_file: str, everything: bool, as_json: bool) -> None:
     """Print a model's summary, risks and leaderboard, and any coefficients or rules."""
     from surefit.api.model import load
     from surefit.report.listings import leaderboard_text

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from surefit.arrays import Floats, Values
 from surefit.errors import SurefitError, did_you_mean
-from surefit.estimators.densities.curves import Histograms
-from surefit.estimators.densities.marginals import Labels, Moments
-from surefit.estimators.densities.mixed import DiscreteTallies, Kinds
+from surefit.estimators.densities.curves import ClassHistograms
+from surefit.estimators.densities.marginals import ClassLabels, Moments
+from surefit.estimators.densities.mixed import DiscreteCounts, FeatureKinds
 from surefit.estimators.fit_inputs import checked_weights, classes_and_codes, require_number
-from surefit.predictors.naive_bayes import Evidence
+from surefit.predictors.naive_bayes import Likelihood
 
 _KNOTS = 2048
 _CHECKS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -29,7 +29,7 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
     smoothing: float
 
     @abstractmethod
-    def _densities(self, X: Floats, columns: Sequence[int], labels: Labels) -> Evidence: ...
+    def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood: ...
 
     def _check_parameters(self) -> None:
         require_number("smoothing", self.smoothing)
@@ -39,8 +39,8 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         self._check_parameters()
         X, y = validate_data(self, X, y, **_CHECKS)
         self.classes_, codes = classes_and_codes(y)
-        labels = Labels(codes, checked_weights(sample_weight, len(y)), len(self.classes_))
-        tallies = DiscreteTallies(X, self._kinds(X), labels)
+        labels = ClassLabels(codes, checked_weights(sample_weight, len(y)), len(self.classes_))
+        tallies = DiscreteCounts(X, self._kinds(X), labels)
         densities = self._densities(X, tallies.continuous, labels) if tallies.continuous else None
         self.class_prior_ = np.exp(labels.log_priors)
         self._predictor = tallies.predictor(self.smoothing, densities)
@@ -63,7 +63,7 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         labels: Values = self.classes_[codes]
         return labels
 
-    def _kinds(self, X: Floats) -> Kinds:
+    def _kinds(self, X: Floats) -> FeatureKinds:
         categories, counts = self._positions("categories"), self._positions("counts")
         if set(categories) & set(counts):
             raise SurefitError("A column is in both `categories` and `counts`; keep it in one.")
@@ -72,7 +72,7 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
                 "A column in `counts` has a negative value; take it out of `counts`."
             )
         numbers = sorted(set(range(X.shape[1])) - {*categories, *counts})
-        return Kinds(numbers, categories, [counts] if counts else [])
+        return FeatureKinds(numbers, categories, [counts] if counts else [])
 
     def _positions(self, parameter: str) -> list[int]:
         given = getattr(self, parameter)
@@ -141,7 +141,7 @@ class MixedNaiveBayes(_NaiveBayes):
         super()._check_parameters()
         require_number("added_variance", self.added_variance)
 
-    def _densities(self, X: Floats, columns: Sequence[int], labels: Labels) -> Evidence:
+    def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood:
         return Moments(X, columns, labels).evidence(self.added_variance)
 
 
@@ -196,8 +196,8 @@ class KernelNaiveBayes(_NaiveBayes):
         if self.bandwidth is not None:
             require_number("bandwidth", self.bandwidth, positive=True)
 
-    def _densities(self, X: Floats, columns: Sequence[int], labels: Labels) -> Evidence:
-        histograms = Histograms(X, columns, labels, _KNOTS)
+    def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood:
+        histograms = ClassHistograms(X, columns, labels, _KNOTS)
         bandwidths = histograms.usual_bandwidths()
         if self.bandwidth is not None:
             bandwidths = np.full_like(bandwidths, self.bandwidth)

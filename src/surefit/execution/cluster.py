@@ -19,7 +19,7 @@ from surefit.execution.dataset import Dataset
 from surefit.execution.executor import Executor, Job, Runner
 from surefit.execution.journal import Journal
 from surefit.execution.limits import usable_cores
-from surefit.execution.member import LEFT, Member
+from surefit.execution.member import LEFT, DaskWorker
 from surefit.execution.parcels import Parcel
 from surefit.execution.scheduler import DASK_ERRORS, check_workers, connect, least_memory_per_slot
 from surefit.execution.slot import Slot, WorkerLostError
@@ -43,7 +43,7 @@ class ClusterExecutor(Executor):
         # By number, so that a trial whose worker was lost goes back to the front.
         self._queue: PriorityQueue[tuple[float, Job | None]] = PriorityQueue()
         self._last_number = self._last_called_off = self._last_announced = -1
-        self._members: dict[str, Member] = {}
+        self._members: dict[str, DaskWorker] = {}
         self._refused: set[str] = set()
         self._notices: list[str] = []
         self._local_slots = 0
@@ -103,7 +103,7 @@ class ClusterExecutor(Executor):
         next_kill = min((job.kill_at for job in unfinished), default=math.inf)
         super()._advance(max(0.0, min(seconds, next_kill - now)))
 
-    def _present(self) -> list[Member]:
+    def _present(self) -> list[DaskWorker]:
         return [member for member in list(self._members.values()) if not member.is_gone]
 
     def _admit_first_workers(self) -> None:
@@ -138,15 +138,15 @@ class ClusterExecutor(Executor):
                 _start(member.leave)
         known = self._refused | {member.address for member in self._present()}
         for address in roll.keys() - known:
-            self._members[address] = Member(self._client, address, roll[address])
+            self._members[address] = DaskWorker(self._client, address, roll[address])
             _start(self._admit, self._members[address], is_checked)
 
-    def _admit(self, member: Member, is_checked: bool) -> None:
+    def _admit(self, member: DaskWorker, is_checked: bool) -> None:
         try:
             if not is_checked:
                 check_workers(self._client, [member.address])
             with self._transfers:
-                member.supply(remote.Shipment(self._name, *self._work))
+                member.supply(remote.RemoteData(self._name, *self._work))
         except DASK_ERRORS as error:
             if not member.is_gone:
                 self._refused.add(member.address)
@@ -168,7 +168,7 @@ class ClusterExecutor(Executor):
             elif job.outcome is None:
                 return int(number), job
 
-    def _tend(self, member: Member) -> None:
+    def _tend(self, member: DaskWorker) -> None:
         while queued := self._next_job():
             if member.is_gone or self._client.status != "running":
                 self._queue.put(queued)
@@ -177,7 +177,7 @@ class ClusterExecutor(Executor):
             self._run_on(member, *queued)
             del queued
 
-    def _run_on(self, member: Member, number: int, job: Job) -> None:
+    def _run_on(self, member: DaskWorker, number: int, job: Job) -> None:
         try:
             self._finish(job, member.run(number, job))
         except DASK_ERRORS as error:

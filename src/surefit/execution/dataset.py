@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from surefit.arrays import Floats, Values
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.tables.columns import FEWEST_SHARING, Column
 from surefit.tables.rows import Rows
 from surefit.validation.folds import Folds
@@ -16,7 +16,7 @@ class Dataset:
     y: Values
     weight: Floats | None
     folds: Folds
-    shape: Shape
+    shape: ProblemShape
     # The share of each class where the model will be used, if not as in the data.
     priors: Floats | None = None
     # 1 or -1, by column name.

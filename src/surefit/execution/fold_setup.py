@@ -12,7 +12,7 @@ from surefit.execution.resampling import oversample, undersample
 from surefit.features.fitting import fit_features
 from surefit.features.recipe import Recipe
 from surefit.features.transform import Transform
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import Floor, Reweigh, Untransform
 from surefit.tables.rows import Rows
@@ -24,7 +24,7 @@ FEWEST_SAMPLED_ROWS = 50
 @dataclass(frozen=True)
 class FoldSetup:
     transform: Transform
-    training: Training
+    training: FoldData
     # Applied in order to the method's outputs.
     links: tuple[Predictor, ...]
 
@@ -64,7 +64,7 @@ def set_up(
     if dataset.shape.classes:
         links += _reweighing(dataset, train, present, np.bincount(y, weight).astype(float))
         weight_valid = _as_trained(dataset, train, valid, y, present, weight_valid)
-    training = Training(
+    training = FoldData(
         x=x,
         y=y,
         weight=weight,

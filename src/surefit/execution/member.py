@@ -9,7 +9,7 @@ from operator import methodcaller
 from typing import Any
 
 from surefit.execution.executor import Job
-from surefit.execution.remote import Shipment
+from surefit.execution.remote import RemoteData
 from surefit.execution.scheduler import DASK_ERRORS
 from surefit.execution.slot import WorkerLostError
 from surefit.execution.trial import TrialResult
@@ -17,7 +17,7 @@ from surefit.execution.trial import TrialResult
 LEFT = "left the cluster"
 
 
-class Member:
+class DaskWorker:
     """Every task is pinned to this worker, beside its one copy of the data."""
 
     def __init__(self, client: Any, address: str, slots: int) -> None:
@@ -28,7 +28,7 @@ class Member:
         self._futures: set[Any] = set()
         self._lock = threading.Lock()
 
-    def supply(self, shipment: Shipment) -> None:
+    def supply(self, shipment: RemoteData) -> None:
         self._data = self._client.scatter(shipment, workers=[self.address], hash=False)
         self._call("unpack", self.slots)
         self.is_ready = True

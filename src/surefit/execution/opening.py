@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from surefit.execution.limits import usable_cores, usable_memory
 from surefit.execution.workers import can_start_workers, idle_workers, start_workers
-from surefit.options.groups import Compute
+from surefit.options.groups import ComputeOptions
 
 if TYPE_CHECKING:
     from surefit.execution.dataset import Dataset
@@ -19,7 +19,7 @@ _TINY_CELLS = 50_000
 _WORKER_BYTES = 300 << 20
 
 
-def warm_up(compute: Compute) -> None:
+def warm_up(compute: ComputeOptions) -> None:
     """Start the workers, without waiting: they import their libraries while the data is read."""
     slots = _slots(compute)
     if compute.cluster is None and slots > 1 and can_start_workers():
@@ -30,7 +30,7 @@ def warm_up(compute: Compute) -> None:
 
 def open_executor(
     dataset: "Dataset",
-    compute: Compute,
+    compute: ComputeOptions,
     *,
     journal: "Journal | None" = None,
     in_process: bool = False,
@@ -51,7 +51,7 @@ def open_executor(
     return executor
 
 
-def _slots(compute: Compute) -> int:
+def _slots(compute: ComputeOptions) -> int:
     if compute.jobs:
         return compute.jobs
     return max(1, min(usable_cores(), idle_workers() + usable_memory() // _WORKER_BYTES))

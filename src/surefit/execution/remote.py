@@ -36,7 +36,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-class Shipment:
+class RemoteData:
     """The data of one run, as one Dask worker holds it. When Dask lets it go, all is freed."""
 
     def __init__(self, name: str, dataset: Dataset, run: Runner) -> None:
@@ -44,7 +44,7 @@ class Shipment:
         self._site: _Site | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shipment, (self._name, self._dataset, self._run)
+        return RemoteData, (self._name, self._dataset, self._run)
 
     def unpack(self, slots: int) -> None:
         start_workers(slots)

@@ -16,7 +16,7 @@ from surefit.methods.base import Method
 from surefit.methods.preprocessing import adjusted
 from surefit.methods.registry import BASELINE, get_method
 from surefit.methods.settings import Settings
-from surefit.methods.training import Clock, Path
+from surefit.methods.training import Clock, FittedPath
 from surefit.predictors.base import RowPredictor
 from surefit.predictors.composite import Chain, Pipeline
 from surefit.validation.folds import LEAVE_ONE_OUT, REFIT, RESUBSTITUTION
@@ -105,7 +105,9 @@ class _Fit:
         )
         return dataclasses.replace(setup, training=training)
 
-    def _result(self, number: int, setup: FoldSetup, path: Path, seconds: float) -> FoldResult:
+    def _result(
+        self, number: int, setup: FoldSetup, path: FittedPath, seconds: float
+    ) -> FoldResult:
         kept = slice(None if self.trial.last_point is None else self.trial.last_point + 1)
         predictors: list[RowPredictor] = []
         predictions = []

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from surefit.arrays import Floats
-from surefit.codec import plain
+from surefit.codec import storable
 from surefit.predictors.base import RowPredictor
 
 
-@plain("candidate")
+@storable("candidate")
 class Candidate:
     """A method with the settings that depart from its defaults."""
 
@@ -22,7 +22,7 @@ class Candidate:
         return json.dumps([self.method, self.settings], sort_keys=True)
 
 
-@plain("trial")
+@storable("trial")
 class Trial:
     """A candidate on some folds. With the `Dataset`, it alone decides the result."""
 
@@ -41,7 +41,7 @@ class Trial:
         return json.dumps([self.candidate.key, self.folds, self.share, self.last_point, self.seed])
 
 
-@plain("fold_result")
+@storable("fold_result")
 class FoldResult:
     """One fold's path. The fields mean what they do in `Path`."""
 
@@ -58,7 +58,7 @@ class FoldResult:
     vc_dimensions: tuple[float, ...] | None = None
 
 
-@plain("trial_result")
+@storable("trial_result")
 class TrialResult:
     """The folds of a trial, or why there are none."""
 

@@ -11,13 +11,13 @@ from surefit.predictors.base import Predictor, RowPredictor
 from surefit.predictors.booster import Booster
 from surefit.predictors.composite import Blend, Chain, Pipeline, SideBySide
 from surefit.predictors.linear import Linear
-from surefit.predictors.links import Calibrate, Floor, Pool, Rescale, Reweigh
+from surefit.predictors.links import Calibrate, Floor, Rescale, Reweigh, StackingHead
 from surefit.predictors.oblivious import ObliviousTrees
 from surefit.tables.rows import Rows
 
 
 @dataclass(frozen=True)
-class Sums:
+class AdditiveScores:
     """Scores as `base` (scores,) plus `shares` (rows, columns, scores).
 
     Under the link "probabilities" there is a score for every class, even if there are only two.
@@ -26,8 +26,8 @@ class Sums:
     shares: Floats
     base: Floats
 
-    def then(self, factor: float, offset: Floats | float) -> "Sums":
-        return Sums(factor * self.shares, factor * self.base + offset)
+    def then(self, factor: float, offset: Floats | float) -> "AdditiveScores":
+        return AdditiveScores(factor * self.shares, factor * self.base + offset)
 
 
 def additive_link(predictor: RowPredictor) -> str | None:
@@ -55,14 +55,14 @@ def _keeps_sums(step: Predictor, link: str) -> bool:
     if isinstance(step, Reweigh):
         return link == "probabilities" and len(step.present) == len(step.factors)
     kinds = {
-        "identity": (Rescale, Floor, Pool),
+        "identity": (Rescale, Floor, StackingHead),
         "exp": (Floor,),
-        "probabilities": (Calibrate, Pool),
+        "probabilities": (Calibrate, StackingHead),
     }
     return isinstance(step, kinds.get(link, ()))
 
 
-def exact_sums(predictor: RowPredictor, rows: Rows, usual: Rows) -> Sums:
+def exact_sums(predictor: RowPredictor, rows: Rows, usual: Rows) -> AdditiveScores:
     """For a predictor that has an `additive_link`. It overlooks floors, which the caller checks."""
     if isinstance(predictor, Pipeline):
         return _core_sums(predictor, rows, usual)
@@ -70,7 +70,7 @@ def exact_sums(predictor: RowPredictor, rows: Rows, usual: Rows) -> Sums:
         return _weighted(predictor.members, np.array(predictor.weights), rows, usual)
     assert isinstance(predictor, Chain)
     first, step = predictor.first, predictor.then
-    if isinstance(step, Pool):
+    if isinstance(step, StackingHead):
         members = first.members if isinstance(first, SideBySide) else (first,)
         return _weighted(members, step.weights, rows, usual).then(1.0, step.offsets)
     sums = exact_sums(first, rows, usual)
@@ -83,15 +83,17 @@ def exact_sums(predictor: RowPredictor, rows: Rows, usual: Rows) -> Sums:
     return sums
 
 
-def _weighted(members: tuple[RowPredictor, ...], weights: Floats, rows: Rows, usual: Rows) -> Sums:
+def _weighted(
+    members: tuple[RowPredictor, ...], weights: Floats, rows: Rows, usual: Rows
+) -> AdditiveScores:
     total = exact_sums(members[0], rows, usual).then(weights[0], 0.0)
     for member, weight in zip(members[1:], weights[1:], strict=True):
         sums = exact_sums(member, rows, usual)
-        total = Sums(total.shares + weight * sums.shares, total.base + weight * sums.base)
+        total = AdditiveScores(total.shares + weight * sums.shares, total.base + weight * sums.base)
     return total
 
 
-def _core_sums(pipeline: Pipeline, rows: Rows, usual: Rows) -> Sums:
+def _core_sums(pipeline: Pipeline, rows: Rows, usual: Rows) -> AdditiveScores:
     core, x = pipeline.core, pipeline.transform.apply(rows)
     owners = _owners(pipeline.transform, rows.values.shape[1])
     assert isinstance(core, Linear | Booster | ObliviousTrees)
@@ -111,7 +113,7 @@ def _core_sums(pipeline: Pipeline, rows: Rows, usual: Rows) -> Sums:
         base = np.array([found[0, -1] for found in by_score])
     if core.link == "probabilities" and len(base) == 1:
         shares, base = [np.zeros_like(shares[0]), *shares], np.append(0.0, base)
-    return Sums(np.stack(shares, axis=2), base)
+    return AdditiveScores(np.stack(shares, axis=2), base)
 
 
 def _owners(transform: Transform, width: int) -> Any:

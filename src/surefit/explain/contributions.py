@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.explain.additive import Sums, additive_link, exact_sums
+from surefit.explain.additive import AdditiveScores, additive_link, exact_sums
 from surefit.explain.background import usual_rows
 from surefit.explain.probing import Probe
 from surefit.explain.shapley import sampled_shares
@@ -81,7 +81,7 @@ def _scales(run: Run, link: str, explained: Ints) -> list[str]:
     return [_SCALES[link].format(names[output]) for output in explained]
 
 
-def _on_scale(run: Run, sums: Sums, link: str, explained: Ints) -> Contributions:
+def _on_scale(run: Run, sums: AdditiveScores, link: str, explained: Ints) -> Contributions:
     scores = len(sums.base)
     if link == "probabilities":
         # Scores count only against each other. With two classes, twice the excess is the log-odds.

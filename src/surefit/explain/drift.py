@@ -13,8 +13,8 @@ import numpy as np
 from surefit.arrays import Bools, Floats, Ints
 from surefit.record.reference import (
     MISSING,
+    DriftReference,
     Histograms,
-    Reference,
     column_quantities,
     output_quantities,
 )
@@ -27,7 +27,7 @@ LEAST_PSI = 0.1
 
 
 @dataclass(frozen=True)
-class Shift:
+class ColumnDrift:
     """`p_value` is corrected for every test made on the batch. `missing` is before, then now."""
 
     psi: float
@@ -39,13 +39,13 @@ class Shift:
         return self.p_value <= FALSE_ALARMS and self.psi >= LEAST_PSI
 
 
-def shifts(
-    reference: Reference,
+def column_drifts(
+    reference: DriftReference,
     columns: tuple[Column, ...],
     rows: Rows,
     outputs: Floats,
     group_size: float = 1.0,
-) -> tuple[list[Shift], Shift]:
+) -> tuple[list[ColumnDrift], ColumnDrift]:
     """The shift of each column, and that of the predictions.
 
     Rows in groups of `group_size` are tested as if each group were one row.
@@ -64,14 +64,16 @@ def shifts(
     p_values = _holm(_p_values(_divided(old, old_size), _divided(new, group_size), ordered))
     missing = [counts[:, MISSING] / np.maximum(counts.sum(axis=1), 1) for counts in (old, new)]
     found = [
-        Shift(float(psi), float(p_value), (float(before), float(now)))
+        ColumnDrift(float(psi), float(p_value), (float(before), float(now)))
         for psi, p_value, before, now in zip(_psi(old, new), p_values, *missing, strict=True)
     ]
     return found[: len(columns)], max(found[len(columns) :], key=lambda s: (s.drifted, s.psi))
 
 
 def _tallies(histograms: Histograms, quantities: Iterable[tuple[Floats, bool]]) -> Ints:
-    counts = [histograms.tally(position, values) for position, (values, _) in enumerate(quantities)]
+    counts = [
+        histograms.bincount(position, values) for position, (values, _) in enumerate(quantities)
+    ]
     return np.array(counts, dtype=np.int64).reshape(histograms.counts.shape)
 
 

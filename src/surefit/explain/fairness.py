@@ -17,7 +17,7 @@ from surefit.phrasing import counted
 from surefit.record.run import Run
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
-from surefit.stats.risk import Risk, figure, finite_or_none
+from surefit.stats.risk import Risk, finite_or_none, format_figure
 
 if TYPE_CHECKING:
     import polars as pl
@@ -105,7 +105,9 @@ class GroupEvaluation:
         def figures(found: Risk | Gap) -> list[str]:
             width = found.high - found.low
             numbers = (found.estimate, found.low, found.high)
-            estimate, low, high = (figure(number, metric.is_share, width) for number in numbers)
+            estimate, low, high = (
+                format_figure(number, metric.is_share, width) for number in numbers
+            )
             return [estimate, f"{low} to {high}"]
 
         lines = []

@@ -13,8 +13,8 @@ from surefit.explain.background import usual_rows
 from surefit.explain.probing import Probe
 from surefit.phrasing import counted
 from surefit.record.importance import ColumnImportance, Importance
-from surefit.record.run import Run, Sample
-from surefit.stats.approximate import Spread, hull
+from surefit.record.run import RowSample, Run
+from surefit.stats.approximate import LinearisedEstimate, hull
 from surefit.stats.metrics import Metric, get_metric
 from surefit.stats.outcomes import Outcomes
 from surefit.tables.rows import Rows
@@ -34,7 +34,7 @@ MEMORISED = "so a column that it merely memorised can seem to matter"
 class Evidence:
     """Labelled rows to measure on, and what a reader must know of them."""
 
-    sample: Sample
+    sample: RowSample
     noun: str
     group: Ints | None = None
     remark: str = ""
@@ -44,7 +44,7 @@ class Evidence:
 
 
 def permutation_importance(
-    run: Run, sample: Sample | None = None, *, seconds: float = 10.0, group: Ints | None = None
+    run: Run, sample: RowSample | None = None, *, seconds: float = 10.0, group: Ints | None = None
 ) -> Importance:
     """`seconds` is a rough cap on the work. `group` gives a code for each row of `sample`."""
     if sample is not None and len(sample.y) < 2:
@@ -88,9 +88,11 @@ def measure_importance(
     for position in _likeliest_columns(rows, intact.predicted)[:most]:
         if time.monotonic() > deadline:
             break
-        spread = _worsening(probe, rows, position, donors, intact, metric)
-        ends = _interval(spread, run.framing.level, len(table) < MOST_BOOTSTRAPPED)
-        table.append(ColumnImportance(run.columns[position].name, float(spread.estimate), *ends))
+        linearised = _worsening(probe, rows, position, donors, intact, metric)
+        ends = _interval(linearised, run.framing.level, len(table) < MOST_BOOTSTRAPPED)
+        table.append(
+            ColumnImportance(run.columns[position].name, float(linearised.estimate), *ends)
+        )
     table.sort(key=lambda line: -(line.importance or 0))
     note = (
         f"Importance is how much the metric ({metric.label}) worsens when a column is shuffled, "
@@ -113,17 +115,17 @@ def _own_evidence(run: Run) -> Evidence:
     return Evidence(_made_up_sample(run), "made-up row", remark=remark, is_doubtful=True)
 
 
-def _made_up_sample(run: Run) -> Sample:
+def _made_up_sample(run: Run) -> RowSample:
     """Usual rows, with the targets that they would have if the model were right."""
     rows, rng = usual_rows(run), np.random.default_rng(0)
     outputs = run.outputs(rows)
     if run.target.classes:
         below = outputs.cumsum(axis=1)[:, :-1] < rng.random((len(rows), 1))
-        return Sample(rows, below.sum(axis=1))
+        return RowSample(rows, below.sum(axis=1))
     if run.framing.metric == "poisson":
-        return Sample(rows, rng.poisson(np.clip(outputs[:, 0], 0, 1e18)).astype(float))
+        return RowSample(rows, rng.poisson(np.clip(outputs[:, 0], 0, 1e18)).astype(float))
     noise = run.risks["rmse"].estimate if "rmse" in run.risks else 0.0
-    return Sample(rows, outputs[:, 0] + noise * rng.normal(size=len(rows)))
+    return RowSample(rows, outputs[:, 0] + noise * rng.normal(size=len(rows)))
 
 
 def _likeliest_columns(rows: Rows, outputs: Floats) -> list[int]:
@@ -137,7 +139,7 @@ def _likeliest_columns(rows: Rows, outputs: Floats) -> list[int]:
 
 def _worsening(
     probe: Probe, rows: Rows, position: int, donors: Ints, intact: Outcomes, metric: Metric
-) -> Spread:
+) -> LinearisedEstimate:
     own, other = np.tile(np.arange(len(rows)), len(donors)), donors.ravel()
     swapped = np.arange(len(probe.columns)) == position
     outputs = np.concatenate(
@@ -156,12 +158,16 @@ def _worsening(
         parts += change
         parts[donor] += change
     scale = (-1 if metric.higher_is_better else 1) / len(donors)
-    return Spread.of(scale * total + 0.0, scale * parts, intact.row_shares(), intact.units)
+    return LinearisedEstimate.of(
+        scale * total + 0.0, scale * parts, intact.row_shares(), intact.units
+    )
 
 
-def _interval(spread: Spread, level: float, by_bootstrap: bool) -> tuple[float, float]:
+def _interval(
+    linearised: LinearisedEstimate, level: float, by_bootstrap: bool
+) -> tuple[float, float]:
     if by_bootstrap:
-        low, high, _ = hull(spread, level)
+        low, high, _ = hull(linearised, level)
         return float(low), float(high)
-    margin = spread.margin((1 - level) / 2)
-    return float(spread.estimate - margin), float(spread.estimate + margin)
+    margin = linearised.margin((1 - level) / 2)
+    return float(linearised.estimate - margin), float(linearised.estimate + margin)

@@ -15,7 +15,7 @@ SORTED_AT = 5.0
 
 
 @dataclass(frozen=True)
-class LossWatch:
+class MonitoredLoss:
     """A model's loss per row, as the test needs it: never negative, with a limit on its mean."""
 
     metric: Metric
@@ -24,7 +24,7 @@ class LossWatch:
     least: float
 
     @classmethod
-    def of(cls, run: Run) -> "LossWatch":
+    def of(cls, run: Run) -> "MonitoredLoss":
         name = run.metric().surrogate
         # The balanced error of a row depends on the other rows in its batch.
         name = "error" if name == "balanced_error" else name

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit.errors import quoted
-from surefit.explain.drift import Shift
+from surefit.explain.drift import ColumnDrift
 from surefit.explain.wording import figures_table
 from surefit.phrasing import counted
 from surefit.stats.metrics import get_metric
 from surefit.stats.monitoring import ALARM_AT
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 MOST_SHOWN = 15
 
 
 @dataclass(frozen=True)
-class Unseen:
+class UnseenLevels:
     """How many rows have a level that training lacked, and the commonest such levels."""
 
     rows: int
@@ -40,7 +40,7 @@ class LossCheck:
     def __str__(self) -> str:
         metric = get_metric(self.metric)
         now, so_far, limit = (
-            figure(value, metric.is_share)
+            format_figure(value, metric.is_share)
             for value in (self.estimate, self.estimate_so_far, self.limit)
         )
         verdict = f"no alarm (evidence {self.evidence:.2g}; the alarm needs {ALARM_AT:g})"
@@ -73,9 +73,9 @@ class Monitoring:
     """
 
     rows: int
-    columns: dict[str, Shift]
-    predictions: Shift
-    unseen: dict[str, Unseen]
+    columns: dict[str, ColumnDrift]
+    predictions: ColumnDrift
+    unseen: dict[str, UnseenLevels]
     loss: LossCheck | None
     notes: tuple[str, ...]
 
@@ -149,5 +149,5 @@ class Monitoring:
         return "\n".join(lines + [f"and in {counted(more, 'more column')}"] * (more > 0))
 
 
-def _shift_dict(shift: Shift) -> dict[str, Any]:
+def _shift_dict(shift: ColumnDrift) -> dict[str, Any]:
     return {**dataclasses.asdict(shift), "missing": list(shift.missing), "drifted": shift.drifted}

@@ -21,7 +21,7 @@ FEWEST_TO_RECOGNISE = 20
 
 
 @dataclass(frozen=True)
-class State:
+class MonitorState:
     """`batches` holds the number of rows and the digest of each batch that has been counted."""
 
     model: str
@@ -73,7 +73,7 @@ def running_digests(rows: Rows, y: Floats) -> Ints:
     return np.cumsum(mixed)
 
 
-def read_state(path: Path, fresh: State) -> State:
+def read_state(path: Path, fresh: MonitorState) -> MonitorState:
     """The state in the file, or `fresh` if there is no file yet."""
     try:
         content = path.read_bytes()
@@ -89,7 +89,7 @@ def read_state(path: Path, fresh: State) -> State:
             raise ValueError
         batches = tuple((int(rows), int(digest, 16)) for rows, digest in stored["batches"])
         weight, loss = map(float, stored["totals"])
-        state = State(
+        state = MonitorState(
             stored["model"],
             LossMonitor.from_dict(stored["test"]),
             batches,
@@ -107,7 +107,7 @@ def read_state(path: Path, fresh: State) -> State:
     return state
 
 
-def write_state(state: State, path: Path) -> None:
+def write_state(state: MonitorState, path: Path) -> None:
     """A crash leaves the old state or the new one, never part of either."""
     stored = {
         "format": FORMAT,

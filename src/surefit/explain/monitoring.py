@@ -10,11 +10,11 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.errors import SurefitError, warn
-from surefit.explain.drift import shifts
-from surefit.explain.loss_watch import LossWatch, looks_sorted
-from surefit.explain.monitor_result import LossCheck, Monitoring, Unseen
+from surefit.explain.drift import column_drifts
+from surefit.explain.loss_watch import MonitoredLoss, looks_sorted
+from surefit.explain.monitor_result import LossCheck, Monitoring, UnseenLevels
 from surefit.explain.monitor_state import (
-    State,
+    MonitorState,
     model_identity,
     read_state,
     running_digests,
@@ -28,7 +28,7 @@ MOST_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
-class Truth:
+class BatchLabels:
     """The labels of the rows at `positions`."""
 
     positions: Ints
@@ -39,7 +39,7 @@ class Truth:
 def monitor(
     run: Run,
     rows: Rows,
-    truth: Truth | None = None,
+    truth: BatchLabels | None = None,
     state: Path | None = None,
     unseen: Mapping[str, Sequence[str]] = {},
     group: Ints | None = None,
@@ -53,7 +53,7 @@ def monitor(
     outputs = run.outputs(rows)
     sizes = np.ones(1) if group is None else np.unique(group, return_counts=True)[1]
     group_size = float(sizes @ sizes / sizes.sum())
-    by_column, of_predictions = shifts(run.reference, run.columns, rows, outputs, group_size)
+    by_column, of_predictions = column_drifts(run.reference, run.columns, rows, outputs, group_size)
     # Later rows always have later times, which is no news.
     columns = {
         column.name: shift
@@ -61,7 +61,7 @@ def monitor(
         if column.name != run.framing.order_by
     }
     levels = {
-        name: Unseen(
+        name: UnseenLevels(
             len(cells), tuple(level for level, _ in Counter(cells).most_common(MOST_EXAMPLES))
         )
         for name, cells in unseen.items()
@@ -80,11 +80,11 @@ def _check_loss(
     run: Run,
     rows: Rows,
     outputs: Floats,
-    truth: Truth | None,
+    truth: BatchLabels | None,
     path: Path | None,
     group: Ints | None,
 ) -> tuple[LossCheck | None, list[str]]:
-    watch = LossWatch.of(run)
+    watch = MonitoredLoss.of(run)
     if not watch.has_limit:
         note = (
             f"The loss cannot be tested, as the stated interval for {watch.metric.name} ends at "
@@ -138,8 +138,8 @@ def _check_loss(
 
 
 def _tested_by_group(
-    state: State, watch: LossWatch, outcomes: Outcomes, group: Ints, is_stream: bool
-) -> State:
+    state: MonitorState, watch: MonitoredLoss, outcomes: Outcomes, group: Ints, is_stream: bool
+) -> MonitorState:
     """One bet on each group, in random order.
 
     A group cannot be bet on twice in one test, so a batch that brings one back starts another.
@@ -159,12 +159,12 @@ def _tested_by_group(
     return dataclasses.replace(state, test=after, tests=tests, groups=groups.union(keys.tolist()))
 
 
-def _state(run: Run, watch: LossWatch, path: Path | None) -> State:
-    fresh = State(model_identity(run), watch.start())
+def _state(run: Run, watch: MonitoredLoss, path: Path | None) -> MonitorState:
+    fresh = MonitorState(model_identity(run), watch.start())
     return fresh if path is None else read_state(path, fresh)
 
 
-def _cautions(run: Run, watch: LossWatch, rows: int, labelled: int) -> list[str]:
+def _cautions(run: Run, watch: MonitoredLoss, rows: int, labelled: int) -> list[str]:
     notes = []
     if labelled < rows:
         notes.append(

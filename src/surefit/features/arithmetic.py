@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain
-from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.codec import storable
+from surefit.features.parts import FeatureSource, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.reduction import binned_gain, rank_bins
 from surefit.features.supervision import Supervision
@@ -20,8 +20,8 @@ MOST_DATES = 5
 SAMPLE_ROWS = 3000
 
 
-@plain("arithmetic")
-class Arithmetic(Source):
+@storable("arithmetic")
+class Arithmetic(FeatureSource):
     """`a + factor * b`, `a * b` or `a / b`; NaN where that is not a finite number."""
 
     first: Ints

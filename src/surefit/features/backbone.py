@@ -17,7 +17,7 @@ MOST_TRUNK = 60_000
 
 
 @dataclass(frozen=True)
-class Tail:
+class BackboneTail:
     """From the trunk's output to the embedding: `layers`, then the pooling of `model`."""
 
     layers: Any
@@ -26,7 +26,7 @@ class Tail:
     def pool(self, hidden: Any) -> Any:
         return self.model.forward_head(hidden, pre_logits=True)
 
-    def copy_to(self, *where: Any) -> "Tail":
+    def copy_to(self, *where: Any) -> "BackboneTail":
         """A copy on another device or of another type."""
         tail = copy.deepcopy(self)
         tail.model.to(*where)
@@ -57,7 +57,9 @@ class Backbone:
         return {EMBEDDING: embedding[0].numpy(), TRUNK: trunk[0].clamp(-6e4, 6e4).numpy()}
 
 
-def _split(model: Any, probe: Any, embedding: Any) -> tuple[Any, Tail | None, tuple[int, ...]]:
+def _split(
+    model: Any, probe: Any, embedding: Any
+) -> tuple[Any, BackboneTail | None, tuple[int, ...]]:
     """The model without its last block, the rest of it, and the shape that passes between them.
 
     Architectures differ, so each guess at the cut is checked against the whole model's output.
@@ -77,7 +79,7 @@ def _split(model: Any, probe: Any, embedding: Any) -> tuple[Any, Tail | None, tu
             front = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
             for cut in paths:
                 front.set_submodule(cut, nn.Identity())
-            tail = Tail(nn.Sequential(*map(model.get_submodule, paths)), model)
+            tail = BackboneTail(nn.Sequential(*map(model.get_submodule, paths)), model)
             try:
                 trunk = front.forward_features(probe)
                 agrees = torch.allclose(tail.pool(tail.layers(trunk)), embedding, atol=1e-4)

@@ -9,12 +9,12 @@ from math import comb
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
-from surefit.features.parts import Step, require_aligned, require_positions, whole_numbers
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureStep, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.reduction import relevance
 from surefit.features.rounding import rounded_marks
-from surefit.features.scaling import LARGEST_RAW, hold
+from surefit.features.scaling import LARGEST_RAW, clip_in_place
 from surefit.features.supervision import Supervision, sample_of
 
 # Beyond this many new features, only the most relevant inputs are expanded.
@@ -22,8 +22,8 @@ MOST_TERMS = 1000
 KNOTS = 6
 
 
-@plain("products")
-class Products(Step):
+@storable("products")
+class PolynomialBasis(FeatureStep):
     """Adds products of features, each less `center` and over `scale`.
 
     A row of `factors` lists one product's features, padded with -1.
@@ -63,12 +63,12 @@ def _multiply(x: Floats, factors: Ints) -> Floats:
     products = padded.take(factors[:, 0], axis=1)
     for factor in factors.T[1:]:
         products *= padded.take(factor, axis=1)
-        hold(products, LARGEST_RAW)
+        clip_in_place(products, LARGEST_RAW)
     return products
 
 
-@plain("splines")
-class Splines(Step):
+@storable("splines")
+class SplineBasis(FeatureStep):
     """Adds B-splines of some features, level beyond the training range. `knots` has a row each."""
 
     inputs: Ints
@@ -115,7 +115,7 @@ def fit_products(
     target: Supervision,
     *,
     scaled: bool,
-) -> Products | None:
+) -> PolynomialBasis | None:
     """Products of up to `degree` of the `free` features, lowest degree first.
 
     Where they would be too many, each degree takes fewer inputs than the one below: the best.
@@ -147,10 +147,10 @@ def fit_products(
     # A product of rare indicators stays as small as they are.
     plain_terms = np.append([f.kind == "binary" for f in features], True)[factors].all(axis=1)
     center[plain_terms], spread[plain_terms] = 0.0, 1.0
-    return Products(factors[kept], center[kept], spread[kept]) if kept.any() else None
+    return PolynomialBasis(factors[kept], center[kept], spread[kept]) if kept.any() else None
 
 
-def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> Splines | None:
+def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> SplineBasis | None:
     ordered = np.sort(x[:, free], axis=0)
     free = free[(np.diff(ordered, axis=0) > 0).sum(axis=0) >= 2]
     most = MOST_TERMS // (KNOTS + degree - 1)
@@ -163,4 +163,4 @@ def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> Spli
     knots = np.array([np.quantile(values, np.linspace(0, 1, KNOTS)) for values in distinct])
     knots = knots if target.fewest == 1 else rounded_marks(knots)
     apart = (np.diff(knots) > 0).all(axis=1)
-    return Splines(free[apart], knots[apart], max(1, degree)) if apart.any() else None
+    return SplineBasis(free[apart], knots[apart], max(1, degree)) if apart.any() else None

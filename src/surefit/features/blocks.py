@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.codec import plain, require
-from surefit.features.parts import Source
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureSource
 from surefit.features.recipe import Feature
 from surefit.tables.rows import Rows
 
@@ -18,8 +18,8 @@ def block_key(content: str, name: str) -> str:
     return f"{content}:{name}"
 
 
-@plain("block")
-class Block(Source):
+@storable("block")
+class Block(FeatureSource):
     """One of `Rows.blocks`, flattened."""
 
     column: int

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
-from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureSource, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -29,8 +29,8 @@ def count_slots(values: Floats, column: Column) -> Ints:
     return np.bincount(slots_of(values), minlength=FIRST_LEVEL + len(column.levels))
 
 
-@plain("native_levels")
-class NativeLevels(Source):
+@storable("native_levels")
+class NativeLevels(FeatureSource):
     """`codes[starts[j] + slot]` is the code of a value in column j, or -1 for NaN."""
 
     columns: Ints
@@ -58,8 +58,8 @@ class NativeLevels(Source):
         require_aligned(self.columns, self.starts)
 
 
-@plain("one_hot")
-class OneHot(Source):
+@storable("one_hot")
+class OneHot(FeatureSource):
     """`places[starts[j] + slot]` is the indicator that a value sets; one past the last for none."""
 
     columns: Ints

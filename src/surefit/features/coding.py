@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints, Values
-from surefit.codec import plain, require
-from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureSource, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.supervision import INNER_FOLDS, Supervision
 from surefit.tables.rows import Rows
@@ -39,8 +39,8 @@ def _keys(first: Values, second: Values, salts: Values) -> Values:
     return keys
 
 
-@plain("coded")
-class Coded(Source):
+@storable("coded")
+class TargetCoding(FeatureSource):
     """For each pair of columns `first[j]`, `second[j]`: the target's mean, and the log count.
 
     A single column is paired with itself. One sorted array of 64-bit `keys` holds the values of
@@ -158,7 +158,7 @@ def fit_coding(
     pairs: Sequence[tuple[int, int]],
     target: Supervision,
     pools: Mapping[int, int] = {},
-) -> tuple[Coded, Floats] | None:
+) -> tuple[TargetCoding, Floats] | None:
     """The coding for new rows, and the training rows' own, made without each one's inner fold.
 
     `pools` has, by column, the level that already stands for rare ones. None if all are rare.
@@ -188,7 +188,9 @@ def fit_coding(
     table = np.concatenate(tables, axis=1).T[order].astype(np.float32, order="C")
     columns = whole_numbers(pairs).T.copy()
     rest = np.array(rests, dtype=np.float32) if np.any(rests) else None
-    coded = Coded(columns[0], columns[1], joined[order], table, target.followed[:outputs], rest)
+    coded = TargetCoding(
+        columns[0], columns[1], joined[order], table, target.followed[:outputs], rest
+    )
     return coded, crossed.reshape(-1, len(values)).T
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
-from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureSource, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.rounding import rounded_marks
 from surefit.tables.rows import Rows
@@ -44,8 +44,8 @@ def calendar(days: Floats) -> Floats:
     return parts
 
 
-@plain("calendar")
-class Calendar(Source):
+@storable("calendar")
+class Calendar(FeatureSource):
     """Feature i is part `parts[i]` of column `columns[i]`, less `origins[i]`."""
 
     columns: Ints
@@ -78,8 +78,8 @@ class Calendar(Source):
         require_aligned(self.columns, self.parts, self.origins)
 
 
-@plain("waves")
-class Waves(Source):
+@storable("waves")
+class CyclicDates(FeatureSource):
     """Sines and cosines of dates, under which December is next to January."""
 
     columns: Ints
@@ -106,7 +106,7 @@ class Waves(Source):
 
 def fit_dates(
     values: Floats, columns: Ints, *, waves: bool, monotone: Collection[int], exact: bool
-) -> list[Source]:
+) -> list[FeatureSource]:
     """The parts that vary. With `waves`, for smooth methods, waves replace those that cycle."""
     kept, cycles = [], []
     for column in columns.tolist():
@@ -122,13 +122,15 @@ def fit_dates(
         kept += [(column, PARTS.index(part), 0.0) for part in wanted if spans[part] > 0]
         if waves:
             cycles += [w for w in _waves(column, spans) if _varies(values[:, column], *w[1:3])]
-    sources: list[Source] = []
+    sources: list[FeatureSource] = []
     if kept:
         owners, chosen, origins = zip(*kept, strict=True)
         sources.append(Calendar(whole_numbers(owners), whole_numbers(chosen), np.array(origins)))
     if cycles:
         owners, speeds, phases, labels = zip(*cycles, strict=True)
-        sources.append(Waves(whole_numbers(owners), np.array(speeds), np.array(phases), labels))
+        sources.append(
+            CyclicDates(whole_numbers(owners), np.array(speeds), np.array(phases), labels)
+        )
     return sources
 
 

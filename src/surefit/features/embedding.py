@@ -7,14 +7,14 @@ from surefit.features.blocks import block_key
 from surefit.features.embedder import Embedder
 from surefit.features.images import plan_images
 from surefit.features.sentences import plan_sentences
-from surefit.options.media import Media
+from surefit.options.media import MediaOptions
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
 __all__ = ["Embedder", "embed", "plan_embedders"]
 
 
-def plan_embedders(columns: Sequence[Column], media: Media) -> tuple[Embedder, ...]:
+def plan_embedders(columns: Sequence[Column], media: MediaOptions) -> tuple[Embedder, ...]:
     """None for an ordinary table. A pretrained model that `media` names is fetched here."""
     names = {kind: [c.name for c in columns if c.kind == kind] for kind in ("text", "image")}
     for kind, model in (("text", media.text_model), ("image", media.image_model)):

@@ -12,7 +12,7 @@ from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, TRUNK, find_bl
 from surefit.features.coding import fit_coding
 from surefit.features.dates import fit_dates
 from surefit.features.numbers import fit_numbers
-from surefit.features.parts import Source, Step, side_by_side, whole_numbers
+from surefit.features.parts import FeatureSource, FeatureStep, side_by_side, whole_numbers
 from surefit.features.pixels import fit_pixel_grid
 from surefit.features.precision import fit_shift
 from surefit.features.recipe import Feature, Recipe
@@ -97,10 +97,10 @@ class _Fold:
     target: Supervision
     monotone: frozenset[int]
     sampled: Ints | slice
-    quantities: list[Source] = field(default_factory=list)
-    levels: list[Source] = field(default_factory=list)
-    sparse: list[Source] = field(default_factory=list)
-    known: dict[Source, Matrix] = field(default_factory=dict)
+    quantities: list[FeatureSource] = field(default_factory=list)
+    levels: list[FeatureSource] = field(default_factory=list)
+    sparse: list[FeatureSource] = field(default_factory=list)
+    known: dict[FeatureSource, Matrix] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.sample = self.rows.take(self.sampled)
@@ -117,7 +117,7 @@ class _Fold:
         recipe, values = self.recipe, self.sample.values
         exact, dates = self.target.fewest == 1, self.positions("date")
         numbers = fit_numbers(values, self.positions("number"), exact=exact)
-        found: list[Source | None] = [numbers if len(numbers.columns) else None]
+        found: list[FeatureSource | None] = [numbers if len(numbers.columns) else None]
         waves = recipe.numbers not in ("raw", "imputed")
         found += fit_dates(values, dates, waves=waves, monotone=self.monotone, exact=exact)
         found.append(arithmetic.days_between(self.positions("date", free=True).tolist()))
@@ -210,7 +210,9 @@ class _Fold:
         else:
             self._add(self.quantities, text.fit_topics(rows, column, name, self.target))
 
-    def _add(self, sources: list[Source], fitted: tuple[Source, Matrix] | None) -> None:
+    def _add(
+        self, sources: list[FeatureSource], fitted: tuple[FeatureSource, Matrix] | None
+    ) -> None:
         if fitted:
             sources.append(fitted[0])
             self.known[fitted[0]] = fitted[1]
@@ -245,7 +247,7 @@ class _Fold:
     def _is_free(self, feature: Feature) -> bool:
         return feature.kind != "category" and self.monotone.isdisjoint(feature.sources)
 
-    def _fit_steps(self, transform: Transform) -> tuple[Step, ...]:
+    def _fit_steps(self, transform: Transform) -> tuple[FeatureStep, ...]:
         """Selection, then components, then a basis, from which selection may choose again."""
         known = {
             part: self.known[part][self.sampled] for part in self.quantities if part in self.known
@@ -254,7 +256,7 @@ class _Fold:
         if not features[0].sources:
             return ()
         target = self.target.take(self.sampled)
-        steps: list[Step] = []
+        steps: list[FeatureStep] = []
         for stage in ("select", "pca", "basis", "select"):
             if step := self._fit_step(stage, x, features, target):
                 steps.append(step)
@@ -265,7 +267,7 @@ class _Fold:
 
     def _fit_step(
         self, stage: str, x: Floats, features: list[Feature], target: Supervision
-    ) -> Step | None:
+    ) -> FeatureStep | None:
         recipe = self.recipe
         free = whole_numbers([j for j, feature in enumerate(features) if self._is_free(feature)])
         if stage == "select" and 0 < recipe.select < len(features):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefit.arrays import Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import SurefitError, quoted, warn
 from surefit.features.backbone import backbone_files, load_backbone
 from surefit.features.blocks import EMBEDDING, PIXELS, THUMBNAIL, TRUNK
@@ -24,7 +24,7 @@ MOST_SIDE = 1024
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 
 
-@plain("image_embedder", eq=True)
+@storable("image_embedder", eq=True)
 class ImageEmbedder(Embedder):
     """A missing or unreadable image gives NaN in every block."""
 

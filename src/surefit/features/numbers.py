@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain
-from surefit.features.parts import Source, require_aligned, require_positions
+from surefit.codec import storable
+from surefit.features.parts import FeatureSource, require_aligned, require_positions
 from surefit.features.recipe import Feature
 from surefit.features.rounding import rounded_marks
 from surefit.tables.rows import Rows
 
 
-@plain("numbers")
-class Numbers(Source):
+@storable("numbers")
+class Numbers(FeatureSource):
     """An infinity becomes `low` or `high`: the column's extreme in training, or a little beyond."""
 
     columns: Ints

@@ -23,7 +23,7 @@ class Uncached:
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}  # type: ignore[arg-type]
 
 
-class Source(Uncached, ABC):
+class FeatureSource(Uncached, ABC):
     """Makes features from rows."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Source(Uncached, ABC):
         """Its features, given the names of the table's columns."""
 
 
-class Step(Uncached, ABC):
+class FeatureStep(Uncached, ABC):
     """Makes features from other features."""
 
     @abstractmethod

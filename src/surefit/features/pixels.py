@@ -7,9 +7,9 @@ from math import isqrt, prod
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import SurefitError
-from surefit.features.parts import Source, require_aligned, require_positions, whole_numbers
+from surefit.features.parts import FeatureSource, require_aligned, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -18,8 +18,8 @@ LEAST_SIDE = 8
 _NUMBERED = re.compile(r"(\D*)(\d{1,6})(?:\D+(\d{1,6}))?\D*")
 
 
-@plain("pixel_grid")
-class PixelGrid(Source):
+@storable("pixel_grid")
+class PixelGrid(FeatureSource):
     """Number columns at their `places` in an image of `size` values. Other places hold `blank`."""
 
     columns: Ints

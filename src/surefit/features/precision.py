@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain
-from surefit.features.parts import Step, require_positions
+from surefit.codec import storable
+from surefit.features.parts import FeatureStep, require_positions
 from surefit.features.recipe import Feature
 from surefit.features.rounding import local_means
-from surefit.features.scaling import LARGEST_RAW, MEDIAN_ROWS, hold
+from surefit.features.scaling import LARGEST_RAW, MEDIAN_ROWS, clip_in_place
 from surefit.features.supervision import sample_of
 from surefit.tables.columns import FEWEST_SHARING
 
@@ -20,8 +20,8 @@ FAR_FROM_ZERO = 16.0
 MOST_MERGED = 0.25
 
 
-@plain("shift")
-class Shift(Step):
+@storable("shift")
+class Shift(FeatureStep):
     """The first features less `origins`, and what single precision drops from the `split` ones."""
 
     origins: Floats
@@ -49,7 +49,7 @@ class Shift(Step):
 
 def fit_shift(x: Floats, may_split: Bools) -> Shift | None:
     """For unscaled features. None where single precision does them no harm, as is usual."""
-    x = hold(x[sample_of(len(x), MEDIAN_ROWS)].T.copy(), LARGEST_RAW)
+    x = clip_in_place(x[sample_of(len(x), MEDIAN_ROWS)].T.copy(), LARGEST_RAW)
     inexact = np.flatnonzero((np.abs(x - x.astype(np.float32)) > 0).any(axis=1))
     ordered = np.sort(x[inexact], axis=1)
     present = np.count_nonzero(ordered == ordered, axis=1)

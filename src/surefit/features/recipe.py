@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from surefit.codec import plain
+from surefit.codec import storable
 
 
-@plain("recipe", eq=True)
+@storable("recipe", eq=True)
 class Recipe:
     """How to turn rows into a matrix."""
 
@@ -34,7 +34,7 @@ class Recipe:
     trunk: bool = False
 
 
-@plain("feature", eq=True)
+@storable("feature", eq=True)
 class Feature:
     """One column of the matrix.
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
-from surefit.features.parts import Step, require_positions, whole_numbers
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureStep, require_positions, whole_numbers
 from surefit.features.recipe import Feature
 from surefit.features.supervision import Supervision, sample_of
 
@@ -14,8 +14,8 @@ from surefit.features.supervision import Supervision, sample_of
 MOST_EXACT = 500
 
 
-@plain("select")
-class Select(Step):
+@storable("select")
+class Select(FeatureStep):
     kept: Ints
 
     def apply(self, x: Floats) -> Floats:
@@ -28,8 +28,8 @@ class Select(Step):
         require_positions(self.kept)
 
 
-@plain("components")
-class Components(Step):
+@storable("components")
+class Components(FeatureStep):
     """The `passed` features as they are, then principal components of the `mixed` ones."""
 
     passed: Ints

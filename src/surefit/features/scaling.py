@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.parts import (
     BATCH_CELLS,
-    Step,
+    FeatureStep,
     require_aligned,
     require_positions,
     whole_numbers,
@@ -31,7 +31,7 @@ QUANTILES = 101
 MEDIAN_ROWS = 1000
 
 
-def hold(x: Floats, limit: float) -> Floats:
+def clip_in_place(x: Floats, limit: float) -> Floats:
     """Clip in place. `np.clip` spends longer on its arguments than this does on one row."""
     if x.size > 1000:
         return np.clip(x, -limit, limit, out=x)
@@ -40,19 +40,19 @@ def hold(x: Floats, limit: float) -> Floats:
     return x
 
 
-@plain("hold")
-class Hold(Step):
+@storable("hold")
+class ClipFeatures(FeatureStep):
     limit: float
 
     def apply(self, x: Floats) -> Floats:
-        return hold(x, self.limit)
+        return clip_in_place(x, self.limit)
 
     def describe(self, inputs: Sequence[Feature]) -> list[Feature]:
         return list(inputs)
 
 
-@plain("impute")
-class Impute(Step):
+@storable("impute")
+class Impute(FeatureStep):
     """Fills gaps, and adds an indicator of them for the `flagged` features."""
 
     fill: Floats
@@ -73,8 +73,8 @@ class Impute(Step):
         require_positions(self.flagged, len(self.fill))
 
 
-@plain("scale")
-class Scale(Step):
+@storable("scale")
+class Scale(FeatureStep):
     """(x - center) / scale for the first features; where `soft`, bent to stay within 3."""
 
     center: Floats
@@ -82,10 +82,10 @@ class Scale(Step):
     soft: bool = False
 
     def apply(self, x: Floats) -> Floats:
-        z = hold(x[:, : len(self.center)], LARGEST_SUMMED)
+        z = clip_in_place(x[:, : len(self.center)], LARGEST_SUMMED)
         z -= self.center
         z /= self.scale
-        hold(z, LARGEST_SCALED)
+        clip_in_place(z, LARGEST_SCALED)
         if self.soft:
             z /= np.sqrt(z * z / SOFT_LIMIT**2 + 1)
         return x
@@ -111,8 +111,8 @@ class Scale(Step):
         require((self.scale > 0).all(), "a scale must be positive")
 
 
-@plain("normal_scores")
-class NormalScores(Step):
+@storable("normal_scores")
+class NormalScores(FeatureStep):
     """Maps each of the first features, by its rank in training, to a standard normal shape.
 
     Feature j is squashed into the stretch from 4j - 1 to 4j + 1, so that one interpolation
@@ -144,7 +144,7 @@ class NormalScores(Step):
         require_aligned(self.knots, self.scores)
 
 
-def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[Step, ...]:
+def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[FeatureStep, ...]:
     """The steps for one of `Recipe.numbers`. Features with the same gaps share one indicator.
 
     Every median or quantile that they hold rests on at least `fewest` rows, or is rounded.
@@ -152,10 +152,10 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[St
     if not x.shape[1]:
         return ()
     if style == "raw":
-        return (Hold(LARGEST_RAW),)
+        return (ClipFeatures(LARGEST_RAW),)
     if style in ("imputed", "standard") and (steps := _fit_without_gaps(style, x, fewest)):
         return steps
-    ordered = hold(np.array(x.T, order="C"), LARGEST_SUMMED)
+    ordered = clip_in_place(np.array(x.T, order="C"), LARGEST_SUMMED)
     gaps = np.isnan(ordered)
     ordered.sort(axis=1)
     present = len(x) - gaps.sum(axis=1)
@@ -166,7 +166,7 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[St
     }
     impute = Impute(median.copy(), whole_numbers(sorted(patterns.values())))
     if style == "imputed":
-        return impute, Hold(LARGEST_RAW)
+        return impute, ClipFeatures(LARGEST_RAW)
     if style == "standard":
         np.copyto(ordered, median[:, np.newaxis], where=np.isnan(ordered))
         mean = ordered.mean(axis=1)
@@ -181,7 +181,7 @@ def fit_scaling(style: str, x: Floats, may_flag: Bools, fewest: int) -> tuple[St
     return impute, _normal_scores(ordered, present, impute.fill, spread, fewest)
 
 
-def _fit_without_gaps(style: str, x: Floats, fewest: int) -> tuple[Step, ...]:
+def _fit_without_gaps(style: str, x: Floats, fewest: int) -> tuple[FeatureStep, ...]:
     """The quick way for ordinary values, else nothing. A median for later gaps needs few rows."""
     if not -LARGEST_SUMMED < x.min(initial=0.0) <= x.max(initial=0.0) < LARGEST_SUMMED:
         return ()
@@ -189,7 +189,7 @@ def _fit_without_gaps(style: str, x: Floats, fewest: int) -> tuple[Step, ...]:
     median = _quantiles(few.T, np.full(x.shape[1], len(few)), np.array([0.5]), fewest)[:, 0]
     impute = Impute(median, whole_numbers([]))
     if style == "imputed":
-        return impute, Hold(LARGEST_RAW)
+        return impute, ClipFeatures(LARGEST_RAW)
     mean, squares = x.mean(axis=0), np.zeros(x.shape[1])
     size = BATCH_CELLS // x.shape[1] + 1
     for start in range(0, len(x), size):
@@ -233,7 +233,7 @@ def _usable(spread: Floats, center: Floats) -> Floats:
 
 
 def _squash(x: Floats, center: Floats, scale: Floats) -> Floats:
-    z = hold(x, LARGEST_SUMMED) - center
+    z = clip_in_place(x, LARGEST_SUMMED) - center
     z /= np.abs(z) + scale
     return z
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Values
-from surefit.codec import plain
+from surefit.codec import storable
 from surefit.errors import SurefitError
 from surefit.features.blocks import EMBEDDING
 from surefit.features.embedder import Embedder
@@ -21,7 +21,7 @@ MOST_TOKENS = 256
 MOST_THREADS = 8
 
 
-@plain("sentence_embedder", eq=True)
+@storable("sentence_embedder", eq=True)
 class SentenceEmbedder(Embedder):
     """The mean of a text's token vectors, at length 1. Missing text gives NaN."""
 

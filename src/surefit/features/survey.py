@@ -16,14 +16,16 @@ from surefit.features.parts import whole_numbers
 from surefit.features.pixels import locate_pixels, recognise_square
 from surefit.features.pretrained import checksum, recorded_name
 from surefit.features.supervision import sample_of
-from surefit.options.media import Media
+from surefit.options.media import MediaOptions
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
 _DATE_WIDTH, _TEXT_WIDTH = 12, 30
 
 
-def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) -> dict[str, Any]:
+def survey(
+    columns: Sequence[Column], rows: Rows, media: MediaOptions | None = None
+) -> dict[str, Any]:
     """The fields of `methods.shape.Shape` that do not depend on the target."""
     kinds = Counter(column.kind for column in columns)
     levels = [len(column.levels) for column in columns if column.kind == "category"]
@@ -49,8 +51,8 @@ def survey(columns: Sequence[Column], rows: Rows, media: Media | None = None) ->
         "most_levels": max(levels, default=0),
         "has_missing": bool(has_gaps.any()),
         "has_embeddings": any(_block(rows, EMBEDDING, c) for c in columns if c.kind == "text"),
-        "pixels": _pixels(columns, rows, values, media or Media()),
-        **_backbone(columns, rows, media or Media()),
+        "pixels": _pixels(columns, rows, values, media or MediaOptions()),
+        **_backbone(columns, rows, media or MediaOptions()),
     }
 
 
@@ -60,7 +62,9 @@ def _block(rows: Rows, content: str, column: Column) -> tuple[int, ...]:
     return () if block is None else block.shape[1:]
 
 
-def _pixels(columns: Sequence[Column], rows: Rows, values: Floats, media: Media) -> tuple[int, ...]:
+def _pixels(
+    columns: Sequence[Column], rows: Rows, values: Floats, media: MediaOptions
+) -> tuple[int, ...]:
     for column in columns:
         if column.kind == "image":
             return _block(rows, PIXELS, column)
@@ -70,7 +74,7 @@ def _pixels(columns: Sequence[Column], rows: Rows, values: Floats, media: Media)
     return recognise_square(columns, values)
 
 
-def _backbone(columns: Sequence[Column], rows: Rows, media: Media) -> dict[str, Any]:
+def _backbone(columns: Sequence[Column], rows: Rows, media: MediaOptions) -> dict[str, Any]:
     """The pretrained image model, where its last block can be fine-tuned."""
     trunks = [_block(rows, TRUNK, column) for column in columns if column.kind == "image"]
     if not (media.image_model and trunks and trunks[0]):

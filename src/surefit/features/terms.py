@@ -42,7 +42,7 @@ def batches(lines: Sequence[str]) -> list[Sequence[str]]:
 
 
 @dataclass(frozen=True)
-class Tally:
+class TermCounts:
     """An entry for each term in each line, sorted by the term's hash and then by line."""
 
     hashes: Values
@@ -60,7 +60,7 @@ class Tally:
         return [self.text[start:end] for start, end in pairs]
 
 
-def tally(lines: Sequence[str], unit: str) -> Tally:
+def count_terms(lines: Sequence[str], unit: str) -> TermCounts:
     """Words and pairs of words; or sequences of characters, in which every digit reads as 0."""
     text = "".join([f" {line} \n" if line else "\n" for line in lines])
     text = _NOT_WORD.sub(" ", text) if unit == "words" else _DIGIT.sub("0", text)
@@ -79,13 +79,15 @@ def tally(lines: Sequence[str], unit: str) -> Tally:
     is_edge[1:-1] = (hashes[1:] != hashes[:-1]) | (lines_met[1:] != lines_met[:-1])
     edges = np.flatnonzero(is_edge)
     first = edges[:-1]
-    return Tally(
+    return TermCounts(
         hashes[first], lines_met[first], edges[1:] - first, text, starts, ends, spans[first]
     )
 
 
 def hash_terms(joined: str) -> Values:
-    """The hash that `tally` gives each term of a text in which a line break ends every term."""
+    """The hash that `count_terms` gives each term of a text in which a line break ends every
+    term.
+    """
     points = _code_points(joined)
     ends = np.flatnonzero(points == _BREAK)
     return _span_hashes(points, np.concatenate([[0], ends + 1])[:-1], ends)

@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
-from surefit.codec import plain, require
-from surefit.features.parts import Source
+from surefit.codec import require, storable
+from surefit.features.parts import FeatureSource
 from surefit.features.recipe import Feature
 from surefit.features.reduction import principal_axes
 from surefit.features.sparse import from_entries, join_sparse
 from surefit.features.supervision import INNER_FOLDS, Supervision, sample_of
-from surefit.features.terms import BATCH, Tally, batches, hash_terms, normalise, tally
+from surefit.features.terms import BATCH, TermCounts, batches, count_terms, hash_terms, normalise
 from surefit.tables.rows import Rows
 
 Unit = Literal["words", "characters"]
@@ -30,8 +30,8 @@ _FORMS = ("log length", "log words", "share of digits", "share of capitals", "sh
 _MARKS = tuple(map(re.compile, (r"\d", r"[A-ZÀ-ÖØ-ÞΑ-ΩА-Я]", r"[^\w\s]")))
 
 
-@plain("terms")
-class Terms(Source):
+@storable("terms")
+class BagOfWords(FeatureSource):
     """A CSR array: counts or, given `idf`, (1 + log count) * idf with rows of length 1."""
 
     column: int
@@ -45,10 +45,10 @@ class Terms(Source):
         from scipy.sparse import vstack
 
         lines = normalise(rows.texts[self.name], self.unit)
-        blocks = [self.weigh(tally(batch, self.unit), len(batch)) for batch in batches(lines)]
+        blocks = [self.weigh(count_terms(batch, self.unit), len(batch)) for batch in batches(lines)]
         return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
 
-    def weigh(self, found: Tally, lines: int) -> Matrix:
+    def weigh(self, found: TermCounts, lines: int) -> Matrix:
         hashes, terms = self._index
         places = hashes.searchsorted(found.hashes)
         is_known = hashes.take(places, mode="clip") == found.hashes
@@ -84,11 +84,11 @@ class Terms(Source):
         require(self.idf is None or self.idf.shape == (self.width,), "a term needs a weight")
 
 
-@plain("topics")
-class Topics(Source):
+@storable("topics")
+class Topics(FeatureSource):
     """TF-IDF times `loadings`: its leading singular directions, then `scores` of the target."""
 
-    terms: tuple[Terms, ...]
+    terms: tuple[BagOfWords, ...]
     loadings: Floats
     scores: int
 
@@ -119,8 +119,8 @@ class Topics(Source):
         require(0 <= self.scores <= self.loadings.shape[1], "bad loadings")
 
 
-@plain("text_form")
-class TextForm(Source):
+@storable("text_form")
+class TextForm(FeatureSource):
     """How a text is written, which lower-cased terms do not show. Missing text is NaN."""
 
     column: int
@@ -145,13 +145,13 @@ def _count_marks(text: str | None) -> Sequence[float]:
 
 def fit_terms(
     rows: Rows, column: int, name: str, unit: Unit, most: int, fewest: int, *, counts: bool = False
-) -> tuple[Terms, Matrix] | None:
+) -> tuple[BagOfWords, Matrix] | None:
     """The commonest terms that occur in `fewest` rows, two at least, and the matrix of `rows`."""
     lines = normalise(rows.texts[name], unit)
     size = sum(map(len, lines)) + 3 * len(lines)
     sampled = np.arange(len(lines))[sample_of(len(lines), len(lines) * BATCH // max(size, 1))]
     sample = batches([lines[position] for position in sampled])[0]
-    found = tally(sample, unit)
+    found = count_terms(sample, unit)
     is_first = np.ones(len(found.hashes), dtype=bool)
     is_first[1:] = found.hashes[1:] != found.hashes[:-1]
     first = np.flatnonzero(is_first)
@@ -162,7 +162,7 @@ def fit_terms(
         return None
     vocabulary = "\n".join([*found.terms(first[kept]), ""]).encode("utf-8", "surrogatepass")
     idf = (1 + np.log((1 + len(sample)) / (1 + holders[kept]))).astype(np.float32)
-    terms = Terms(column, name, unit, vocabulary, None if counts else idf)
+    terms = BagOfWords(column, name, unit, vocabulary, None if counts else idf)
     return terms, terms.weigh(found, len(lines)) if len(sample) == len(lines) else terms.apply(rows)
 
 

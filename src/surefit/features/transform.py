@@ -7,8 +7,8 @@ from importlib import import_module
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
-from surefit.features.parts import BATCH_CELLS, Source, Step, Uncached, side_by_side
+from surefit.codec import require, storable
+from surefit.features.parts import BATCH_CELLS, FeatureSource, FeatureStep, Uncached, side_by_side
 from surefit.features.recipe import Feature
 from surefit.features.sparse import join_sparse
 from surefit.tables.rows import Rows
@@ -21,20 +21,20 @@ for _module in (*_SOURCES, "bases", "precision", "reduction", "scaling"):
 _NOTHING = Feature("(no input)", ())
 
 
-@plain("transform")
+@storable("transform")
 class Transform(Uncached):
     """The matrix is `steps([shaping(quantities), levels])`, followed by the `sparse` features."""
 
     # Of the table's columns.
     names: tuple[str, ...]
-    quantities: tuple[Source, ...] = ()
-    shaping: tuple[Step, ...] = ()
-    levels: tuple[Source, ...] = ()
-    steps: tuple[Step, ...] = ()
-    sparse: tuple[Source, ...] = ()
+    quantities: tuple[FeatureSource, ...] = ()
+    shaping: tuple[FeatureStep, ...] = ()
+    levels: tuple[FeatureSource, ...] = ()
+    steps: tuple[FeatureStep, ...] = ()
+    sparse: tuple[FeatureSource, ...] = ()
     single_precision: bool = False
 
-    def apply(self, rows: Rows, known: Mapping[Source, Matrix] | None = None) -> Matrix:
+    def apply(self, rows: Rows, known: Mapping[FeatureSource, Matrix] | None = None) -> Matrix:
         """`known` holds outputs to use for some sources: cross-fitted ones, for training rows."""
         known = known or {}
         dtype = np.float32 if self.single_precision else np.float64
@@ -55,7 +55,7 @@ class Transform(Uncached):
         features += [f for part in self.sparse for f in part.describe(self.names)]
         return tuple(features) or (_NOTHING,)
 
-    def _in_batches(self, rows: Rows, known: Mapping[Source, Matrix], dtype: type) -> Floats:
+    def _in_batches(self, rows: Rows, known: Mapping[FeatureSource, Matrix], dtype: type) -> Floats:
         size = min(max(256, BATCH_CELLS // max(1, len(self.names))), 4096)
         if len(rows) <= size:
             return np.ascontiguousarray(self._dense(rows, known, slice(None)), dtype)
@@ -69,7 +69,7 @@ class Transform(Uncached):
         assert matrix is not None
         return matrix
 
-    def _dense(self, rows: Rows, known: Mapping[Source, Matrix], batch: slice) -> Floats:
+    def _dense(self, rows: Rows, known: Mapping[FeatureSource, Matrix], batch: slice) -> Floats:
         blocks = [
             known[part][batch].astype(np.float64) if part in known else part.apply(rows)
             for part in self.quantities
@@ -85,6 +85,8 @@ class Transform(Uncached):
 
     def check(self) -> None:
         sources = (*self.quantities, *self.levels, *self.sparse)
-        require(all(isinstance(part, Source) for part in sources), "not a source of features")
+        require(
+            all(isinstance(part, FeatureSource) for part in sources), "not a source of features"
+        )
         steps = (*self.shaping, *self.steps)
-        require(all(isinstance(step, Step) for step in steps), "not a step between features")
+        require(all(isinstance(step, FeatureStep) for step in steps), "not a step between features")

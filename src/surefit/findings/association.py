@@ -8,7 +8,7 @@ the correlation ratio of the ranks, and for two categories Cramér's V.
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints, Values
-from surefit.findings.sample import commonest_levels, ranks, tally
+from surefit.findings.sample import commonest_levels, count_codes, ranks
 
 MOST_LEVELS = 30
 MOST_PAIRED_LEVELS = 12
@@ -23,18 +23,18 @@ def with_target(values: Floats, is_category: Bools, y: Values, is_class: bool) -
     for index in np.flatnonzero(is_category):
         codes[index] = commonest_levels(values[index], MOST_LEVELS)
     size = int(codes.max(initial=0)) + 1
-    sizes = tally(codes, size)
+    sizes = count_codes(codes, size)
     own_freedom = np.count_nonzero(sizes, axis=1) - 1
     sizes = np.maximum(sizes, 1)
     if is_class:
         classes = commonest_levels(y.astype(np.float64), MOST_LEVELS)
         totals = np.bincount(classes)
-        cells = tally(codes * len(totals) + classes, size * len(totals))
+        cells = count_codes(codes * len(totals) + classes, size * len(totals))
         cells = cells.reshape(len(codes), size, len(totals))
         shared = (cells**2 / sizes[:, :, None] / totals).sum(axis=(1, 2)) - 1
         return _strength(shared, own_freedom, np.array(len(totals) - 1), count)
     outcome = _unit(ranks(y.astype(np.float64)))[0]
-    shared = (tally(codes, size, outcome) ** 2 / sizes).sum(axis=1)
+    shared = (count_codes(codes, size, outcome) ** 2 / sizes).sum(axis=1)
     return _strength(shared, own_freedom, np.array(1), count)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings.discretion import FEWEST_SHARING, rounded_values
-from surefit.findings.sample import is_kind, tally
+from surefit.findings.sample import count_codes, is_kind
 from surefit.tables.columns import Column
 
 BARS = 20
@@ -16,7 +16,7 @@ QUANTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
 FENCE = 3
 
 
-@plain("distributions")
+@storable("distributions")
 class Distributions:
     """Summaries of columns. Dates are in days since 1970, and text is measured by its length.
 
@@ -113,7 +113,7 @@ def _bars(ordered: Floats, spans: Floats) -> Floats:
     widths = np.diff(spans)
     places = (ordered - spans[:, :1]) * (BARS / np.where(widths > 0, widths, 1))
     codes = np.nan_to_num(np.clip(places, 0, BARS - 1), nan=BARS).astype(np.intp)
-    return tally(codes, BARS + 1)[:, :BARS]
+    return count_codes(codes, BARS + 1)[:, :BARS]
 
 
 def _outliers(ordered: Floats, quantiles: Floats) -> Ints:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import quoted
 
 MOST_OF_A_KIND = 6
 
 
-@plain("finding", eq=True)
+@storable("finding", eq=True)
 class Finding:
     """Something in the data that could make the result mislead, and what to do about it.
 

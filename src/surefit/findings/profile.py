@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings.association import between_columns, with_target
 from surefit.findings.distributions import Distributions, describe
 from surefit.findings.sample import by_column, draw, is_kind, sample_size
@@ -19,7 +19,7 @@ MOST_PAIR_ROWS = 2000
 MOST_PAIRED = 100
 
 
-@plain("profile")
+@storable("profile")
 class Profile:
     """The columns and the target of `rows` rows, of which `sampled` were looked at.
 

@@ -67,7 +67,7 @@ def commonest_levels(codes: Floats, most: int) -> Ints:
     return np.minimum(places, most)[whole]
 
 
-def tally(codes: Ints, size: int, weights: Floats | None = None) -> Floats:
+def count_codes(codes: Ints, size: int, weights: Floats | None = None) -> Floats:
     """For each row of `codes`, the count (or the total weight) of each code below `size`."""
     flat = (codes + size * np.arange(len(codes))[:, None]).ravel()
     spread = None if weights is None else np.broadcast_to(weights, codes.shape).ravel()

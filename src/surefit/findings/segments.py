@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings import wording
 from surefit.findings.association import with_target
 from surefit.findings.cuts import round_cuts
 from surefit.findings.sample import by_column, draw, is_kind, sample_size
-from surefit.stats.approximate import Spread, hull, share_hull
+from surefit.stats.approximate import LinearisedEstimate, hull, share_hull
 from surefit.stats.outcomes import shares_of
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -33,7 +33,7 @@ LEAST_EXCESS = 2.5
 _CUTS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
 
-@plain("segment", eq=True)
+@storable("segment", eq=True)
 class Segment:
     """Rows that meet every one of `conditions`, and their mean loss beside that of all rows.
 
@@ -212,6 +212,6 @@ def _interval(
     if np.count_nonzero(weight) < LEAST_TEST_ROWS:
         return math.nan, math.nan
     shares, mean = shares_of(len(losses), weight), _mean(losses, weight)
-    spread = Spread.of(mean, shares * (losses - mean), shares, group)
+    spread = LinearisedEstimate.of(mean, shares * (losses - mean), shares, group)
     interval = (share_hull if np.isin(losses, (0, 1)).all() else hull)(spread, level)
     return max(interval.low, 0.0) if losses.min() >= 0 else interval.low, interval.high

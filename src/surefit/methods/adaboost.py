@@ -14,8 +14,8 @@ from surefit.methods.base import Method
 from surefit.methods.boosting import ROUNDS, planned_rounds, reached_rounds
 from surefit.methods.held_out import held_out_split
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Clock, Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import Clock, FittedPath, FoldData
 from surefit.methods.trees.export import grown, joined
 from surefit.methods.trees.growing import NodeValues, sorted_width, standard_target
 from surefit.predictors.forest import Forest, MedianOfTrees
@@ -38,31 +38,31 @@ class AdaBoost(Method):
     path_setting = "rounds"
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="imputed", single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         planned = planned_rounds(settings, data, USUAL_ROUNDS)
         return (_classify if data.classes else _regress)(settings, data, planned)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         per_row = 1e-7 + 3.5e-8 * _depth(settings, shape) * sorted_width(shape)
         fits = 1.75 if shape.classes else 1
         return float(
             fits * max(settings["rounds"] or [USUAL_ROUNDS]) * (1e-3 + shape.rows * per_row)
         )
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return shape.rows * (16.0 * shape.width + 100 * shape.outputs + 8 * USUAL_ROUNDS)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return float(point * min(2 ** min(_depth(settings, shape), 30), shape.rows))
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.width <= 3e4
 
 
-def _depth(settings: Settings, shape: Shape) -> int:
+def _depth(settings: Settings, shape: ProblemShape) -> int:
     usual = 1 + math.ceil(1.5 * math.log2(shape.classes - 1)) if shape.classes > 2 else 2
     return int(settings["depth"] or (usual if shape.classes else 6))
 
@@ -72,7 +72,7 @@ class _OutOfTimeError(Exception):
 
 
 def boost(
-    settings: Settings, data: Training, y: Values, rows: Ints | slice, rounds: int, clock: Clock
+    settings: Settings, data: FoldData, y: Values, rows: Ints | slice, rounds: int, clock: Clock
 ) -> tuple[Any, bool]:
     """The library's own model of these rows, and whether the clock ended it."""
     from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
@@ -107,7 +107,7 @@ def boost(
     return model, False
 
 
-def _regress(settings: Settings, data: Training, planned: list[int]) -> Path:
+def _regress(settings: Settings, data: FoldData, planned: list[int]) -> FittedPath:
     y, center, scale = standard_target(data)
     model, cut_short = boost(settings, data, y, slice(None), planned[-1], data.clock)
     values = NodeValues(y, data, copies=True)
@@ -116,10 +116,10 @@ def _regress(settings: Settings, data: Training, planned: list[int]) -> Path:
     predictors = [MedianOfTrees(*parts, model.estimator_weights_[:count]) for count in points]
     votes = predictors[-1].votes(data.x_valid)
     predictions = np.array([predictor.from_votes(votes) for predictor in predictors])
-    return Path(points, predictors, predictions, cut_short=cut_short)
+    return FittedPath(points, predictors, predictions, cut_short=cut_short)
 
 
-def _classify(settings: Settings, data: Training, planned: list[int]) -> Path:
+def _classify(settings: Settings, data: FoldData, planned: list[int]) -> FittedPath:
     """Votes are not probabilities. A trial run on part of the rows shows how far to trust them."""
     inside, outside = held_out_split(data)
     early = dataclasses.replace(data.clock, deadline=time.monotonic() + 0.4 * data.clock.left())
@@ -127,7 +127,7 @@ def _classify(settings: Settings, data: Training, planned: list[int]) -> Path:
     model, cut_short = boost(settings, data, data.y, slice(None), planned[-1], data.clock)
     if not model.estimators_:
         shares = np.bincount(data.y, data.weight) / len(data.y)
-        return dataclasses.replace(Path.single(Constant(shares), data), points=planned[:1])
+        return dataclasses.replace(FittedPath.single(Constant(shares), data), points=planned[:1])
 
     points = reached_rounds(planned, len(model.estimators_))
     whole, totals = _votes(model, data.x_valid, points)
@@ -141,7 +141,7 @@ def _classify(settings: Settings, data: Training, planned: list[int]) -> Path:
         for count, scale in zip(points, scales, strict=True)
     ]
     predictions = np.array([p.from_totals(t) for p, t in zip(predictors, totals, strict=True)])
-    return Path(points, predictors, predictions, cut_short=cut_short or trial_cut)
+    return FittedPath(points, predictors, predictions, cut_short=cut_short or trial_cut)
 
 
 def _votes(model: Any, x: Floats, points: list[int]) -> tuple[Forest, Floats]:
@@ -159,7 +159,7 @@ def _votes(model: Any, x: Floats, points: list[int]) -> tuple[Forest, Floats]:
     return forest, np.cumsum(gains, axis=0)
 
 
-def _sharpness(votes: Floats, rows: Ints, data: Training) -> float:
+def _sharpness(votes: Floats, rows: Ints, data: FoldData) -> float:
     """The factor on shares of the vote that gives held-out rows the least log loss."""
     from scipy.optimize import minimize_scalar
 

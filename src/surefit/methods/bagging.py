@@ -1,7 +1,7 @@
 """Bagging: the average of full trees, each grown on a bootstrap sample."""
 
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.trees.forests import SETTINGS, AveragedTrees
 
 
@@ -10,13 +10,13 @@ class Bagging(AveragedTrees):
     summary = "A steadier version of one tree, where a few of many columns hold the signal."
     settings = SETTINGS
 
-    def usual_features(self, shape: Shape) -> float:
+    def usual_features(self, shape: ProblemShape) -> float:
         return 1.0
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.width <= 2e5
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}]
 
 

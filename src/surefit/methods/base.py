@@ -8,8 +8,8 @@ from typing import ClassVar
 from surefit.errors import install_hint
 from surefit.features.recipe import Recipe
 from surefit.methods.settings import Setting, Settings
-from surefit.methods.shape import Shape, Task
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape, Task
+from surefit.methods.training import FittedPath, FoldData
 
 ALL_TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
@@ -36,7 +36,8 @@ class Method(ABC):
     # Whether its predictors do, unless its setting "centres" is on.
     holds_rows: ClassVar[bool] = False
     obeys_monotone: ClassVar[bool] = False
-    # Whether it maximises a likelihood and fills `Path.parameters`; and `Path.vc_dimensions`.
+    # Whether it maximises a likelihood and fills `FittedPath.parameters`; and
+    # `FittedPath.vc_dimensions`.
     counts_parameters: ClassVar[bool] = False
     bounds_vc_dimension: ClassVar[bool] = False
     # Whether a fit cut short by the clock still leaves a useful predictor.
@@ -48,26 +49,26 @@ class Method(ABC):
         return self.counts_parameters or self.bounds_vc_dimension or not self.reads_columns
 
     @abstractmethod
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         """The features that it trains on."""
 
     @abstractmethod
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         """Fit one fold. The same arguments give the same result, unless the clock ends it."""
 
     @abstractmethod
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         """Expected time of one `train` on one core, to within a factor of about three."""
 
     @abstractmethod
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         """Roughly how many numbers the predictor at a path point has fitted. Less is simpler."""
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         """Expected peak bytes of one fit, features included."""
         return 24.0 * shape.rows * shape.width
 
-    def obstacle(self, shape: Shape) -> str | None:
+    def obstacle(self, shape: ProblemShape) -> str | None:
         """Why it cannot apply at all, as words that follow its name; None where it can."""
         if self.extra and find_spec(self.extra[1]) is None:
             return f"is not installed. {install_hint(self.extra[0])}"
@@ -75,15 +76,15 @@ class Method(ABC):
             return f"is for {' or '.join(self.tasks)} targets, and this one is {shape.task}"
         return None
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         """Whether it is worth trying unasked on a problem of this size and kind."""
         return True
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         """Departures from the defaults that are worth trying before any search, best first."""
         return [{}]
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         """Changes that bring `self.seconds` down towards `seconds`, at the least loss."""
         return {}
 
@@ -95,10 +96,10 @@ class Method(ABC):
         """How many of so many folds one trial should hand to `train_together`."""
         return 1
 
-    def train_together(self, settings: Settings, folds: Sequence[Training]) -> list[Path]:
+    def train_together(self, settings: Settings, folds: Sequence[FoldData]) -> list[FittedPath]:
         return [self.train(settings, data) for data in folds]
 
-    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         """A fit to all of `data`, whose `predictions` are each training row's leave-one-out ones.
 
         None where there is no shortcut.

@@ -9,8 +9,8 @@ from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.links import Constant
 
 
@@ -30,20 +30,20 @@ class Baseline(Method):
     obeys_monotone = True
     reads_columns = False
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe()
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
         is_median = not data.classes and data.shape.metric == "mae"
         if is_median and np.count_nonzero(data.y == outputs) < FEWEST_ROWS:
             # A median is one row's target. The mean of those around it is as good.
             nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_ROWS]
             outputs = data.y[nearest].mean(keepdims=True)
-        path = Path.single(Constant(outputs), data)
+        path = FittedPath.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 
-    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         if data.shape.metric == "mae":
             return None
         weight = np.ones((len(data.y), 1)) if data.weight is None else data.weight[:, np.newaxis]
@@ -51,13 +51,13 @@ class Baseline(Method):
         others = (own.sum(axis=0) - own) / (weight.sum() - weight)
         return dataclasses.replace(self.train(settings, data), predictions=others[np.newaxis])
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return 1e-4 + 1e-8 * shape.rows
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return 32.0 * shape.rows
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return 0.0
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.methods.settings import Range, Settings
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 
 GROWTH = 1.25
 # A smaller fall in the loss is not worth the further rounds that it would buy.
@@ -14,7 +14,7 @@ WORTHWHILE_GAIN = 1e-3
 ROUNDS = Range(None, 1, 10_000, "Boosting rounds.", log=True, whole=True, least=1, searched=False)
 
 
-def planned_rounds(settings: Settings, data: Training, most: int) -> list[int]:
+def planned_rounds(settings: Settings, data: FoldData, most: int) -> list[int]:
     """The rounds at which the path is scored: those that the user listed, or a geometric grid."""
     if settings["rounds"]:
         rounds = sorted({int(count) for count in settings["rounds"]})
@@ -30,7 +30,7 @@ def reached_rounds(planned: Sequence[int], done: int) -> list[int]:
 
 
 @dataclass
-class Patience:
+class EarlyStopping:
     """Ends a run that has stopped improving. It waits longer the later its best round came."""
 
     least: int = 20

@@ -11,12 +11,12 @@ from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.boosting import ROUNDS, reached_rounds
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.methods.trees.boosters import (
     CHECK_EVERY,
-    Objective,
-    Schedule,
+    BoostingObjective,
+    BoostingSchedule,
     expected_rounds,
     objective_of,
     path_of,
@@ -52,12 +52,12 @@ class CatBoost(Method):
     obeys_monotone = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         # The library's own coding of categories cannot be exported; this one is of the same kind.
         return Recipe(numbers="raw", codes=shape.most_levels > 8, single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
-        objective, schedule = objective_of(data), Schedule.of(settings, data)
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        objective, schedule = objective_of(data), BoostingSchedule.of(settings, data)
         cuts = [cut_points(column) for column in single_precision(data.x).T]
         model = boost(settings, data, objective, schedule, cuts)
         whole = exported(model, objective, cuts) if model else _no_trees(objective, len(cuts))
@@ -65,31 +65,31 @@ class CatBoost(Method):
         predictors = [dataclasses.replace(whole, rounds=count) for count in rounds]
         return path_of(predictors, data, schedule.cut_short)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         features = sorted_width(shape)
         per_row = settings["depth"] * (2.5e-8 + 7e-10 * features)
         per_round = 1e-4 + shape.rows * per_row + 1.2e-6 * features * 2 ** settings["depth"]
         rounds = expected_rounds(settings, shape, 4)
         return float(0.03 + 1e-7 * shape.rows * features + rounds * shape.outputs * per_round)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         sums = 32.0 * MOST_CUTS * shape.width + 24 * expected_rounds(settings, shape, 6)
         per_row = 16.0 * shape.width + 200 * shape.outputs
         return float(1e8 + shape.rows * per_row + shape.outputs * 2 ** settings["depth"] * sums)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return float(point * 2 ** settings["depth"] * shape.outputs)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.width * shape.outputs <= 3000
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"depth": 4, "learning_rate": 0.1}]
 
     def costlier(self, settings: Settings) -> Settings:
         return slower_rate(settings)
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return quicker_rate(settings, self.seconds(settings, shape) / seconds, 0.3)
 
 
@@ -119,7 +119,7 @@ def binned(x: Matrix, cuts: list[Floats]) -> Floats:
 
 @dataclasses.dataclass
 class _Stopper:
-    schedule: Schedule
+    schedule: BoostingSchedule
 
     def after_iteration(self, progress: Any) -> bool:
         done, patience = progress.iteration, self.schedule.patience
@@ -131,7 +131,11 @@ class _Stopper:
 
 
 def boost(
-    settings: Settings, data: Training, objective: Objective, schedule: Schedule, cuts: list[Floats]
+    settings: Settings,
+    data: FoldData,
+    objective: BoostingObjective,
+    schedule: BoostingSchedule,
+    cuts: list[Floats],
 ) -> Any:
     """The library's own model, trained on `binned` features; None where nothing varies."""
     import catboost
@@ -155,7 +159,7 @@ def boost(
 
 
 def _parameters(
-    settings: Settings, data: Training, objective: Objective, rounds: int
+    settings: Settings, data: FoldData, objective: BoostingObjective, rounds: int
 ) -> dict[str, Any]:
     chosen = {
         "loss_function": LOSSES[objective.loss],
@@ -184,7 +188,7 @@ def _parameters(
     return chosen
 
 
-def exported(model: Any, objective: Objective, cuts: list[Floats]) -> ObliviousTrees:
+def exported(model: Any, objective: BoostingObjective, cuts: list[Floats]) -> ObliviousTrees:
     sizes, scores = model.get_tree_leaf_counts(), len(objective.start)
     depth = max(1, int(sizes.max()).bit_length() - 1)
     features = np.zeros((len(sizes), depth), dtype=np.int32)
@@ -202,7 +206,7 @@ def exported(model: Any, objective: Objective, cuts: list[Floats]) -> ObliviousT
     )
 
 
-def _no_trees(objective: Objective, width: int) -> ObliviousTrees:
+def _no_trees(objective: BoostingObjective, width: int) -> ObliviousTrees:
     base = objective.center + objective.scale * objective.start
     empty = np.zeros((1, 1), dtype=np.int32), np.zeros((1, 1)), np.zeros((1, 2, len(base)))
     return ObliviousTrees(width, *empty, 1, base, objective.scale, objective.link)

@@ -8,7 +8,7 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.estimators.coarse import FEWEST_ROWS
 from surefit.methods.settings import Choice
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.predictors.distances import NeighbourSearch, blocks
 
 # The rows of a centre are drawn from this many, so that centres near one another still differ.
@@ -77,7 +77,7 @@ class Neighbourhoods:
         return means
 
 
-def centring_seconds(shape: Shape, count: int) -> float:
+def centring_seconds(shape: ProblemShape, count: int) -> float:
     searched = min(count, shape.rows) * shape.rows * (1.5e-9 + 3e-11 * shape.width)
     return 1e-3 + searched + (count + shape.rows) * (2e-6 + 8e-8 * shape.width)
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, cast
 
 from surefit.methods.ridge_family import RidgeFamily
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.linear import Linear
 
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ class CloglogMethod(RidgeFamily):
     )
     tasks = ("binary",)
 
-    def loss(self, data: Training) -> "Loss":
+    def loss(self, data: FoldData) -> "Loss":
         from surefit.estimators.glm.losses import Cloglog
 
         return Cloglog(data.y, data.weight)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         if data.shape.positive:
             return super().train(settings, data)
         # The event is the positive class, which the loss takes to be the second.
@@ -36,7 +36,7 @@ class CloglogMethod(RidgeFamily):
         mirrored = [Linear(-fit.weights, -fit.intercept, "loglog") for fit in fits]
         return replace(path, predictors=mirrored, predictions=path.predictions[..., ::-1])
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.width <= 200 and not shape.texts
 
 

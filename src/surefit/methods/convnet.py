@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
-from surefit.methods.neural.plan import Plan, channel_counts, planned_epochs, shortened
+from surefit.methods.neural.plan import EpochPlan, channel_counts, planned_epochs, shortened
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 # Multiplications in a pretrained block for each value that it takes in, as in ResNet-18.
 TUNED_PRODUCTS = 9000.0
@@ -35,7 +35,7 @@ class Convnet(Method):
     extra = ("neural", "torch")
     anytime = True
 
-    def obstacle(self, shape: Shape) -> str | None:
+    def obstacle(self, shape: ProblemShape) -> str | None:
         if not shape.pixels:
             return (
                 "needs images, and none were recognised. Give image_shape for pixel columns, "
@@ -45,21 +45,21 @@ class Convnet(Method):
             return "needs images at least 2 pixels high and wide"
         return super().obstacle(shape)
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         if settings["fine_tune"] and not shape.backbone:
             raise ValueError("fine_tune needs an image_model whose last block can be split off")
         return Recipe(pixels=shape.pixels, trunk=settings["fine_tune"], single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         from surefit.methods.neural.image_net import ImageNet
         from surefit.methods.neural.loop import train_folds
         from surefit.methods.neural.tuned_net import TunedNet
 
         net = TunedNet if settings["fine_tune"] else partial(ImageNet, settings)
-        return train_folds(net, _plan(settings, data.shape), [data])[0]
+        return train_folds(net, _convnet_plan(settings, data.shape), [data])[0]
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
-        plan = _plan(settings, shape)
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
+        plan = _convnet_plan(settings, shape)
         if settings["fine_tune"]:
             products, maps, step = TUNED_PRODUCTS * shape.trunk, 10.0 * shape.trunk, 0.06
         else:
@@ -68,39 +68,39 @@ class Convnet(Method):
         scoring = len(plan.epochs) * (shape.rows / 4 + 256) * image / 2
         return 0.1 + scoring + plan.epochs[-1] * shape.rows * (image + step / plan.batch)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         if settings["fine_tune"]:
             return 1e9 + 20.0 * shape.rows * shape.trunk
         maps = _image_work(settings, shape)[1]
         return 4e8 + 20.0 * shape.rows * math.prod(shape.pixels) + 4000.0 * maps
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return shortened(settings, lambda changed: self.seconds(changed, shape), seconds)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         if settings["fine_tune"]:
             return 200.0 * shape.trunk
         counts = channel_counts(shape.pixels, settings["channels"])
         return 9.0 * sum(a * b for a, b in pairwise(counts)) + 16 * counts[-1] * shape.outputs
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         # Photographs, unlike digits and letters, mostly mean the same in a mirror.
         mirror = {"mirror": True} if shape.pixels[2:] == (3,) else {}
         tuned: list[Settings] = [{"fine_tune": True}] if shape.backbone else []
         return [*tuned, mirror, {**mirror, "channels": 24, "length": 2.0}]
 
 
-def _plan(settings: Settings, shape: Shape) -> Plan:
+def _convnet_plan(settings: Settings, shape: ProblemShape) -> EpochPlan:
     rate = settings["learning_rate"]
     if settings["fine_tune"]:
         usual = min(12, max(2, 150 / math.sqrt(shape.rows)))
-        return Plan(planned_epochs(settings, usual, [1.0]), 32, 0.0, 2 * rate, 0.0)
+        return EpochPlan(planned_epochs(settings, usual, [1.0]), 32, 0.0, 2 * rate, 0.0)
     usual = min(60, max(3, 500 / math.sqrt(shape.rows)))
     batch = 64 if shape.rows < 20_000 else 128
-    return Plan(planned_epochs(settings, usual, [0.5, 1.0]), batch, rate, 2 * rate, 0.05)
+    return EpochPlan(planned_epochs(settings, usual, [0.5, 1.0]), batch, rate, 2 * rate, 0.05)
 
 
-def _image_work(settings: Settings, shape: Shape) -> tuple[float, float]:
+def _image_work(settings: Settings, shape: ProblemShape) -> tuple[float, float]:
     """Multiplications for one image, and values in its feature maps."""
     products = maps = 0.0
     counts = channel_counts(shape.pixels, settings["channels"])

@@ -11,16 +11,16 @@ from surefit.methods.neural.plan import (
     CURVES,
     MOST_EMBEDDED,
     WAVES,
-    Plan,
+    EpochPlan,
     longer_and_wider,
     planned_epochs,
     shortened,
 )
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
-SNAPSHOTS = (0.08, 0.17, 0.3, 0.45, 0.7, 1.0)
+DEEP_SNAPSHOTS = (0.08, 0.17, 0.3, 0.45, 0.7, 1.0)
 VECTOR_RATE = 0.025
 
 
@@ -44,24 +44,24 @@ class Deep(Method):
     extra = ("neural", "torch")
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="robust", codes=shape.codes > 0, single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         return self.train_together(settings, [data])[0]
 
     def folds_at_once(self, folds: int, device: str) -> int:
         # On the CPU, halves lose little to overhead, and two cores can work on one candidate.
         return folds if device == "cuda" else math.ceil(folds / 2)
 
-    def train_together(self, settings: Settings, folds: Sequence[Training]) -> list[Path]:
+    def train_together(self, settings: Settings, folds: Sequence[FoldData]) -> list[FittedPath]:
         from surefit.methods.neural.loop import train_folds
         from surefit.methods.neural.table_net import TableNet
 
-        return train_folds(partial(TableNet, settings), _plan(settings, folds[0].shape), folds)
+        return train_folds(partial(TableNet, settings), _deep_plan(settings, folds[0].shape), folds)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
-        plan, weights = _plan(settings, shape), _weights(settings, shape)
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
+        plan, weights = _deep_plan(settings, shape), _deep_weights(settings, shape)
         units, waves = settings["width"] * settings["depth"], _waves(settings, shape)
         row = 2e-11 * weights + 2e-9 * units + 3e-9 * waves
         step = 4e-4 + 1.2e-10 * weights * settings["width"]
@@ -69,39 +69,39 @@ class Deep(Method):
         steps = plan.epochs[-1] * max(1, shape.rows / plan.batch)
         return float(0.1 + scoring + steps * (step + min(plan.batch, shape.rows) * row))
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         # Five folds are held at once, each as its matrix and as a tensor.
-        return 4e8 + 5 * (24.0 * shape.rows * shape.width + 100.0 * _weights(settings, shape))
+        return 4e8 + 5 * (24.0 * shape.rows * shape.width + 100.0 * _deep_weights(settings, shape))
 
     def costlier(self, settings: Settings) -> Settings:
         return longer_and_wider(settings)
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return shortened(settings, lambda changed: self.seconds(changed, shape), seconds)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
-        return _weights(settings, shape)
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
+        return _deep_weights(settings, shape)
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         # After the defaults: one for a signal with little noise, and one for a smooth signal.
         exact = {"length": 2.0, "members": 1, "dropout": 0.0, "learning_rate": 0.07}
         return [{}, exact, {"curves": 0.0}]
 
 
-def _plan(settings: Settings, shape: Shape) -> Plan:
+def _deep_plan(settings: Settings, shape: ProblemShape) -> EpochPlan:
     batch = 192 if shape.rows < 2500 else 384 if shape.rows < 8000 else 768
     usual = min(120, max(3, (2000 if shape.classes else 2800) / math.sqrt(shape.rows)))
     rate = settings["learning_rate"]
-    epochs = planned_epochs(settings, usual, SNAPSHOTS)
-    return Plan(epochs, batch, rate, VECTOR_RATE, settings["weight_decay"])
+    epochs = planned_epochs(settings, usual, DEEP_SNAPSHOTS)
+    return EpochPlan(epochs, batch, rate, VECTOR_RATE, settings["weight_decay"])
 
 
-def _waves(settings: Settings, shape: Shape) -> int:
+def _waves(settings: Settings, shape: ProblemShape) -> int:
     numbers = shape.numbers + 2 * shape.codes + 10 * shape.dates + 30 * (shape.texts + shape.images)
     return WAVES * CURVES * min(numbers, MOST_EMBEDDED) if settings["curves"] else 0
 
 
-def _weights(settings: Settings, shape: Shape) -> float:
+def _deep_weights(settings: Settings, shape: ProblemShape) -> float:
     width, inputs = settings["width"], shape.width + _waves(settings, shape) / WAVES
     return float(width * (inputs + (settings["depth"] - 1) * width + shape.outputs))
 

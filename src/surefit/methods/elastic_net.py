@@ -6,7 +6,7 @@ from typing import ClassVar
 from surefit.methods import penalised
 from surefit.methods.lasso import Lasso
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 
 
 class ElasticNet(Lasso):
@@ -26,11 +26,11 @@ class ElasticNet(Lasso):
     def l1_share(self, settings: Settings) -> float:
         return float(settings["l1_share"])
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         # It keeps many more words than the lasso does.
         return super().seconds(settings, shape) * (3 if shape.texts else 1)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return super().suits(shape) and not shape.texts
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.trees.forests import AveragedTrees
 
 
@@ -11,7 +11,7 @@ class ExtraTrees(AveragedTrees):
     summary = "Like a random forest but quicker and smoother; good where columns are numbers."
     random_cuts = True
 
-    def usual_features(self, shape: Shape) -> float:
+    def usual_features(self, shape: ProblemShape) -> float:
         root = 1 / math.sqrt(max(shape.width, 1))
         if shape.width > 200:
             return 2 * root

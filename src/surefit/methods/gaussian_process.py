@@ -6,7 +6,7 @@ from typing import ClassVar
 from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import LANDMARKS, likelihood_seconds
-from surefit.methods.kernel.fold import Part, path_of
+from surefit.methods.kernel.fold import KernelFold, path_of
 from surefit.methods.kernel.least_squares import (
     PATCH,
     LeastSquaresKernelMethod,
@@ -15,8 +15,8 @@ from surefit.methods.kernel.least_squares import (
 )
 from surefit.methods.kernel.spaces import NUMBERS, plain_space
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 
 class GaussianProcess(LeastSquaresKernelMethod):
@@ -47,8 +47,8 @@ class GaussianProcess(LeastSquaresKernelMethod):
         "centres": CENTRES,
     }
 
-    def train(self, settings: Settings, data: Training) -> Path:
-        part, per_feature = Part.of(data), settings["scales"] == "per_column"
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        part, per_feature = KernelFold.of(data), settings["scales"] == "per_column"
         space = plain_space({**settings, "width": 1.0}, part.x)
         space, noise = learning.by_likelihood(
             space, part, settings["sample"], data.clock, per_feature
@@ -56,16 +56,16 @@ class GaussianProcess(LeastSquaresKernelMethod):
         fits = ridge_fits(space, (part, 0, False), [noise], settings, data)
         return path_of([0.0], fits, settings, data)
 
-    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+    def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return likelihood_seconds(settings, shape, settings["sample"])
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return super().memory(settings, shape) + 48.0 * min(settings["sample"], shape.rows) ** 2
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return float((landmark_count(settings, shape) or shape.rows) + shape.width)
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"kernel": "manhattan"}] if shape.width <= 40 else [{}]
 
 

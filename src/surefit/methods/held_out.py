@@ -10,7 +10,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.methods.penalised import PathBuilder
-from surefit.methods.training import Path, Training
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.linear import Linear
 
 HELD_OUT_SHARE = 0.25
@@ -18,7 +18,7 @@ HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 20_000
 
 
-def held_out_split(data: Training) -> tuple[Ints, Ints]:
+def held_out_split(data: FoldData) -> tuple[Ints, Ints]:
     """Positions to train on, among which every class occurs, and positions to calibrate on.
 
     The second part may lack a class and, on a handful of rows, may be empty.
@@ -29,7 +29,7 @@ def held_out_split(data: Training) -> tuple[Ints, Ints]:
     return np.union1d(inside, absent), outside[~unseen]
 
 
-def fit_calibrator(scores: Floats, held_out: Ints, data: Training) -> Linear:
+def fit_calibrator(scores: Floats, held_out: Ints, data: FoldData) -> Linear:
     """A predictor from scores to class probabilities: Platt's method, for any number of classes.
 
     `scores` belong to the training rows at `held_out`: a column per class or, with two classes, one
@@ -49,11 +49,11 @@ def fit_calibrator(scores: Floats, held_out: Ints, data: Training) -> Linear:
 
 
 def calibrated_path(
-    data: Training,
+    data: FoldData,
     points: Sequence[float],
     scorers: Callable[[Ints], Iterator[tuple[Linear, bool]]],
     listed: bool,
-) -> Path:
+) -> FittedPath:
     """`scorers` trains on some positions, and gives each point's scorer and whether it finished."""
     inside, outside = held_out_split(data)
     builder, x_outside = PathBuilder(data, points, listed), data.x[outside]

@@ -10,11 +10,11 @@ from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import margins
 from surefit.methods.kernel.condensing import condensing_memory, condensing_seconds
 from surefit.methods.kernel.costs import LANDMARKS, landmarks_within
-from surefit.methods.kernel.fold import Part, path_of, until_worse
+from surefit.methods.kernel.fold import KernelFold, path_of, until_worse
 from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
 from surefit.methods.settings import Choice, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, SoftmaxLink
 
 KERNEL_NAMES = ("gaussian", "laplace", "manhattan", "matern32", "matern52", "polynomial", "linear")
@@ -38,11 +38,11 @@ class KernelLogistic(Method):
     path_setting = "C"
     holds_rows = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return recipe_for(settings)
 
-    def train(self, settings: Settings, data: Training) -> Path:
-        part, costs = Part.of(data), _costs(settings)
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        part, costs = KernelFold.of(data), _costs(settings)
         space = plain_space(settings, part.x)
         rows = space.place(part.x)
         basis = KernelBasis(space, margins.first_rows(rows, _landmarks(settings, data.shape)))
@@ -53,27 +53,27 @@ class KernelLogistic(Method):
         fits = (KernelExpansion(basis, *solution, SoftmaxLink()) for solution in solutions)
         return path_of(costs, fits if settings["C"] else until_worse(fits, data), settings, data)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks = min(_landmarks(settings, shape), shape.rows)
         return condensing_seconds(settings, shape, landmarks) + margins.landmark_seconds(
             settings, shape, landmarks, (25 if shape.outputs == 1 else 50) * len(_costs(settings))
         )
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks = min(_landmarks(settings, shape), shape.rows)
         fit = margins.landmark_memory(shape, landmarks)
         return fit + condensing_memory(settings, shape, landmarks)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return shape.outputs * min(_landmarks(settings, shape), shape.rows) * point / (point + 4)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.outputs <= 100_000 and shape.width <= 1000
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{"kernel": "laplace"}, {}]
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return landmarks_within(self, settings, shape, seconds)
 
 
@@ -81,7 +81,7 @@ def _costs(settings: Settings) -> list[float]:
     return sorted(set(settings["C"] or COSTS))
 
 
-def _landmarks(settings: Settings, shape: Shape) -> int:
+def _landmarks(settings: Settings, shape: ProblemShape) -> int:
     return int(settings["landmarks"] or margins.usual_landmarks(shape, MOST_LANDMARKS))
 
 

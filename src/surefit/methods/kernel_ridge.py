@@ -9,7 +9,7 @@ from surefit.estimators.kernel_machines.ridge import RidgeProblem
 from surefit.methods.centres import CENTRES
 from surefit.methods.kernel import learning
 from surefit.methods.kernel.costs import DOUBLE_FLOP, LANDMARKS, kernel_seconds, likelihood_seconds
-from surefit.methods.kernel.fold import Part, path_of
+from surefit.methods.kernel.fold import KernelFold, path_of
 from surefit.methods.kernel.least_squares import (
     PATCH,
     LeastSquaresKernelMethod,
@@ -20,8 +20,8 @@ from surefit.methods.kernel.least_squares import (
 )
 from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion
 
 KERNEL_NAMES = ("laplace", "manhattan", "matern32", "matern52", "gaussian", "polynomial", "linear")
@@ -57,7 +57,7 @@ class KernelRidge(LeastSquaresKernelMethod):
     }
     path_setting = "penalty"
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         penalties = _penalties(settings, data.shape)
         arrangement = arranged(settings, data)
         part = arrangement[0]
@@ -65,8 +65,8 @@ class KernelRidge(LeastSquaresKernelMethod):
         fits = ridge_fits(space, arrangement, penalties, settings, data)
         return path_of(penalties, fits, settings, data)
 
-    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
-        part = Part.of(data)
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
+        part = KernelFold.of(data)
         # Learnt scales, centres and a calibrator would all have seen the row that is left out.
         is_plain = not data.classes and settings["learn"] == "none" and not settings["centres"]
         is_exact = not (landmark_count(settings, data.shape) or patch_size(settings, data.shape))
@@ -82,12 +82,12 @@ class KernelRidge(LeastSquaresKernelMethod):
         fits = list(problem.exact(penalties))
         scores = [part.mean + f.held_out[:, :1] + shift * (1 - f.held_out[:, 1:]) for f in fits]
         predictors = [KernelExpansion(basis, f.coefficients[:, :1].copy(), part.mean) for f in fits]
-        return Path(penalties, predictors, np.stack(scores)[:, np.argsort(part.positions)])
+        return FittedPath(penalties, predictors, np.stack(scores)[:, np.argsort(part.positions)])
 
-    def solves(self, settings: Settings, shape: Shape) -> int:
+    def solves(self, settings: Settings, shape: ProblemShape) -> int:
         return len(_penalties(settings, shape))
 
-    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+    def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         if settings["learn"] == "likelihood":
             return likelihood_seconds(settings, shape, learning.LIKELIHOOD_ROWS)
         rows = min(shape.rows, learning.GRADIENT_ROWS)
@@ -95,12 +95,12 @@ class KernelRidge(LeastSquaresKernelMethod):
         step = DOUBLE_FLOP * flops + 2 * kernel_seconds(settings, shape, rows**2)
         return 0.0 if settings["learn"] == "none" else learning.GRADIENT_STEPS * step
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         size = landmark_count(settings, shape) or shape.rows
         scales = 0 if settings["learn"] == "none" else shape.width
         return shape.outputs * size / (1 + point) + scales
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         is_wide = shape.width > 100
         turned = {"learn": "none" if is_wide and shape.rows < 5 * shape.width else "directions"}
         axial = {"kernel": "manhattan", "learn": "likelihood" if shape.width <= 40 else "none"}
@@ -115,7 +115,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         return [{**each, "patch": 2000} for each in starts] if shape.rows > 6000 else starts
 
 
-def _penalties(settings: Settings, shape: Shape) -> list[float]:
+def _penalties(settings: Settings, shape: ProblemShape) -> list[float]:
     size = landmark_count(settings, shape) or shape.rows
     usual = next(penalties for most, penalties in PENALTIES_BY_ROWS if size <= most)
     return sorted(set(settings["penalty"] or usual), reverse=True)

@@ -18,8 +18,8 @@ from surefit.methods.local.examples import (
     validation_rows,
 )
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.distances import DISTANCES, Distance, blocks
 from surefit.predictors.neighbours import Neighbours
 
@@ -42,19 +42,19 @@ class NearestNeighbours(Method):
     path_setting = "k"
     holds_rows = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         if _distance(settings) == "hamming":
             return Recipe(numbers="raw", categories="native")
         return Recipe(numbers=settings["numbers"])
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         points, predictors = _path(settings, data, spare=0)
         widest, counts = predictors[0], [predictor.k for predictor in predictors]
         nearest = widest.examples.search.nearest
         predictions = in_time(data, lambda x: widest.votes(*nearest(x, widest.k), counts))
-        return Path(points, predictors, predictions)
+        return FittedPath(points, predictors, predictions)
 
-    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         order = example_order(data)
         if len(order) < 2 or settings["centres"]:
             return None
@@ -66,25 +66,25 @@ class NearestNeighbours(Method):
         for part in blocks(len(own), widest.k // 16):
             found = widest.examples.search.nearest(data.x[part], widest.k + 1)
             predictions[:, part] = widest.votes(*_without(own[part], *found), counts)
-        return Path(points, predictors, predictions)
+        return FittedPath(points, predictors, predictions)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         per_column = 4e-11 if settings["distance"] == "euclidean" else 4e-10
         scan = shape.rows * (1.5e-9 + per_column * shape.width)
         vote = _counts(settings, shape)[0] * (1e-7 + 2e-9 * shape.width)
         return examples_seconds(settings, shape) + validation_rows(shape) * (scan + vote)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         outputs = len(_counts(settings, shape)) * validation_rows(shape) * max(shape.classes, 1)
         return 2e8 + 40.0 * shape.rows * shape.width + 8 * outputs
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return shape.outputs * max(shape.rows / point, 1.0)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.rows * (40 + shape.width) <= 4e11
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         mostly_categories = shape.categories + shape.codes > shape.columns / 2
         return [{}, {"distance": "hamming" if mostly_categories else "manhattan"}]
 
@@ -95,13 +95,13 @@ def _distance(settings: Settings) -> Distance:
     return "manhattan" if settings["centres"] and distance == "hamming" else distance
 
 
-def _counts(settings: Settings, shape: Shape) -> list[int]:
+def _counts(settings: Settings, shape: ProblemShape) -> list[int]:
     """From the most neighbours, which is the simplest predictor, to the fewest."""
     usual = [count for count in COUNTS if count <= max(shape.rows // 2, 1)]
     return sorted({int(count) for count in settings["k"] or usual}, reverse=True)
 
 
-def _path(settings: Settings, data: Training, spare: int) -> tuple[list[int], list[Neighbours]]:
+def _path(settings: Settings, data: FoldData, spare: int) -> tuple[list[int], list[Neighbours]]:
     examples = examples_of(settings, data, _distance(settings))
     points = _counts(settings, data.shape)
     by_distance, most = settings["weights"] == "distance", len(examples.rows) - spare

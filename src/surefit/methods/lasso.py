@@ -7,8 +7,8 @@ from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import Method
 from surefit.methods.settings import Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 STEPS = (7, 5, 3, 2, 1.5, 1)
 
@@ -33,10 +33,10 @@ class Lasso(Method):
     def l1_share(self, settings: Settings) -> float:
         return 1.0
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return penalised.linear_recipe(settings)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         from surefit.estimators.glm.lasso import lasso_path
         from surefit.estimators.glm.losses import usual_loss
 
@@ -50,22 +50,22 @@ class Lasso(Method):
         path = penalised.linear_path(data, points, solutions, listed is not None)
         return penalised.charged_by_size(path, data.features)
 
-    def _most_weights(self, settings: Settings, shape: Shape) -> float:
+    def _most_weights(self, settings: Settings, shape: ProblemShape) -> float:
         width = penalised.stored_width(settings, shape) + 500 * shape.texts
         return min(width * shape.outputs, shape.rows)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         weights = self._most_weights(settings, shape)
         hessians = 2 if shape.task == "regression" else 20
         products = 0 if shape.texts else hessians * 3e-11 * shape.rows * weights**2
         passes = penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
         return 0.02 + passes + products + 1e-6 * weights**2
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         per_row = 24 * penalised.stored_width(settings, shape) + 100 * shape.outputs
         return shape.rows * per_row + 40 * self._most_weights(settings, shape) ** 2
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         # A weight survives roughly if its feature's correlation with the residual beats the
         # penalty, and the k-th strongest correlation tends to fall as 1 / k.
         high, _ = _penalty_range(shape)
@@ -73,11 +73,11 @@ class Lasso(Method):
         width = penalised.stored_width(settings, shape)
         return float(shape.outputs * (1 + width * surviving / (width + surviving)))
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.width > 3 and shape.width * shape.outputs <= 6000 and shape.outputs <= 30
 
 
-def _penalty_range(shape: Shape) -> tuple[float, float]:
+def _penalty_range(shape: ProblemShape) -> tuple[float, float]:
     """From where no standardised feature enters, down to where the penalty hardly matters."""
     return (2.0, 0.1 / shape.rows) if shape.task == "regression" else (0.5, 0.02 / shape.rows)
 

@@ -9,11 +9,11 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
-from surefit.methods.boosting import ROUNDS, Patience, planned_rounds, reached_rounds
+from surefit.methods.boosting import ROUNDS, EarlyStopping, planned_rounds, reached_rounds
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Clock, Path, Training
-from surefit.methods.trees.boosters import Objective, objective_of, slower_rate
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import Clock, FittedPath, FoldData
+from surefit.methods.trees.boosters import BoostingObjective, objective_of, slower_rate
 from surefit.predictors.booster import Booster, lightgbm_bytes
 
 CHECK_EVERY = 8
@@ -49,15 +49,15 @@ class LightGBM(Method):
     obeys_monotone = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="raw", categories="native", single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         objective = objective_of(data)
         booster = _start(settings, data, objective)
         planned = planned_rounds(settings, data, round(MOST_DISTANCE / settings["learning_rate"]))
         stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
-        patience = Patience(least=round(1 / settings["learning_rate"]) + CHECK_EVERY)
+        patience = EarlyStopping(least=round(1 / settings["learning_rate"]) + CHECK_EVERY)
         predictions, cut_short = {}, False
         for done in range(1, planned[-1] + 1):
             if not _add_round(booster, done, settings["column_share"], data.clock):
@@ -74,14 +74,14 @@ class LightGBM(Method):
         rounds = reached_rounds(planned, booster.current_iteration())
         predictions[rounds[-1]] = _validation_outputs(booster, data, objective)
         model, units = lightgbm_bytes(booster), (objective.center, objective.scale)
-        return Path(
+        return FittedPath(
             rounds,
             [Booster("lightgbm", model, count, objective.link, *units) for count in rounds],
             np.array([predictions[count] for count in rounds]),
             cut_short=cut_short,
         )
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         features = shape.columns + 100 * shape.texts + 2 * settings.get("pairs", 0)
         features = settings["column_share"] * (features + settings.get("arithmetic", 0))
         leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
@@ -93,22 +93,22 @@ class LightGBM(Method):
         rounds = max(settings["rounds"] or [distance / settings["learning_rate"]])
         return float(0.005 + 4e-8 * shape.rows * features + rounds * shape.outputs * per_tree)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return shape.rows * (14.0 * (shape.columns + 100 * shape.texts) + 150.0 * shape.outputs)
 
     def costlier(self, settings: Settings) -> Settings:
         return slower_rate(settings)
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         rate = settings["learning_rate"] * self.seconds(settings, shape) / seconds
         fastest = max(FASTEST_RATE if shape.outputs == 1 else 0.15, settings["learning_rate"])
         return {"learning_rate": float(f"{min(rate, fastest):.2g}")}
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
         return float(point * leaves * shape.outputs)
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [
             {},
             {"random_splits": True, "leaves": 48, "min_leaf": 5},
@@ -117,7 +117,7 @@ class LightGBM(Method):
         ]
 
 
-def _start(settings: Settings, data: Training, objective: Objective) -> Any:
+def _start(settings: Settings, data: FoldData, objective: BoostingObjective) -> Any:
     import lightgbm
 
     parameters = {
@@ -171,7 +171,7 @@ def _add_round(booster: Any, done: int, column_share: float, clock: Clock) -> bo
     return False
 
 
-def _validation_outputs(booster: Any, data: Training, objective: Objective) -> Floats:
+def _validation_outputs(booster: Any, data: FoldData, objective: BoostingObjective) -> Floats:
     """What the booster has already summed for the validation rows, at no further cost."""
     if not len(data.y_valid):
         return np.empty((0, max(1, data.classes)))

@@ -8,8 +8,8 @@ import numpy as np
 from surefit.methods import penalised
 from surefit.methods.ridge_family import RidgeFamily
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Clock, Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import Clock, FittedPath, FoldData
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.losses import Loss
@@ -19,12 +19,12 @@ class LinearMethod(RidgeFamily):
     name = "linear"
     summary = "Least squares or logistic regression with ridge: quick, readable, and good on text."
 
-    def loss(self, data: Training) -> "Loss":
+    def loss(self, data: FoldData) -> "Loss":
         from surefit.estimators.glm.losses import usual_loss
 
         return usual_loss(data.y, data.weight, data.classes)
 
-    def leave_one_out(self, settings: Settings, data: Training) -> Path | None:
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         from surefit.estimators.glm.least_squares import LeastSquares
 
         is_constrained = data.monotone is not None and data.monotone.any()
@@ -41,14 +41,14 @@ class LinearMethod(RidgeFamily):
         )
         return replace(path, predictions=left_out[: len(path.points), :, np.newaxis])
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         if shape.task != "regression" or shape.texts:
             return super().seconds(settings, shape)
         width = penalised.stored_width(settings, shape)
         side = min(width, shape.rows)
         return 2e-3 + shape.rows * width * (8e-9 + 4e-11 * side) + 2e-10 * side**3
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         curves_fit = 0 < shape.numbers <= min(100, shape.rows / 20)
         return [{}, {"basis": "spline"}] if curves_fit else [{}]
 

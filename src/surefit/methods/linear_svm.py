@@ -11,8 +11,8 @@ from surefit.methods import penalised
 from surefit.methods.base import Method
 from surefit.methods.held_out import calibrated_path
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.linear import Linear
 
 # The rounding of the hinge already costs more than this share of the loss.
@@ -46,30 +46,32 @@ class LinearSvm(Method):
     bounds_vc_dimension = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(text="sparse")
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         listed = settings["C"] is not None
         high = 30.0 if data.shape.texts else min(30.0, 3e4 / data.shape.rows)
         low = 1 / (data.shape.rows * max(data.shape.width, 5) ** 0.5)
         costs = penalised.falling_grid(settings["C"], high, low, (3, 1))[::-1]
         if data.classes:
-            return calibrated_path(data, costs, lambda rows: _scorers(data, rows, costs), listed)
+            return calibrated_path(
+                data, costs, lambda rows: _svm_scorers(data, rows, costs), listed
+            )
         return _regression_path(data, costs, settings["epsilon"], listed)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         fits = {"regression": 1, "binary": 2, "multiclass": 4}[shape.task]
         return fits * penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return 2 * penalised.ridge_memory(penalised.stored_width(settings, shape), shape)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         width = penalised.stored_width(settings, shape)
         return penalised.ridge_complexity(1 / (2 * shape.rows * point), width, shape)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.texts > 0 or shape.width > shape.rows or shape.metric in ("mae", "error")
 
 
@@ -77,7 +79,9 @@ def _penalties(costs: Sequence[float], rows: int) -> list[float]:
     return [1 / (2 * rows * cost) for cost in costs]
 
 
-def _scorers(data: Training, rows: Ints, costs: Sequence[float]) -> Iterator[tuple[Linear, bool]]:
+def _svm_scorers(
+    data: FoldData, rows: Ints, costs: Sequence[float]
+) -> Iterator[tuple[Linear, bool]]:
     from surefit.estimators.glm.margins import Hinge, JointHinge
     from surefit.estimators.glm.ridge import ridge_path
 
@@ -95,7 +99,9 @@ def _scorers(data: Training, rows: Ints, costs: Sequence[float]) -> Iterator[tup
         yield fit.linear, fit.converged
 
 
-def _regression_path(data: Training, costs: Sequence[float], epsilon: float, listed: bool) -> Path:
+def _regression_path(
+    data: FoldData, costs: Sequence[float], epsilon: float, listed: bool
+) -> FittedPath:
     from surefit.estimators.glm.margins import Insensitive
     from surefit.estimators.glm.ridge import ridge_path
 

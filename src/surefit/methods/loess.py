@@ -14,8 +14,8 @@ from surefit.methods.local.examples import (
     validation_rows,
 )
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.smoothers import (
     LocalPolynomial,
     predict_spans,
@@ -44,19 +44,19 @@ class LoessMethod(Method):
     path_setting = "span"
     holds_rows = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers=settings["numbers"])
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         require_few_terms(data.x.shape[1], settings["degree"])
         examples, spans = examples_of(settings, data), _spans(settings, data.shape)
         fits = [
             LocalPolynomial(examples, span, settings["degree"], settings["penalty"])
             for span in spans
         ]
-        return Path(spans, fits, in_time(data, lambda x: predict_spans(fits, x)))
+        return FittedPath(spans, fits, in_time(data, lambda x: predict_spans(fits, x)))
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         terms, spans = term_count(shape.width, settings["degree"]), _spans(settings, shape)
         per_row = 2e-9 + 1e-7 * spans[0] + sum(spans) * (5e-8 + 1e-8 * terms + 5e-11 * terms**2)
         solving = len(spans) * (2e-6 + 5e-11 * terms**3)
@@ -64,22 +64,22 @@ class LoessMethod(Method):
             shape.rows * per_row + solving
         )
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         window = shape.rows * _spans(settings, shape)[0]
         terms = term_count(shape.width, settings["degree"])
         return 1e8 + 40.0 * (shape.rows * shape.width + window * terms)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return min(1.2 * term_count(shape.width, settings["degree"]) / point, shape.rows)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows <= 5000 and shape.width <= 12
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"degree": 2}] if shape.width <= 4 else [{}]
 
 
-def _spans(settings: Settings, shape: Shape) -> list[float]:
+def _spans(settings: Settings, shape: ProblemShape) -> list[float]:
     fewest = 2 * term_count(shape.width, settings["degree"]) + 2
     usual = [span for span in SPANS if fewest <= span * shape.rows <= MOST_WINDOW_ROWS]
     fallback = [min(1.0, float(f"{max(fewest, MOST_WINDOW_ROWS) / shape.rows:.2g}"))]

@@ -11,11 +11,11 @@ from surefit.methods.base import Method
 from surefit.methods.mlp_trainer import Trainer, ramp_count
 from surefit.methods.neural.plan import longer_and_wider
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 # The shares of the run at which the averaged weights are kept.
-SNAPSHOTS = (0.05, 0.1, 0.2, 0.33, 0.5, 0.65, 0.8, 1.0)
+MLP_SNAPSHOTS = (0.05, 0.1, 0.2, 0.33, 0.5, 0.65, 0.8, 1.0)
 # A run ends once two snapshots in a row are this much worse than its best.
 OVERFITTED = 1.02
 FEWEST_EPOCHS = 3
@@ -39,10 +39,10 @@ class MultilayerPerceptron(Method):
     path_setting = "epochs"
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="robust", single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         planned = _planned_epochs(settings, data.shape)
         trainer = Trainer(settings, data, _batch_size(data.shape), planned[-1])
         stops_early = data.may_stop_early and not settings["epochs"] and len(data.y_valid) > 0
@@ -58,47 +58,47 @@ class MultilayerPerceptron(Method):
             margin = OVERFITTED ** (5 if data.classes > 2 else 2 if data.classes else 1)
             if cut_short or min(losses[-2:]) > margin * min(losses):
                 break
-        return Path(points, networks, np.array(predictions), cut_short=cut_short)
+        return FittedPath(points, networks, np.array(predictions), cut_short=cut_short)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
-        weights, batch = _weights(settings, shape), _batch_size(shape)
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
+        weights, batch = _mlp_weights(settings, shape), _batch_size(shape)
         units = settings["width"] * settings["depth"]
         step = 8e-5 + 1.5e-9 * weights + batch * (5.5e-11 * weights + 1.2e-9 * units)
         steps = _planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch)
         return float(0.01 + steps * step)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
-        return 16.0 * shape.rows * shape.width + 80.0 * _weights(settings, shape) + 2e8
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
+        return 16.0 * shape.rows * shape.width + 80.0 * _mlp_weights(settings, shape) + 2e8
 
     def costlier(self, settings: Settings) -> Settings:
         return longer_and_wider(settings)
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         length = settings["length"] * seconds / self.seconds(settings, shape)
         return {"length": float(f"{max(length, min(0.4, settings['length'])):.2g}")}
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
-        return _weights(settings, shape)
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
+        return _mlp_weights(settings, shape)
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"ramps": 0, "length": 2.0}, {"ramp_gain": 1.0, "ramps": 8, "depth": 2}]
 
 
-def _batch_size(shape: Shape) -> int:
+def _batch_size(shape: ProblemShape) -> int:
     return (
         64 if shape.rows < 400 else 128 if shape.rows < 3_000 else 256 if shape.rows < 1e5 else 512
     )
 
 
-def _planned_epochs(settings: Settings, shape: Shape) -> list[int]:
+def _planned_epochs(settings: Settings, shape: ProblemShape) -> list[int]:
     if settings["epochs"]:
         return sorted(settings["epochs"])
     usual = min(150, max(6, 4000 / math.sqrt(shape.rows)))
     last = max(FEWEST_EPOCHS, round(settings["length"] * usual))
-    return sorted({max(1, round(share * last)) for share in SNAPSHOTS})
+    return sorted({max(1, round(share * last)) for share in MLP_SNAPSHOTS})
 
 
-def _weights(settings: Settings, shape: Shape) -> float:
+def _mlp_weights(settings: Settings, shape: ProblemShape) -> float:
     numbers = shape.numbers + shape.dates
     inputs = shape.width + numbers * ramp_count(settings["ramps"], numbers)
     width = settings["width"]

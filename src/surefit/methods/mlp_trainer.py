@@ -11,9 +11,9 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints
 from surefit.methods.settings import Settings
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.links import softmax
-from surefit.predictors.network import BLOCK, Network, Ramps, forward
+from surefit.predictors.network import BLOCK, Network, PiecewiseLinearEncoding, forward
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.98
 WARM_UP = 0.05
@@ -29,7 +29,7 @@ def ramp_count(wanted: int, numbers: int) -> int:
     return count if count > 2 else 0
 
 
-def fit_ramps(data: Training, wanted: int) -> Ramps:
+def fit_ramps(data: FoldData, wanted: int) -> PiecewiseLinearEncoding:
     """Cuts each number at its quantiles."""
     numbers = [j for j, feature in enumerate(data.features) if feature.kind == "number"]
     count = ramp_count(wanted, len(numbers))
@@ -41,11 +41,13 @@ def fit_ramps(data: Training, wanted: int) -> Ramps:
             sources.append(source)
             centers.append((low + high) / 2)
             slopes.append(2 / max(high - low, 1e-4))
-    return Ramps(np.array(sources, np.int32), *np.array([centers, slopes], np.float32))
+    return PiecewiseLinearEncoding(
+        np.array(sources, np.int32), *np.array([centers, slopes], np.float32)
+    )
 
 
 class Trainer:
-    def __init__(self, settings: Settings, data: Training, batch: int, epochs: int) -> None:
+    def __init__(self, settings: Settings, data: FoldData, batch: int, epochs: int) -> None:
         self._settings, self._data = settings, data
         self._rng = np.random.default_rng(data.seed)
         self._batch = min(batch, len(data.y))
@@ -186,7 +188,7 @@ class Trainer:
             self._state[2:4][np.abs(self._state[2:4]) < 1e-24] = 0
 
 
-def _targets(data: Training, blank: Network) -> tuple[Network, Floats]:
+def _targets(data: FoldData, blank: Network) -> tuple[Network, Floats]:
     """What the scores are trained towards, and a network that knows how to read them."""
     if data.classes:
         wanted = np.eye(data.classes, dtype=np.float32)[data.y]

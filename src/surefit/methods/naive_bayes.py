@@ -11,23 +11,23 @@ from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.tiny_classes import with_tiny_classes_blurred
-from surefit.methods.training import Path, Training
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.naive_bayes import dense_columns
 
 if TYPE_CHECKING:
-    from surefit.estimators.densities.marginals import Labels
-    from surefit.estimators.densities.mixed import DiscreteTallies
+    from surefit.estimators.densities.marginals import ClassLabels
+    from surefit.estimators.densities.mixed import DiscreteCounts
 
 SMOOTHINGS = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 SMOOTHING_HELP = "count added to each level and each word in each class"
 RECIPE = Recipe(numbers="raw", categories="native", text="counts")
 
 
-def tally(data: Training) -> tuple["Labels", "DiscreteTallies"]:
-    from surefit.estimators.densities.marginals import Labels
-    from surefit.estimators.densities.mixed import DiscreteTallies, Kinds
+def count_discrete(data: FoldData) -> tuple["ClassLabels", "DiscreteCounts"]:
+    from surefit.estimators.densities.marginals import ClassLabels
+    from surefit.estimators.densities.mixed import DiscreteCounts, FeatureKinds
 
     numbers, categories = [], []
     words: dict[tuple[int, ...], list[int]] = {}
@@ -38,9 +38,9 @@ def tally(data: Training) -> tuple["Labels", "DiscreteTallies"]:
             categories.append(position)
         else:
             numbers.append(position)
-    labels = Labels(data.y, data.weight, data.classes)
-    kinds = Kinds(_without_rarities(data.x, numbers), categories, list(words.values()))
-    return labels, DiscreteTallies(data.x, kinds, labels)
+    labels = ClassLabels(data.y, data.weight, data.classes)
+    kinds = FeatureKinds(_without_rarities(data.x, numbers), categories, list(words.values()))
+    return labels, DiscreteCounts(data.x, kinds, labels)
 
 
 def _without_rarities(x: Matrix, numbers: list[int]) -> list[int]:
@@ -64,16 +64,16 @@ class NaiveBayesMethod(Method):
     }
     path_setting = "smoothing"
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return RECIPE
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         from surefit.estimators.densities.marginals import Moments
 
         has_levels = data.shape.categories or data.shape.texts
         points = sorted(set(settings["smoothing"] or (SMOOTHINGS if has_levels else [1.0])))[::-1]
         data = with_tiny_classes_blurred(data)
-        labels, tallies = tally(data)
+        labels, tallies = count_discrete(data)
         normal = None
         if tallies.continuous:
             normal = Moments(data.x, tallies.continuous, labels).evidence(
@@ -85,14 +85,14 @@ class NaiveBayesMethod(Method):
                 break
         return builder.path()
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         per_row = 3e-8 * shape.numbers + 2e-7 * shape.categories + 2e-6 * shape.texts
         return 2e-3 + 0.01 * shape.texts + shape.rows * per_row * (1 + shape.classes / 10)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return shape.classes * (penalised.stored_width(settings, shape) + shape.numbers + 1)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.texts > 0 or (shape.rows <= 5000 and not shape.pixels)
 
 

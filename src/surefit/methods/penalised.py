@@ -11,8 +11,8 @@ import numpy as np
 from surefit.arrays import Floats
 from surefit.features.recipe import Feature, Recipe
 from surefit.methods.settings import Choice, Range, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.base import Predictor
 from surefit.predictors.linear import Linear
 
@@ -38,7 +38,7 @@ def linear_recipe(settings: Settings) -> Recipe:
     return Recipe(text="sparse", basis=settings.get("basis", "none"))
 
 
-def stored_width(settings: Settings, shape: Shape) -> float:
+def stored_width(settings: Settings, shape: ProblemShape) -> float:
     """Numbers that one row of the matrix stores."""
     splines = 5 * shape.numbers if settings.get("basis") == "spline" else 0
     return shape.width + splines + CELLS_PER_TEXT * shape.texts
@@ -55,7 +55,7 @@ def falling_grid(
     return [value for value in values if low <= value <= high]
 
 
-def ridge_grid(listed: Sequence[float] | None, shape: Shape) -> list[float]:
+def ridge_grid(listed: Sequence[float] | None, shape: ProblemShape) -> list[float]:
     """The best penalty is near width / rows times the ratio of noise to signal.
 
     The small end is for nearly separable classes and for TF-IDF, whose values are all small.
@@ -66,13 +66,13 @@ def ridge_grid(listed: Sequence[float] | None, shape: Shape) -> list[float]:
     return falling_grid(listed, top, max(low / shape.rows, 1e-8), steps)
 
 
-def ridge_complexity(penalty: float, width: float, shape: Shape) -> float:
+def ridge_complexity(penalty: float, width: float, shape: ProblemShape) -> float:
     """Effective parameters, were the features uncorrelated."""
     curvature = 1.0 if shape.task == "regression" else 0.1
     return shape.outputs * (1 + min(width, shape.rows) * curvature / (curvature + penalty))
 
 
-def ridge_seconds(width: float, shape: Shape) -> float:
+def ridge_seconds(width: float, shape: ProblemShape) -> float:
     """For a loss other than squared error, along the usual grid."""
     decomposed = min(width, shape.rows, 1500)
     steps = 45 * (1 + math.log2(shape.outputs) / 4) * (2 if shape.texts else 1)
@@ -80,17 +80,17 @@ def ridge_seconds(width: float, shape: Shape) -> float:
     return 2 * steps * step + 1e-9 * decomposed**3
 
 
-def ridge_memory(width: float, shape: Shape) -> float:
+def ridge_memory(width: float, shape: ProblemShape) -> float:
     # Each text adds tens of thousands of weights to each score, at each point of the path.
     weights = 1.5e7 * shape.texts * shape.outputs
     return shape.rows * (16 * width + 100 * shape.outputs) + 40 * min(width, 2500) ** 2 + weights
 
 
-def target_mean(data: Training) -> float:
+def target_mean(data: FoldData) -> float:
     return float(np.average(data.y, weights=data.weight))
 
 
-def target_spread(data: Training) -> float:
+def target_spread(data: FoldData) -> float:
     """The standard deviation of a numeric target, or 1 where it has none."""
     squares = (data.y - target_mean(data)) ** 2
     return float(np.sqrt(np.average(squares, weights=data.weight))) or 1.0
@@ -99,7 +99,7 @@ def target_spread(data: Training) -> float:
 class PathBuilder:
     """Takes the points of a path one by one, and says when to stop."""
 
-    def __init__(self, data: Training, points: Sequence[float], listed: bool) -> None:
+    def __init__(self, data: FoldData, points: Sequence[float], listed: bool) -> None:
         self.data = data
         self.points = points if data.last_point is None else points[: data.last_point + 1]
         is_costly = data.x.size * max(data.classes, 1) >= COSTLY_CELLS
@@ -128,10 +128,10 @@ class PathBuilder:
         self,
         parameters: Sequence[float] | None = None,
         vc_dimensions: Sequence[float] | None = None,
-    ) -> Path:
+    ) -> FittedPath:
         reached = len(self.predictors)
         has_bound = vc_dimensions is not None and self.data.classes == 2
-        return Path(
+        return FittedPath(
             self.points[:reached],
             self.predictors,
             np.stack(self.predictions),
@@ -142,8 +142,8 @@ class PathBuilder:
 
 
 def linear_path(
-    data: Training, points: Sequence[float], solutions: Iterable["Solution"], listed: bool
-) -> Path:
+    data: FoldData, points: Sequence[float], solutions: Iterable["Solution"], listed: bool
+) -> FittedPath:
     builder, parameters = PathBuilder(data, points, listed), []
     for solution in islice(solutions, len(builder.points)):
         parameters.append(solution.freedom)
@@ -152,7 +152,7 @@ def linear_path(
     return builder.path(parameters, [data.x.shape[1] + 1.0] * len(points))
 
 
-def charged_by_size(path: Path, features: Sequence[Feature]) -> Path:
+def charged_by_size(path: FittedPath, features: Sequence[Feature]) -> FittedPath:
     """A path of sparse models, each in the class of those with as many non-zero weights."""
     if path.vc_dimensions is None:
         return path

@@ -11,8 +11,8 @@ from surefit.methods import penalised
 from surefit.methods.base import CLASSIFICATION, Method
 from surefit.methods.held_out import calibrated_path
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.linear import Linear
 
 PASSES = (1, 2, 4, 8, 16)
@@ -30,31 +30,31 @@ class Perceptron(Method):
     bounds_vc_dimension = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(text="sparse")
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         passes = sorted(set(settings["passes"] or PASSES))
         return calibrated_path(
             data,
             passes,
-            lambda rows: _scorers(data, rows, passes, settings["averaged"]),
+            lambda rows: _perceptron_scorers(data, rows, passes, settings["averaged"]),
             listed=settings["passes"] is not None,
         )
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         one_pass = 1e-3 + shape.rows * (1e-7 + 3e-9 * penalised.stored_width(settings, shape))
         return float(0.02 + 2 * max(settings["passes"] or PASSES) * shape.outputs * one_pass)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return (penalised.stored_width(settings, shape) + 1) * shape.outputs
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.texts > 0
 
 
-def _scorers(
-    data: Training, rows: Ints, passes: Sequence[int], averaged: bool
+def _perceptron_scorers(
+    data: FoldData, rows: Ints, passes: Sequence[int], averaged: bool
 ) -> Iterator[tuple[Linear, bool]]:
     from sklearn.linear_model import SGDClassifier
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 from surefit.methods import penalised
 from surefit.methods.ridge_family import RidgeFamily
 from surefit.methods.settings import Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.losses import Loss
@@ -25,25 +25,25 @@ class PoissonMethod(RidgeFamily):
     }
     bounds_vc_dimension = False
 
-    def loss(self, data: Training) -> "Loss":
+    def loss(self, data: FoldData) -> "Loss":
         from surefit.estimators.glm.losses import Poisson
 
         return Poisson(data.y, data.weight)
 
-    def in_loss_units(self, penalties: Sequence[float], data: Training) -> Sequence[float]:
+    def in_loss_units(self, penalties: Sequence[float], data: FoldData) -> Sequence[float]:
         # The deviance grows with the target's unit, and one grid must suit cents and millions.
         mean = penalised.target_mean(data) or 1.0
         return [penalty * mean for penalty in penalties]
 
-    def obstacle(self, shape: Shape) -> str | None:
+    def obstacle(self, shape: ProblemShape) -> str | None:
         if shape.task == "regression" and not shape.target_nonnegative:
             return "needs a target that is never negative"
         return super().obstacle(shape)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.metric == "poisson" or shape.target_skew > 0.5
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         # Robust scaling reins in far values, whose predictions the exponential would blow up.
         return [{}, {"numbers": "robust"}] if shape.numbers else [{}]
 

@@ -12,8 +12,8 @@ from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import Method
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.polynomial import NO_FACTOR, Polynomial, monomials
 
 if TYPE_CHECKING:
@@ -43,10 +43,10 @@ class PolynomialMethod(Method):
     bounds_vc_dimension = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe()
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         degrees, numbers = _degrees(settings, data.shape), _numbers_by_strength(data)
         builder = penalised.PathBuilder(data, degrees, settings["degree"] is not None)
         parameters = []
@@ -60,23 +60,23 @@ class PolynomialMethod(Method):
         counts = [_count_terms(len(numbers), each, settings["interactions"]) for each in degrees]
         return builder.path(parameters, [others + count + 1.0 for count in counts])
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         widths = [_width(settings, degree, shape) for degree in _degrees(settings, shape)]
         decomposing = sum(shape.rows * w * (3e-8 + 1e-10 * w) + 3e-10 * w**3 for w in widths)
         if shape.task == "regression":
             return 3e-3 + decomposing
         return 2 * decomposing + sum(penalised.ridge_seconds(w, shape) for w in widths) / 2
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return 24.0 * shape.rows * _width(settings, _degrees(settings, shape)[-1], shape)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return (_width(settings, int(point), shape) + 1.0) * shape.outputs
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return 0 < shape.numbers <= 30 and shape.rows <= 100_000 and not shape.texts
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"penalty": 0.01}]
 
 
@@ -84,19 +84,19 @@ def _count_terms(numbers: int, degree: int, interactions: bool) -> int:
     return comb(numbers + degree, degree) - 1 if interactions else numbers * degree
 
 
-def _likely_numbers(shape: Shape) -> int:
+def _likely_numbers(shape: ProblemShape) -> int:
     """Dates, texts and the target coding of many levels also give features that have powers."""
     coded = 2 * min(shape.categories, 2) if shape.most_levels > 10 else 0
     return max(shape.numbers + 5 * shape.dates + 30 * shape.texts + coded, 1)
 
 
-def _width(settings: Settings, degree: int, shape: Shape) -> int:
+def _width(settings: Settings, degree: int, shape: ProblemShape) -> int:
     numbers = _likely_numbers(shape)
     terms = min(_count_terms(numbers, degree, settings["interactions"]), MOST_TERMS)
     return shape.width + max(terms - numbers, 0)
 
 
-def _degrees(settings: Settings, shape: Shape) -> list[int]:
+def _degrees(settings: Settings, shape: ProblemShape) -> list[int]:
     if settings["degree"] is not None:
         return sorted(set(settings["degree"]))
     room = min(USUAL_TERMS, shape.rows / 3, USUAL_CELLS / shape.rows)
@@ -109,7 +109,7 @@ def _degrees(settings: Settings, shape: Shape) -> list[int]:
     ]
 
 
-def _numbers_by_strength(data: Training) -> list[int]:
+def _numbers_by_strength(data: FoldData) -> list[int]:
     """The features that have powers worth taking, those most correlated with the target first."""
     targets = np.eye(data.classes)[data.y] if data.classes else data.y[:, np.newaxis]
     centred = targets - np.average(targets, axis=0, weights=data.weight)
@@ -118,7 +118,7 @@ def _numbers_by_strength(data: Training) -> list[int]:
     return [j for j in order if data.features[j].kind == "number" and _has_three_values(data, j)]
 
 
-def _has_three_values(data: Training, position: int) -> bool:
+def _has_three_values(data: FoldData, position: int) -> bool:
     values = data.x[:, position]
     return bool(np.any((values > values.min()) & (values < values.max())))
 
@@ -137,7 +137,7 @@ def _factors(width: int, numbers: list[int], degree: int, interactions: bool) ->
     return np.array([term + (NO_FACTOR,) * (degree - len(term)) for term in terms], dtype=np.int32)
 
 
-def _fit(factors: Ints, penalty: float | None, data: Training) -> "Solution":
+def _fit(factors: Ints, penalty: float | None, data: FoldData) -> "Solution":
     from surefit.estimators.glm.design import Solution, standardised
     from surefit.estimators.glm.losses import usual_loss
     from surefit.estimators.glm.ridge import ridge_path

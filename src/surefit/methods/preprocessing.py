@@ -4,7 +4,7 @@ import dataclasses
 
 from surefit.features.recipe import Recipe
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 
 PREPROCESSING: dict[str, Setting] = {
     "numbers": Choice(("standard", "robust", "quantile", "imputed"), "How numbers are scaled."),
@@ -30,7 +30,7 @@ def adjusted(recipe: Recipe, settings: Settings, own_settings: Settings) -> Reci
     return dataclasses.replace(recipe, **changes)
 
 
-def worth_searching(recipe: Recipe, shape: Shape) -> dict[str, Setting]:
+def worth_searching(recipe: Recipe, shape: ProblemShape) -> dict[str, Setting]:
     """The changes to a recipe that may pay on this table. Each default leaves the recipe be."""
     coded = shape.coded
     values: dict[str, tuple[object, ...]] = {}

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from surefit.methods.ridge_family import RidgeFamily
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.losses import Loss
@@ -17,12 +17,12 @@ class ProbitMethod(RidgeFamily):
     )
     tasks = ("binary",)
 
-    def loss(self, data: Training) -> "Loss":
+    def loss(self, data: FoldData) -> "Loss":
         from surefit.estimators.glm.losses import Probit
 
         return Probit(data.y, data.weight)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.width <= 200 and not shape.texts
 
 

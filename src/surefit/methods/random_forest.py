@@ -2,7 +2,7 @@
 
 import math
 
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.trees.forests import AveragedTrees
 
 
@@ -10,7 +10,7 @@ class RandomForest(AveragedTrees):
     name = "random_forest"
     summary = "A dependable choice for most tables, with little to tune."
 
-    def usual_features(self, shape: Shape) -> float:
+    def usual_features(self, shape: ProblemShape) -> float:
         root = 1 / math.sqrt(max(shape.width, 1))
         return root if shape.classes or shape.width > 200 else max(root, 0.4)
 

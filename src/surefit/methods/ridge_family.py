@@ -8,8 +8,8 @@ from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import Method
 from surefit.methods.settings import Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.losses import Loss
@@ -29,15 +29,15 @@ class RidgeFamily(Method):
     anytime = True
 
     @abstractmethod
-    def loss(self, data: Training) -> "Loss": ...
+    def loss(self, data: FoldData) -> "Loss": ...
 
-    def in_loss_units(self, penalties: Sequence[float], data: Training) -> Sequence[float]:
+    def in_loss_units(self, penalties: Sequence[float], data: FoldData) -> Sequence[float]:
         return penalties
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return penalised.linear_recipe(settings)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         from surefit.estimators.glm.ridge import ridge_path
 
         listed = settings["penalty"]
@@ -51,11 +51,11 @@ class RidgeFamily(Method):
         )
         return penalised.linear_path(data, penalties, solutions, listed is not None)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return penalised.ridge_seconds(penalised.stored_width(settings, shape), shape)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return penalised.ridge_memory(penalised.stored_width(settings, shape), shape)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return penalised.ridge_complexity(point, penalised.stored_width(settings, shape), shape)

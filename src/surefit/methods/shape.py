@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from surefit.codec import plain
+from surefit.codec import storable
 
 Task = Literal["binary", "multiclass", "regression"]
 
 
-@plain("shape", eq=True)
-class Shape:
+@storable("shape", eq=True)
+class ProblemShape:
     """Measured on the training rows, and the same in every fold."""
 
     task: Task

@@ -8,8 +8,8 @@ from surefit.features.recipe import Recipe
 from surefit.methods import penalised
 from surefit.methods.base import Method
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 
 if TYPE_CHECKING:
     from surefit.estimators.glm.design import Solution
@@ -28,10 +28,10 @@ class Subset(Method):
     bounds_vc_dimension = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(text="sparse")
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         from surefit.estimators.glm.losses import usual_loss
         from surefit.estimators.glm.subsets import subset_path
 
@@ -43,7 +43,7 @@ class Subset(Method):
         path = penalised.linear_path(data, sizes, _at_sizes(every_size, sizes, data), listed)
         return penalised.charged_by_size(path, data.features)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         size = min(_sizes(settings, shape)[-1], shape.width + 100 * shape.texts)
         width = penalised.stored_width(settings, shape)
         choosing = size * shape.rows * (3e-9 * width + 3e-10 * size**2)
@@ -53,22 +53,22 @@ class Subset(Method):
         one_fit = 1e-3 + shape.rows * shape.outputs * (2e-7 + 4e-10 * size**2)
         return float(choosing + fits * one_fit)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return (point + 1) * shape.outputs
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         is_small = shape.rows <= 20_000 and shape.outputs <= 5
         return is_small and shape.width > 2 and not shape.texts and not shape.pixels
 
 
-def _sizes(settings: Settings, shape: Shape) -> list[int]:
+def _sizes(settings: Settings, shape: ProblemShape) -> list[int]:
     if settings["size"] is not None:
         return sorted(set(settings["size"]))
     return list(range(min(MOST_FEATURES, shape.rows // 2) + 1))
 
 
 def _at_sizes(
-    every_size: Iterator["Solution"], sizes: Sequence[int], data: Training
+    every_size: Iterator["Solution"], sizes: Sequence[int], data: FoldData
 ) -> Iterator["Solution"]:
     """A size beyond the features that are worth adding gets the largest model."""
     solution, reached = next(every_size), 0

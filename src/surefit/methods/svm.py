@@ -16,11 +16,11 @@ from surefit.methods.held_out import fit_calibrator, held_out_split
 from surefit.methods.kernel import margins
 from surefit.methods.kernel.condensing import condensing_memory, condensing_seconds
 from surefit.methods.kernel.costs import LANDMARKS, kernel_seconds, landmarks_within
-from surefit.methods.kernel.fold import Part, path_of, until_worse
+from surefit.methods.kernel.fold import KernelFold, path_of, until_worse
 from surefit.methods.kernel.spaces import SPACE_SETTINGS, plain_space, recipe_for
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.kernel_expansion import KernelBasis, KernelExpansion, KernelSpace
 
 KERNEL_NAMES = ("gaussian", "laplace", "manhattan", "polynomial", "linear", "tanh")
@@ -47,18 +47,18 @@ class SupportVectorMachine(Method):
     path_setting = "C"
     holds_rows = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return recipe_for(settings)
 
-    def train(self, settings: Settings, data: Training) -> Path:
-        part = Part.of(data)
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        part = KernelFold.of(data)
         space = plain_space(settings, part.x)
         fit = _calibrated if data.classes else _regressions
         fits = fit(settings, space, part, data)
         wanted = fits if settings["C"] else until_worse(fits, data)
         return path_of(_costs(settings), wanted, settings, data)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks, points = _landmarks(settings, shape), len(_costs(settings))
         fits = 1.7 if shape.classes else 1.0
         condensing = condensing_seconds(settings, shape, landmarks)
@@ -73,7 +73,7 @@ class SupportVectorMachine(Method):
             fits * (kernel_seconds(settings, shape, 1.5 * entries) + points * solving) + condensing
         )
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks = _landmarks(settings, shape)
         if landmarks:
             fit = margins.landmark_memory(shape, landmarks) * (1.75 if shape.classes else 1)
@@ -81,14 +81,14 @@ class SupportVectorMachine(Method):
             fit = 1e8 + 17.0 * shape.rows**2 + 40.0 * shape.rows * shape.width
         return fit + condensing_memory(settings, shape, landmarks)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         size = shape.width + 1 if settings["kernel"] == "linear" else shape.rows
         return shape.outputs * min(size, _landmarks(settings, shape) or size) * point / (point + 1)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.outputs <= 60_000 and shape.width <= 2000
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return landmarks_within(self, settings, shape, seconds)
 
 
@@ -96,7 +96,7 @@ def _costs(settings: Settings) -> list[float]:
     return sorted(set(settings["C"] or (LINEAR_COSTS if settings["kernel"] == "linear" else COSTS)))
 
 
-def _landmarks(settings: Settings, shape: Shape) -> int | None:
+def _landmarks(settings: Settings, shape: ProblemShape) -> int | None:
     """None for the exact kernel."""
     count = settings["landmarks"]
     if count is None and shape.rows > MOST_EXACT_ROWS:
@@ -105,16 +105,16 @@ def _landmarks(settings: Settings, shape: Shape) -> int | None:
 
 
 def _calibrated(
-    settings: Settings, space: KernelSpace, part: Part, data: Training
+    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     inside, outside = held_out_split(data)
-    rehearsals = _machines(settings, space, Part.of(data, inside), data)
+    rehearsals = _machines(settings, space, KernelFold.of(data, inside), data)
     for rehearsal, fit in zip(rehearsals, _machines(settings, space, part, data), strict=True):
         yield replace(fit, link=fit_calibrator(rehearsal.scores(data.x[outside]), outside, data))
 
 
 def _regressions(
-    settings: Settings, space: KernelSpace, part: Part, data: Training
+    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     """C and epsilon apply to a standardised target."""
     centred = part.targets - part.mean
@@ -126,7 +126,7 @@ def _regressions(
 
 
 def _machines(
-    settings: Settings, space: KernelSpace, part: Part, data: Training
+    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     rows, landmarks = space.place(part.x), _landmarks(settings, data.shape)
     basis = KernelBasis(space, margins.first_rows(rows, landmarks or len(rows)))
@@ -145,7 +145,7 @@ def _machines(
 
 
 def _exact(
-    gram: Floats, part: Part, costs: list[float], epsilon: float | None
+    gram: Floats, part: KernelFold, costs: list[float], epsilon: float | None
 ) -> Iterator[tuple[Floats, Floats]]:
     for cost in costs:
         solved = [

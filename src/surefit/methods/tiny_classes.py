@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.estimators.coarse import FEWEST_ROWS
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.naive_bayes import dense_columns
 
 
-def with_tiny_classes_blurred(data: Training) -> Training:
+def with_tiny_classes_blurred(data: FoldData) -> FoldData:
     """Rounds a class's numbers to whole standard deviations, in a column where it has few.
 
     A value that several rows share stays as it is.

@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
 from surefit.features.recipe import Feature
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.predictors.base import Predictor
 
 
@@ -28,7 +28,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Training:
+class FoldData:
     """One fold, as matrices.
 
     `y` holds numbers, or codes 0..classes-1 that all occur, with `classes` at least 2. `weight`
@@ -46,7 +46,7 @@ class Training:
     # 0 for a regression.
     classes: int
     features: Sequence[Feature]
-    shape: Shape
+    shape: ProblemShape
     # Splits the positions in `x` into two parts, the second about this share, respecting groups
     # and time. For a method that needs held-out scores of its own.
     inner_split: Callable[[float], tuple[Ints, Ints]]
@@ -73,12 +73,12 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Path:
+class FittedPath:
     """The predictors that one fit leaves, from the simplest to the most flexible.
 
     Position i means the same in every fold, so `points` depend only on the settings and the
-    `Shape`. A fit that stops early returns the first few (at least one), and its last point may
-    fall short of the planned one. Predictors share their large arrays instead of copying them.
+    `ProblemShape`. A fit that stops early returns the first few (at least one), and its last point
+    may fall short of the planned one. Predictors share their large arrays instead of copying them.
     """
 
     # The value of the method's `path_setting` at each point.
@@ -94,6 +94,6 @@ class Path:
     vc_dimensions: Sequence[float] | None = None
 
     @classmethod
-    def single(cls, predictor: Predictor, data: Training) -> "Path":
+    def single(cls, predictor: Predictor, data: FoldData) -> "FittedPath":
         """The path of a method that has no path setting."""
         return cls([0.0], [predictor], predictor.predict(data.x_valid)[np.newaxis])

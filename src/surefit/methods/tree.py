@@ -12,8 +12,8 @@ from surefit.errors import SurefitError
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.methods.trees.capacity import vc_dimension
 from surefit.methods.trees.export import node_order
 from surefit.methods.trees.growing import (
@@ -55,11 +55,11 @@ class DecisionTree(Method):
     obeys_monotone = True
     bounds_vc_dimension = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         # Rules about words can be read; rules about topics cannot.
         return Recipe(numbers="raw", categories="native", text="counts")
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         is_linear = settings["leaves"] == "linear"
         if is_linear and data.monotone is not None and data.monotone.any():
             raise SurefitError('Linear leaves cannot obey monotone. Use "leaves": "constant".')
@@ -73,14 +73,14 @@ class DecisionTree(Method):
         stages = pruning_stages(tree.splits.children, losses, whole_loss * penalties)
         tree = dataclasses.replace(tree, stages=stages, stage=len(penalties) - 1).compact()
         pruned = [dataclasses.replace(tree, stage=stage) for stage in range(len(penalties))]
-        return Path(
+        return FittedPath(
             penalties.tolist(),
             pruned,
             staged_outputs(tree, data.x_valid, len(pruned)),
             vc_dimensions=_vc_dimensions(pruned, data) if data.classes == 2 else None,
         )
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         levels = min(settings["depth"] or math.inf, math.log2(shape.rows + 1))
         growing = 0.005 + 3e-8 * shape.rows * levels * sorted_width(shape)
         if settings["leaves"] == "constant":
@@ -88,10 +88,10 @@ class DecisionTree(Method):
         visits = shape.rows * 8 * (10 + min(shape.width, MOST_FEATURES)) * shape.outputs
         return float(growing + (0.1 + 5e-8 * visits if shape.classes else 0.01 + 1e-8 * visits))
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         return shape.rows * (24.0 * shape.width + 300 + 8 * PENALTIES * shape.outputs)
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         # A leaf must save its price, and the savings of a tree's splits fall off about as 1/k².
         leaves = min(
             max(1.0, 0.7 / math.sqrt(max(point, 1e-12))),
@@ -101,16 +101,16 @@ class DecisionTree(Method):
         terms = 1 + min(shape.width, MOST_FEATURES) * (settings["leaves"] == "linear")
         return float(leaves * (1 + terms * shape.outputs) - 1)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.width <= 5e6
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         share = seconds / self.seconds(settings, shape)
         levels = min(settings["depth"] or math.inf, math.log2(shape.rows + 1))
         return {} if share >= 1 else {"depth": int(min(levels, max(3, levels * share)))}
 
 
-def _penalties(settings: Settings, shape: Shape) -> Floats:
+def _penalties(settings: Settings, shape: ProblemShape) -> Floats:
     if settings["penalty"]:
         return np.array(sorted(set(settings["penalty"]), reverse=True), dtype=float)
     # From a tree with no split, to one whose last splits each save a small part of one row's loss.
@@ -118,7 +118,7 @@ def _penalties(settings: Settings, shape: Shape) -> Floats:
     return np.array([1.0, *(float(f"{penalty:.3g}") for penalty in grid)])
 
 
-def _min_leaf(settings: Settings, shape: Shape) -> int:
+def _min_leaf(settings: Settings, shape: ProblemShape) -> int:
     if settings["min_leaf"]:
         return int(settings["min_leaf"])
     if settings["leaves"] == "linear":
@@ -126,7 +126,7 @@ def _min_leaf(settings: Settings, shape: Shape) -> int:
     return max(min(5, shape.rows // 50), 1, shape.rows // 20_000)
 
 
-def _plain_features(data: Training) -> Ints:
+def _plain_features(data: FoldData) -> Ints:
     """Those that are cut as they stand: all but categories and the rarer words."""
     kinds = np.array([feature.kind for feature in data.features])
     words = np.flatnonzero(kinds == "count")
@@ -135,7 +135,7 @@ def _plain_features(data: Training) -> Ints:
     return np.union1d(np.flatnonzero((kinds != "count") & (kinds != "category")), commonest)
 
 
-def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
+def _grow(settings: Settings, data: FoldData) -> tuple[Tree, Floats]:
     """The whole tree, and each node's total impurity."""
     features, recoded = _plain_features(data), level_scores(data)
     if not len(features) and not recoded:
@@ -171,7 +171,7 @@ def _grow(settings: Settings, data: Training) -> tuple[Tree, Floats]:
     return tree, np.maximum(fitted.impurity * fitted.weighted_n_node_samples, 0)[order]
 
 
-def _shares(fitted: Any, settings: Settings, data: Training) -> Floats:
+def _shares(fitted: Any, settings: Settings, data: FoldData) -> Floats:
     rows = fitted.n_node_samples[:, np.newaxis]
     if data.monotone is not None:
         # Drawing small leaves further than large ones could reverse their order.
@@ -181,7 +181,7 @@ def _shares(fitted: Any, settings: Settings, data: Training) -> Floats:
     return shares
 
 
-def _vc_dimensions(pruned: list[Tree], data: Training) -> list[float]:
+def _vc_dimensions(pruned: list[Tree], data: FoldData) -> list[float]:
     linear = pruned[0].linear
     terms = 0 if linear is None else sum(f.kind != "category" for f in data.features)
     counts = [tree.leaf_count for tree in pruned]

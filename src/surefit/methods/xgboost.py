@@ -10,12 +10,12 @@ from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.boosting import ROUNDS, reached_rounds
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.methods.trees.boosters import (
     CHECK_EVERY,
-    Objective,
-    Schedule,
+    BoostingObjective,
+    BoostingSchedule,
     expected_rounds,
     objective_of,
     path_of,
@@ -50,10 +50,10 @@ class XGBoost(Method):
     obeys_monotone = True
     anytime = True
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="raw", categories="native", single_precision=True)
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         objective = objective_of(data)
         booster, schedule = boost(settings, data, objective)
         model = xgboost_bytes(booster, objective, data)
@@ -61,7 +61,7 @@ class XGBoost(Method):
         predictors = [Booster("lightgbm", model, count, objective.link) for count in rounds]
         return path_of(predictors, data, schedule.cut_short)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         features = settings["column_share"] * (shape.columns + 100 * shape.texts)
         per_row = 1.5e-8 + settings["depth"] * (3e-9 + 3e-10 * features)
         per_leaf = 6e-6 + 1e-6 * features
@@ -69,35 +69,37 @@ class XGBoost(Method):
         rounds = expected_rounds(settings, shape, 3 / shape.outputs**0.2)
         return float(0.01 + 6e-8 * shape.rows * features + rounds * shape.outputs * per_tree)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         nodes = 2 * _leaves(settings, shape) * expected_rounds(settings, shape, 3) * shape.outputs
         features = shape.columns + 100 * shape.texts
         return shape.rows * (14.0 * features + 100.0 * shape.outputs) + 400 * nodes
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return point * _leaves(settings, shape) * shape.outputs
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"depth": 3, "column_share": 0.4, "learning_rate": 0.1}]
 
     def costlier(self, settings: Settings) -> Settings:
         return slower_rate(settings)
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         return quicker_rate(settings, self.seconds(settings, shape) / seconds, 0.3)
 
 
-def _leaves(settings: Settings, shape: Shape) -> float:
+def _leaves(settings: Settings, shape: ProblemShape) -> float:
     # Trees seldom fill their last layers, least of all those for one class of many.
     most = 2 ** settings["depth"] / 2
     return float(max(2, min(most, shape.rows / (30 * shape.outputs))))
 
 
-def boost(settings: Settings, data: Training, objective: Objective) -> tuple[Any, Schedule]:
+def boost(
+    settings: Settings, data: FoldData, objective: BoostingObjective
+) -> tuple[Any, BoostingSchedule]:
     """The library's own booster, trained."""
     import xgboost
 
-    schedule = Schedule.of(settings, data)
+    schedule = BoostingSchedule.of(settings, data)
     training = matrix_of(data.x, data, objective, label=objective.y, weight=data.weight)
     watched = [matrix_of(data.x_valid, data, objective)] if schedule.patience else []
     booster = xgboost.Booster(parameters(settings, data, objective), [training, *watched])
@@ -112,7 +114,7 @@ def boost(settings: Settings, data: Training, objective: Objective) -> tuple[Any
     return booster, schedule
 
 
-def matrix_of(x: Matrix, data: Training, objective: Objective, **labels: Any) -> Any:
+def matrix_of(x: Matrix, data: FoldData, objective: BoostingObjective, **labels: Any) -> Any:
     import xgboost
 
     kind = xgboost.QuantileDMatrix if labels else xgboost.DMatrix
@@ -126,7 +128,7 @@ def matrix_of(x: Matrix, data: Training, objective: Objective, **labels: Any) ->
     )
 
 
-def parameters(settings: Settings, data: Training, objective: Objective) -> dict[str, Any]:
+def parameters(settings: Settings, data: FoldData, objective: BoostingObjective) -> dict[str, Any]:
     import xgboost
 
     has_cuda = data.device == "cuda" and xgboost.build_info().get("USE_CUDA")

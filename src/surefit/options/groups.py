@@ -23,7 +23,7 @@ def metric_choice(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Problem:
+class ProblemOptions:
     """What is predicted from what, and what a mistake costs."""
 
     task: str | None = option(
@@ -32,7 +32,7 @@ class Problem:
         "TASK",
         "classification or regression. Default: inferred from the target.",
     )
-    metric: str | values.OwnLoss | None = option(
+    metric: str | values.UserLoss | None = option(
         None,
         metric_choice,
         "NAME",
@@ -78,7 +78,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Validation:
+class ValidationOptions:
     """How rows are split, and what the stated risk covers."""
 
     protocol: str = option(
@@ -96,7 +96,7 @@ class Validation:
     repeats: int | None = option(
         None, whole(1), "N", "Rounds of cross-validation. Default: as the budget allows."
     )
-    gap: float | values.Span | None = option(
+    gap: float | values.TimeSpan | None = option(
         None,
         values.gap,
         "TIME",
@@ -113,7 +113,7 @@ class Validation:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOptions:
     """What is tried, for how long, and how the predictor is chosen."""
 
     budget: float = option(
@@ -139,7 +139,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Compute:
+class ComputeOptions:
     """Where the work runs. None of it changes a result under `trials`."""
 
     jobs: int | None = option(None, values.jobs, "N", "Cores to use. Default: all usable ones.")

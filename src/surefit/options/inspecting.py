@@ -3,16 +3,16 @@
 import dataclasses
 from typing import Any
 
-from surefit.options.groups import Problem
+from surefit.options.groups import ProblemOptions
 
 
 def _as_in_fit(name: str) -> Any:
-    field = next(field for field in dataclasses.fields(Problem) if field.name == name)
+    field = next(field for field in dataclasses.fields(ProblemOptions) if field.name == name)
     return dataclasses.field(default=field.default, metadata=field.metadata)
 
 
 @dataclasses.dataclass(frozen=True)
-class Inspecting:
+class InspectOptions:
     """What each column is for."""
 
     task: str | None = _as_in_fit("task")

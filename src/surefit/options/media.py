@@ -19,7 +19,7 @@ def _image_shape(value: Any) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True)
-class Media:
+class MediaOptions:
     """Nothing is downloaded unless a pretrained model is named here."""
 
     text_model: str | None = option(

@@ -46,7 +46,7 @@ def _date_format(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a file. Whatever is left at None is guessed."""
 
     sheet: str | None = option(None, text, "NAME", "The sheet of a workbook, or a file in a zip.")
@@ -67,5 +67,5 @@ class Reading:
     )
 
 
-class RowForRow(Reading):
+class RowForRow(ReadOptions):
     """The same for rows that each get an answer, so that none may be left out as not being data."""

@@ -16,7 +16,7 @@ RATES = ("sensitivity", "specificity", "precision", "npv")
 
 
 @dataclass(frozen=True)
-class OwnLoss:
+class UserLoss:
     """A function of the user's that gives a loss per row, and the range of its values."""
 
     function: Callable[..., Any]
@@ -24,7 +24,7 @@ class OwnLoss:
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeSpan:
     """A length of time with a unit, as opposed to a bare number."""
 
     days: float
@@ -34,16 +34,16 @@ def as_given(value: Any) -> Any:
     return value
 
 
-def own_loss(value: Any) -> OwnLoss | None:
+def own_loss(value: Any) -> UserLoss | None:
     """From a function, or a pair (function, (lowest, highest))."""
     if callable(value):
-        return OwnLoss(value)
+        return UserLoss(value)
     if not (isinstance(value, tuple | list) and value and callable(value[0])):
         return None
     ends = value[1] if len(value) == 2 else ()
     if not isinstance(ends, tuple | list) or len(ends) != 2 or number(ends[0]) >= number(ends[1]):
         raise ValueError("Give a function, or (function, (lowest loss, highest loss)).")
-    return OwnLoss(value[0], (number(ends[0]), number(ends[1])))
+    return UserLoss(value[0], (number(ends[0]), number(ends[1])))
 
 
 def _seconds_with_unit(value: Any) -> float | None:
@@ -67,11 +67,11 @@ def duration(value: Any) -> float:
     return seconds
 
 
-def gap(value: Any) -> float | Span:
+def gap(value: Any) -> float | TimeSpan:
     seconds = _seconds_with_unit(value)
     if (number(value) if seconds is None else seconds) < 0:
         raise ValueError("Give a length of time that is not negative, such as 7d.")
-    return number(value) if seconds is None else Span(seconds / SECONDS_IN["d"])
+    return number(value) if seconds is None else TimeSpan(seconds / SECONDS_IN["d"])
 
 
 def folds(value: Any) -> int | str:

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.booster_native import NativeModel, native_model
 from surefit.predictors.booster_text import first_rounds, trimmed
@@ -27,7 +27,7 @@ def lightgbm_bytes(booster: Any) -> bytes:
     return trimmed(booster.model_to_string(num_iteration=-1))
 
 
-@plain("booster")
+@storable("booster")
 class Booster(Predictor):
     """link(center + scale * the sum of the first `rounds` rounds of `model`).
 

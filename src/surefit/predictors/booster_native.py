@@ -18,7 +18,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Matrix
 from surefit.errors import SurefitError
-from surefit.predictors.booster_text import outline
+from surefit.predictors.booster_text import model_sizes
 
 _RAW_SCORES, _CONTRIBUTIONS = 1, 3
 _FLOAT32, _FLOAT64, _INT64 = 0, 1, 3
@@ -62,7 +62,7 @@ class NativeModel:
     """A model that has been checked. The library parses it when it is first needed."""
 
     def __init__(self, model: bytes) -> None:
-        self.outline = outline(model)
+        self.outline = model_sizes(model)
         self._model = model
         self._handle: c_void_p | None = None
 

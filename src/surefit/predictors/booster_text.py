@@ -41,7 +41,7 @@ _SIZES = re.compile(rb"num_tree_per_iteration=([1-9][0-9]{0,5})\n.*\nmax_feature
 
 
 @dataclass(frozen=True)
-class Outline:
+class ModelSizes:
     """The sizes of a model that has been found sound."""
 
     outputs: int
@@ -73,7 +73,7 @@ def first_rounds(model: bytes, rounds: int) -> bytes:
     return model if cut < 0 else model[: cut + 1] + END
 
 
-def outline(model: bytes) -> Outline:
+def model_sizes(model: bytes) -> ModelSizes:
     """Raises `DamagedError` unless the library can safely load the model and predict with it."""
     outputs, features = _sizes(model)
     require(features < len(model), "a booster has more features than names")
@@ -86,7 +86,7 @@ def outline(model: bytes) -> Outline:
     require(trees and model[position:] == END, f"tree {len(trees)} of a booster is damaged")
     require(len(trees) % outputs == 0, "a booster's last round is incomplete")
     _check_trees(dict(zip(_LINES, zip(*trees, strict=True), strict=True)), features)
-    return Outline(outputs, features, len(trees) // outputs)
+    return ModelSizes(outputs, features, len(trees) // outputs)
 
 
 def _header(outputs: int, features: int) -> bytes:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.links import Floor
 
 
-@plain("clip")
+@storable("clip")
 class Clip(Floor):
     """A floor with a ceiling. Either may be infinite."""
 

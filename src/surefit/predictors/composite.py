@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.transform import Transform
 from surefit.predictors.base import Predictor, RowPredictor
 from surefit.tables.rows import Rows
 
 
-@plain("pipeline")
+@storable("pipeline")
 class Pipeline(RowPredictor):
     """One fitted method behind the features that it was trained on."""
 
@@ -28,7 +28,7 @@ class Pipeline(RowPredictor):
         return Pipeline(self.transform, self.core.compact())
 
 
-@plain("chain")
+@storable("chain")
 class Chain(RowPredictor):
     """A predictor whose outputs feed another: a calibrator, a target's inverse or a stack's top."""
 
@@ -46,7 +46,7 @@ class Chain(RowPredictor):
         return Chain(self.first.compact(), self.then)
 
 
-@plain("blend")
+@storable("blend")
 class Blend(RowPredictor):
     """A weighted mean of predictors."""
 
@@ -70,7 +70,7 @@ class Blend(RowPredictor):
         require(len(self.members) == len(self.weights) > 0, "a blend needs a weight per member")
 
 
-@plain("side_by_side")
+@storable("side_by_side")
 class SideBySide(RowPredictor):
     """The outputs of several predictors as one matrix: the input of a stack's top."""
 

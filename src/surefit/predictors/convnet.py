@@ -6,13 +6,13 @@ from math import prod
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.parts import Uncached
 from surefit.predictors.base import Predictor
-from surefit.predictors.deep import Outputs
+from surefit.predictors.deep import OutputHead
 
 # Pixels in one batch of images.
-BLOCK = 16_384
+CONV_BLOCK = 16_384
 # Inputs further out than this many standard deviations are held there.
 MOST_BRIGHT = 20.0
 
@@ -24,7 +24,7 @@ def standardise(x: Matrix, center: float, scale: float) -> Floats:
     return held
 
 
-@plain("convnet")
+@storable("convnet")
 class ConvNetwork(Uncached, Predictor):
     """Layers of 3 by 3 convolution, 2 by 2 maximum (but for the last) and ReLU; then a linear one.
 
@@ -38,11 +38,11 @@ class ConvNetwork(Uncached, Predictor):
     scale: float
     kernels: tuple[Floats, ...]
     head: Floats
-    outputs: Outputs
+    outputs: OutputHead
 
     def predict(self, x: Matrix) -> Floats:
         scores = np.empty((len(x), self.head.shape[1]))
-        size = max(1, BLOCK // prod(self.shape[:2]))
+        size = max(1, CONV_BLOCK // prod(self.shape[:2]))
         for start in range(0, len(x), size):
             scores[start : start + size] = self._scores(x[start : start + size].astype(np.float64))
         return self.outputs.finish(scores[np.newaxis])

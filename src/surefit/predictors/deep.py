@@ -5,18 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.parts import Uncached, require_aligned, require_positions
 from surefit.features.scaling import NormalScores
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
 from surefit.predictors.network import activate
 
-BLOCK = 256
+DEEP_BLOCK = 256
 
 
-@plain("network_outputs")
-class Outputs:
+@storable("network_outputs")
+class OutputHead:
     """From members' scores to their mean probabilities or, given `limits`, to their mean value."""
 
     limits: tuple[float, float] | None
@@ -32,8 +32,8 @@ class Outputs:
         return np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
 
 
-@plain("curves")
-class Curves:
+@storable("curves")
+class PeriodicEmbedding:
     """Learnt functions of single features: sums of sine waves in each one's normal score.
 
     `speeds`, `phases` and `heights` are (waves, curves, features).
@@ -56,7 +56,7 @@ class Curves:
         require(self.speeds.shape[2:] == self.features.shape, "a curve needs a feature")
 
 
-@plain("deep_network")
+@storable("deep_network")
 class DeepNetwork(Uncached, Predictor):
     """Members that share `layers`, whose last rows are biases.
 
@@ -64,17 +64,17 @@ class DeepNetwork(Uncached, Predictor):
     its own linear head in `heads` (members, units + 1, scores).
     """
 
-    curves: Curves | None
+    curves: PeriodicEmbedding | None
     layers: tuple[Floats, ...]
     adapters: Floats
     heads: Floats
-    outputs: Outputs
+    outputs: OutputHead
 
     def predict(self, x: Matrix) -> Floats:
         scores = np.empty((len(self.heads), len(x), self.heads.shape[2]))
-        for start in range(0, len(x), BLOCK):
-            block = x[start : start + BLOCK].astype(np.float64)
-            scores[:, start : start + BLOCK] = self._scores(block)
+        for start in range(0, len(x), DEEP_BLOCK):
+            block = x[start : start + DEEP_BLOCK].astype(np.float64)
+            scores[:, start : start + DEEP_BLOCK] = self._scores(block)
         return self.outputs.finish(scores)
 
     @cached_property

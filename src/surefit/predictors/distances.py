@@ -32,7 +32,7 @@ def squared_norms(x: Floats) -> Floats:
     return norms
 
 
-class Reference:
+class ReferenceRows:
     """Rows to measure Euclidean distances to, laid out so that one matrix product does it."""
 
     def __init__(self, rows: Floats, precision: DTypeLike | None = None) -> None:
@@ -95,13 +95,13 @@ class NeighbourSearch:
         return np.where(np.isnan(x), np.inf, x) if self._distance == "hamming" else x
 
     @cached_property
-    def reference(self) -> Reference:
-        return Reference(self._rows)
+    def reference(self) -> ReferenceRows:
+        return ReferenceRows(self._rows)
 
     @cached_property
-    def _sieve(self) -> Reference:
+    def _sieve(self) -> ReferenceRows:
         """Single precision is enough to find the few rows worth measuring exactly."""
-        return Reference(self._rows, np.float32)
+        return ReferenceRows(self._rows, np.float32)
 
     @cached_property
     def _tree(self) -> Any:

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.codec import plain
+from surefit.codec import storable
 from surefit.predictors.distances import squared_norms
 from surefit.predictors.kernels import Kernel, Measure, require_positive
 
@@ -21,7 +21,7 @@ class DotKernel(Kernel):
         return self.of_products(squared_norms(x))
 
 
-@plain("linear_kernel", eq=True)
+@storable("linear_kernel", eq=True)
 class LinearKernel(DotKernel):
     """The inner product x'z.
 
@@ -35,7 +35,7 @@ class LinearKernel(DotKernel):
         return products
 
 
-@plain("polynomial_kernel", eq=True)
+@storable("polynomial_kernel", eq=True)
 class PolynomialKernel(DotKernel):
     """(offset + gamma x'z) ** degree, for a whole `degree` and an `offset` of 0 or more.
 
@@ -63,7 +63,7 @@ class PolynomialKernel(DotKernel):
         return values
 
 
-@plain("tanh_kernel", eq=True)
+@storable("tanh_kernel", eq=True)
 class TanhKernel(DotKernel):
     """tanh(offset + gamma x'z). Unlike the others, it is in general not positive semidefinite.
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
 from surefit.predictors.splits import Splits, is_array
@@ -14,7 +14,7 @@ from surefit.predictors.splits import Splits, is_array
 ForestLink = Literal["identity", "shares", "probabilities"]
 
 
-@plain("forest")
+@storable("forest")
 class Forest(Predictor):
     """link(base + scale * the sum of the first `trees` trees' leaves).
 
@@ -51,7 +51,7 @@ class Forest(Predictor):
         require(np.isfinite([self.base, self.scale]).all(), "a forest's scale is not finite")
 
 
-@plain("median_of_trees")
+@storable("median_of_trees")
 class MedianOfTrees(Predictor):
     """The weighted median of as many trees as there are `weights`: AdaBoost for regression."""
 

@@ -5,15 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import softmax
 
 # Keeps the square of an absurd input finite.
-FARTHEST = 1e100
+FARTHEST_JOINT = 1e100
 
 
-@plain("gaussians")
+@storable("gaussians")
 class Gaussians(Predictor):
     """Class k has the covariance `axes[k] @ diag(variances[k]) @ axes[k].T`."""
 
@@ -40,7 +40,9 @@ class Gaussians(Predictor):
         step = max((1 << 18) // means.size, 1)
         for start in range(0, len(x), step):
             block = slice(start, start + step)
-            rotated = (np.clip(x[block], -FARTHEST, FARTHEST) - means[:, np.newaxis]) @ axes
+            rotated = (
+                np.clip(x[block], -FARTHEST_JOINT, FARTHEST_JOINT) - means[:, np.newaxis]
+            ) @ axes
             scores[:, block] = (np.square(rotated, out=rotated) @ precisions).T / -2
         return softmax(scores + np.stack([member._offsets for member in family])[:, np.newaxis])
 

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.distances import NeighbourSearch, blocks
 from surefit.predictors.kernels import Kernel, Measure
 from surefit.predictors.links import probabilities
 
 
-@plain("kernel_space")
+@storable("kernel_space")
 class KernelSpace:
     """A kernel, and the change of coordinates under which it compares rows.
 
@@ -38,7 +38,7 @@ class KernelSpace:
         require(self.stretch.ndim in (1, 2), "a stretch is a vector or a matrix")
 
 
-@plain("kernel_basis")
+@storable("kernel_basis")
 class KernelBasis:
     """The functions k(., centre). The centres are already placed in the space."""
 
@@ -67,7 +67,7 @@ class KernelBasis:
         require(fits and len(self.centres) > 0, "centres do not fit their space")
 
 
-@plain("patched_basis")
+@storable("patched_basis")
 class PatchedBasis:
     """A basis for each cell of the space: a row uses only the patch of its nearest site.
 
@@ -111,7 +111,7 @@ class PatchedBasis:
             require(is_list and 0 <= each.min() <= each.max() < self.whole.size, "no such centre")
 
 
-@plain("kernel_expansion")
+@storable("kernel_expansion")
 class KernelExpansion(Predictor):
     """Scores `basis @ coefficients + intercept`, which `link`, if any, turns into probabilities."""
 
@@ -152,7 +152,7 @@ def predict_together(expansions: Sequence[KernelExpansion], x: Matrix) -> Floats
     return np.stack([each.finish(part + each.intercept) for each, part in parts])
 
 
-@plain("softmax_link")
+@storable("softmax_link")
 class SoftmaxLink(Predictor):
     """Probabilities from a logit per class, or from the log-odds of the second of two."""
 
@@ -160,7 +160,7 @@ class SoftmaxLink(Predictor):
         return probabilities(x)
 
 
-@plain("share_link")
+@storable("share_link")
 class ShareLink(Predictor):
     """Probabilities from least-squares estimates of them, which may stray outside 0 to 1.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefit.arrays import Floats
-from surefit.codec import plain
+from surefit.codec import storable
 from surefit.errors import SurefitError
 from surefit.predictors.distances import blocks
 
@@ -74,7 +74,7 @@ class Kernel(ABC):
     __rmul__ = __mul__
 
 
-@plain("constant_kernel", eq=True)
+@storable("constant_kernel", eq=True)
 class ConstantKernel(Kernel):
     value: float
 
@@ -85,7 +85,7 @@ class ConstantKernel(Kernel):
         return np.full(len(x), self.value, x.dtype)
 
 
-@plain("kernel_sum", eq=True)
+@storable("kernel_sum", eq=True)
 class KernelSum(Kernel):
     left: Kernel
     right: Kernel
@@ -98,7 +98,7 @@ class KernelSum(Kernel):
         return self.left.diagonal(x) + self.right.diagonal(x)
 
 
-@plain("kernel_product", eq=True)
+@storable("kernel_product", eq=True)
 class KernelProduct(Kernel):
     left: Kernel
     right: Kernel
@@ -111,7 +111,7 @@ class KernelProduct(Kernel):
         return self.left.diagonal(x) * self.right.diagonal(x)
 
 
-@plain("normalised_kernel", eq=True)
+@storable("normalised_kernel", eq=True)
 class NormalisedKernel(Kernel):
     inner: Kernel
 

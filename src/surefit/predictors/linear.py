@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.recipe import Feature
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
@@ -44,7 +44,7 @@ def _never_zero(first: Floats, second: Floats) -> Floats:
     return chances
 
 
-@plain("linear")
+@storable("linear")
 class Linear(Predictor):
     """`x @ weights + intercept`, passed through the inverse of a link.
 

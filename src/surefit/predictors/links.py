@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 
 # Keeps the logarithm of a probability finite.
@@ -25,7 +25,7 @@ def probabilities(scores: Floats) -> Floats:
     return softmax(scores)
 
 
-@plain("constant")
+@storable("constant")
 class Constant(Predictor):
     outputs: Floats
 
@@ -33,7 +33,7 @@ class Constant(Predictor):
         return np.tile(self.outputs, (x.shape[0], 1))
 
 
-@plain("reweigh")
+@storable("reweigh")
 class Reweigh(Predictor):
     """Moves probabilities to other class shares, and makes room for classes absent in training.
 
@@ -55,7 +55,7 @@ class Reweigh(Predictor):
         require(np.isin(self.present, np.arange(len(self.factors))).all(), "class out of range")
 
 
-@plain("calibrate")
+@storable("calibrate")
 class Calibrate(Predictor):
     """Temperature scaling, with an offset per class."""
 
@@ -66,7 +66,7 @@ class Calibrate(Predictor):
         return softmax(self.sharpness * np.log(np.maximum(x, TINY)) + self.offsets)
 
 
-@plain("untransform")
+@storable("untransform")
 class Untransform(Predictor):
     """Brings a prediction of log(y + shift) or sqrt(y + shift) back to the target's scale.
 
@@ -85,7 +85,7 @@ class Untransform(Predictor):
         return raised - self.shift
 
 
-@plain("floor")
+@storable("floor")
 class Floor(Predictor):
     """Keeps predicted means positive, as the Poisson deviance needs."""
 
@@ -96,7 +96,7 @@ class Floor(Predictor):
         return floored
 
 
-@plain("rescale")
+@storable("rescale")
 class Rescale(Predictor):
     """Restores the mean, which undoing a transform of the target understates."""
 
@@ -108,8 +108,8 @@ class Rescale(Predictor):
         return rescaled
 
 
-@plain("pool")
-class Pool(Predictor):
+@storable("pool")
+class StackingHead(Predictor):
     """The top of a stack: a linear model of its members' values or log-probabilities."""
 
     weights: Floats

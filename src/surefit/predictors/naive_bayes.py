@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import softmax
 
@@ -23,7 +23,7 @@ def dense_columns(x: Matrix, columns: Ints) -> Floats:
     return values
 
 
-class Evidence(ABC):
+class Likelihood(ABC):
     """The densities of some features under each class."""
 
     columns: Ints
@@ -41,8 +41,8 @@ class Evidence(ABC):
         require(are_positions and (self.columns >= 0).all(), "feature out of range")
 
 
-@plain("normal_evidence")
-class NormalEvidence(Evidence):
+@storable("normal_evidence")
+class NormalLikelihood(Likelihood):
     """`means` and `variances` (features, classes) are of (x - center) / scale."""
 
     columns: Ints
@@ -78,8 +78,8 @@ class NormalEvidence(Evidence):
         require((self.variances > 0).all() and (self.scale > 0).all(), "spreads must be positive")
 
 
-@plain("level_evidence")
-class LevelEvidence(Evidence):
+@storable("level_evidence")
+class CategoricalLikelihood(Likelihood):
     """Feature j has the sorted values `levels[ends[j - 1]:ends[j]]`; any other is left out.
 
     `log_shares` has a row for each of `levels`, and a column per class.
@@ -117,8 +117,8 @@ class LevelEvidence(Evidence):
         require(is_table, "shares are misshapen")
 
 
-@plain("count_evidence")
-class CountEvidence(Evidence):
+@storable("count_evidence")
+class MultinomialLikelihood(Likelihood):
     """Counts of words, drawn from one distribution per class: `log_shares` (words, classes)."""
 
     columns: Ints
@@ -141,8 +141,8 @@ class CountEvidence(Evidence):
         require(is_table, "shares are misshapen")
 
 
-@plain("curve_evidence")
-class CurveEvidence(Evidence):
+@storable("curve_evidence")
+class KdeLikelihood(Likelihood):
     """`log_densities` (features, knots, classes) at evenly spaced knots, joined by straight lines.
 
     A value beyond the knots counts as the nearest one.
@@ -178,14 +178,16 @@ class CurveEvidence(Evidence):
         require(len(shapes) == 1 and (self.spacings > 0).all(), "knots are misshapen")
 
 
-@plain("naive_bayes")
+@storable("naive_bayes")
 class NaiveBayes(Predictor):
     log_priors: Floats
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[Likelihood, ...]
 
     @cached_property
     def _block_rows(self) -> int:
-        looked_up = [len(e.columns) for e in self.evidence if not isinstance(e, CountEvidence)]
+        looked_up = [
+            len(e.columns) for e in self.evidence if not isinstance(e, MultinomialLikelihood)
+        ]
         return max(BLOCK_CELLS // (len(self.log_priors) * (1 + sum(looked_up))), 1)
 
     def scores(self, x: Matrix) -> Floats:
@@ -206,5 +208,5 @@ class NaiveBayes(Predictor):
     def check(self) -> None:
         require(self.log_priors.ndim == 1 and len(self.log_priors), "priors are misshapen")
         for evidence in self.evidence:
-            require(isinstance(evidence, Evidence), "not evidence of a class")
+            require(isinstance(evidence, Likelihood), "not evidence of a class")
             require(evidence.classes == len(self.log_priors), "evidence is of other classes")

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.distances import DISTANCES, Distance, NeighbourSearch, blocks
 
@@ -15,7 +15,7 @@ NEAR = 1e-12
 FAR = 1e200
 
 
-@plain("examples")
+@storable("examples")
 class Examples:
     """Training rows that a local predictor looks up. `classes` is 0 for a regression."""
 
@@ -61,7 +61,7 @@ class Examples:
             require(self.targets.dtype.kind in "iu" and is_code, "class out of range")
 
 
-@plain("neighbours")
+@storable("neighbours")
 class Neighbours(Predictor):
     """k nearest neighbours.
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
 
@@ -15,8 +15,8 @@ Activation = Literal["relu", "silu"]
 BLOCK = 1024
 
 
-@plain("ramps")
-class Ramps:
+@storable("ramps")
+class PiecewiseLinearEncoding:
     """Extra inputs, each rising from -1 to 1 across one stretch of a feature's range.
 
     They let a network bend sharply along a single feature, as trees do.
@@ -50,11 +50,11 @@ def forward(x: Floats, layers: tuple[Floats, ...], activation: Activation) -> Fl
     return np.asarray(x @ layers[-1][:-1] + layers[-1][-1])
 
 
-@plain("network")
+@storable("network")
 class Network(Predictor):
     """A regression's score is scaled by `scale`, moved by `center`, and held within `limits`."""
 
-    ramps: Ramps
+    ramps: PiecewiseLinearEncoding
     layers: tuple[Floats, ...]
     activation: Activation
     # None for a classification.

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.booster import Booster, Link, apply_link
 from surefit.predictors.booster_export import between_singles, tree_lines
@@ -17,7 +17,7 @@ from surefit.predictors.splits import is_array, single_precision
 _ROWS, _CELLS = 1024, 65_536
 
 
-@plain("oblivious_trees")
+@storable("oblivious_trees")
 class ObliviousTrees(Predictor):
     """link(base + scale * the sum of the first `rounds` trees' leaves).
 

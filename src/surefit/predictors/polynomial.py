@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.recipe import Feature
 from surefit.predictors.base import Predictor
 from surefit.predictors.linear import Linear
@@ -30,7 +30,7 @@ def monomials(x: Floats, factors: Ints) -> Floats:
     return terms.T
 
 
-@plain("polynomial")
+@storable("polynomial")
 class Polynomial(Predictor):
     """`linear` applied to `monomials(x, factors)`. Every divisor of a term is a term too."""
 

@@ -6,9 +6,9 @@ from abc import abstractmethod
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.codec import plain
+from surefit.codec import storable
 from surefit.errors import SurefitError
-from surefit.predictors.distances import Reference
+from surefit.predictors.distances import ReferenceRows
 from surefit.predictors.kernels import Kernel, Measure, require_positive
 
 
@@ -24,14 +24,14 @@ class RadialKernel(Kernel):
         """-k'(r) / r. The gradient of k(x, z) in x is this times z - x."""
 
     def against(self, z: Floats) -> Measure:
-        reference = Reference(z)
+        reference = ReferenceRows(z)
         return lambda x: self.of_squares(reference.squares(x))
 
     def diagonal(self, x: Floats) -> Floats:
         return np.ones(len(x), x.dtype)
 
 
-@plain("gaussian_kernel", eq=True)
+@storable("gaussian_kernel", eq=True)
 class GaussianKernel(RadialKernel):
     """exp(-gamma |x - z|²), for functions that are very smooth.
 
@@ -53,7 +53,7 @@ class GaussianKernel(RadialKernel):
         return 2 * self.gamma * values
 
 
-@plain("laplace_kernel", eq=True)
+@storable("laplace_kernel", eq=True)
 class LaplaceKernel(RadialKernel):
     """exp(-gamma |x - z|) with the Euclidean distance, for functions with kinks.
 
@@ -78,7 +78,7 @@ class LaplaceKernel(RadialKernel):
         return np.asarray(self.gamma * values / distances)
 
 
-@plain("matern_kernel", eq=True)
+@storable("matern_kernel", eq=True)
 class MaternKernel(RadialKernel):
     """Matérn's kernel, for functions with one (`smoothness` 1.5) or two (2.5) derivatives.
 
@@ -121,7 +121,7 @@ class MaternKernel(RadialKernel):
         return 1 + t if self.smoothness == 1.5 else 1 + t * (1 + t / 3)
 
 
-@plain("manhattan_kernel", eq=True)
+@storable("manhattan_kernel", eq=True)
 class ManhattanKernel(Kernel):
     """exp(-gamma sum |x_j - z_j|), for functions that, like trees, bend along each column apart.
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import SurefitError
 from surefit.predictors.base import Predictor
 from surefit.predictors.distances import ROUNDING, blocks
@@ -36,7 +36,7 @@ def window_weights(window: Window, t: Floats) -> Floats:
     return np.asarray(rest * rest * rest)
 
 
-@plain("nadaraya_watson")
+@storable("nadaraya_watson")
 class NadarayaWatson(Predictor):
     """The mean target under a window. Where that is empty, the nearest rows stand in.
 
@@ -92,7 +92,7 @@ class NadarayaWatson(Predictor):
         require(self.examples.distance == "euclidean", "a window needs Euclidean distances")
 
 
-@plain("local_polynomial")
+@storable("local_polynomial")
 class LocalPolynomial(Predictor):
     """LOESS: a polynomial fitted around each row, with tricube weights on the nearest `span`.
 

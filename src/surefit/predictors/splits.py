@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 
 _LARGEST = float(np.finfo(np.float32).max)
 # Pairs of a row and a tree that are walked together: enough to hide NumPy's cost per call, and
@@ -32,7 +32,7 @@ def is_array(value: object, kinds: str, shape: tuple[int | None, ...]) -> bool:
     )
 
 
-@plain("splits")
+@storable("splits")
 class Splits:
     """Nodes 0..count-1 are splits, and node count + i is leaf i, which trees may share.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import RowPredictor
 from surefit.tables.rows import Rows
 
@@ -13,8 +13,8 @@ def with_prediction(rows: Rows, columns: Ints, outputs: Floats) -> Rows:
     return Rows(np.hstack([rows.values[:, columns], outputs]))
 
 
-@plain("spread")
-class Spread:
+@storable("spread")
+class ErrorScale:
     """A product of three factors: by the prediction's size, by the columns, and by the side."""
 
     # From some columns and the prediction, never below `least`. None where columns tell nothing.

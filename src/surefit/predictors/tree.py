@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.base import Predictor
 from surefit.predictors.links import probabilities
 from surefit.predictors.splits import Splits, is_array
@@ -17,7 +17,7 @@ def dense_columns(x: Matrix, positions: Ints) -> Floats:
     return chosen
 
 
-@plain("level_scores")
+@storable("level_scores")
 class LevelScores:
     """A number for each level of one category feature. A cut on it parts the levels in two sets."""
 
@@ -38,7 +38,7 @@ def split_inputs(x: Matrix, features: Ints, recoded: tuple[LevelScores, ...]) ->
     return np.column_stack([dense_columns(x, features), *(scores.apply(x) for scores in recoded)])
 
 
-@plain("leaf_models")
+@storable("leaf_models")
 class LeafModels:
     """A linear model in each node: `slopes` is (nodes, features, scores).
 
@@ -64,7 +64,7 @@ class LeafModels:
         require(is_array(self.slopes, "f", (None, used, None)), "leaf models lack slopes")
 
 
-@plain("tree")
+@storable("tree")
 class Tree(Predictor):
     """A tree in which split s is in use if `stages[s]` is at most `stage`.
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Matrix
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.backbone import load_backbone
 from surefit.features.parts import Uncached
 from surefit.predictors.base import Predictor
-from surefit.predictors.deep import Outputs
+from surefit.predictors.deep import OutputHead
 
-BLOCK = 32
+TUNED_BLOCK = 32
 
 
-@plain("fine_tuned")
+@storable("fine_tuned")
 class FineTuned(Uncached, Predictor):
     """Takes the trunk's output. `changes` add to the pretrained weights; `head` ends in a bias."""
 
@@ -23,17 +23,17 @@ class FineTuned(Uncached, Predictor):
     checksum: str
     changes: dict[str, Floats]
     head: Floats
-    outputs: Outputs
+    outputs: OutputHead
 
     def predict(self, x: Matrix) -> Floats:
         import torch
 
         tail, shape = self._tail
         scores = np.empty((len(x), self.head.shape[1]))
-        for start in range(0, len(x), BLOCK):
-            trunk = torch.tensor(x[start : start + BLOCK], dtype=torch.float64).nan_to_num()
+        for start in range(0, len(x), TUNED_BLOCK):
+            trunk = torch.tensor(x[start : start + TUNED_BLOCK], dtype=torch.float64).nan_to_num()
             embedding = tail.pool(tail.layers(trunk.view(-1, *shape))).numpy()
-            scores[start : start + BLOCK] = embedding @ self.head[:-1] + self.head[-1]
+            scores[start : start + TUNED_BLOCK] = embedding @ self.head[:-1] + self.head[-1]
         return self.outputs.finish(scores[np.newaxis])
 
     @cached_property

@@ -1,9 +1,9 @@
 """How much each column matters, as measured on labelled rows."""
 
-from surefit.codec import plain
+from surefit.codec import storable
 
 
-@plain("column_importance", eq=True)
+@storable("column_importance", eq=True)
 class ColumnImportance:
     """How much the metric worsens, with an interval. All None if the column was not measured."""
 
@@ -13,7 +13,7 @@ class ColumnImportance:
     high: float | None
 
 
-@plain("importance", eq=True)
+@storable("importance", eq=True)
 class Importance:
     # Most important first.
     table: tuple[ColumnImportance, ...]

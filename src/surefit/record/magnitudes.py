@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Bools, Floats
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.splits import is_array
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
@@ -18,7 +18,7 @@ MOST_DECIMALS = 6
 CLEAR_OF_ZERO = 10
 
 
-@plain("magnitudes")
+@storable("magnitudes")
 class Magnitudes:
     """Of the absolute values other than zero. NaN for a column that has too few, or no numbers."""
 

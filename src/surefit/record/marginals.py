@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings.discretion import FEWEST_SHARING, rounded_values
 from surefit.findings.profile import Profile
 from surefit.findings.sample import by_column, draw, is_kind, sample_size
@@ -27,7 +27,7 @@ LEAST_LINK = 0.1
 MOST_TEXTS, MOST_LETTERS, MOST_WORDS = 1_000, 1_000, 1_000
 
 
-@plain("column_link")
+@storable("column_link")
 class Link:
     """How many rows are in each band of the column `parent` and each band of `child`."""
 
@@ -36,7 +36,7 @@ class Link:
     counts: Floats
 
 
-@plain("common_words")
+@storable("common_words")
 class CommonWords:
     """Words that five rows or more share, the commonest first, and the share of texts with each."""
 
@@ -47,7 +47,7 @@ class CommonWords:
         require(is_array(self.shares, "f", (len(self.words),)), "words lack their shares")
 
 
-@plain("marginals")
+@storable("marginals")
 class Marginals:
     """`points` has a row for each column: values that stand for equal shares of `rows` rows."""
 

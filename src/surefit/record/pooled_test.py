@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings.discretion import FEWEST_SHARING
 from surefit.predictors.splits import is_array
 from surefit.stats.outcomes import Outcomes
@@ -14,7 +14,7 @@ MOST_NUMBER_GROUPS = 30
 GROWTH = 0.05
 
 
-@plain("outcome_groups")
+@storable("outcome_groups")
 class Groups:
     """By rising prediction: each group's share of the weight, and its means.
 
@@ -33,7 +33,7 @@ class Groups:
         require(len(self.share) > 0, "a test has no groups")
 
 
-@plain("pooled_test")
+@storable("pooled_test")
 class PooledTest:
     rows: int
     # Of the number, of the positive class of two, or of the likeliest class of more.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.findings.cuts import FEWEST_SHARING, round_cuts
 from surefit.predictors.splits import is_array, single_precision
 from surefit.record.magnitudes import Magnitudes, summarise_magnitudes
@@ -20,7 +20,7 @@ OTHER, MISSING = MARKS, MARKS + 1
 MOST_ROWS, MOST_CELLS, LEAST_ROWS = 50_000, 4_000_000, 1_000
 
 
-@plain("histograms")
+@storable("histograms")
 class Histograms:
     """Counts of several quantities, one to a row of each array.
 
@@ -32,7 +32,7 @@ class Histograms:
     marks: Floats
     counts: Ints
 
-    def tally(self, position: int, values: Floats) -> Ints:
+    def bincount(self, position: int, values: Floats) -> Ints:
         """New values of one quantity, counted in its bins."""
         return _tally(_rounded(values), self.marks[position], bool(self.ordered[position]))
 
@@ -43,8 +43,8 @@ class Histograms:
         require((self.counts >= 0).all(), "a count is negative")
 
 
-@plain("reference")
-class Reference:
+@storable("reference")
+class DriftReference:
     """Histograms of `column_quantities` and of `output_quantities`."""
 
     columns: Histograms
@@ -60,7 +60,7 @@ class Reference:
         require(1 <= self.group_size < np.inf, "the size of groups is impossible")
 
 
-def summarise_reference(columns: Sequence[Column], rows: Rows, outputs: Floats) -> Reference:
+def summarise_reference(columns: Sequence[Column], rows: Rows, outputs: Floats) -> DriftReference:
     """From the training rows, and the predictor's outputs on any rows that it did not train on."""
     most = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // max(len(columns), 1)))
     rng = np.random.default_rng(0)
@@ -68,7 +68,7 @@ def summarise_reference(columns: Sequence[Column], rows: Rows, outputs: Floats) 
     sample = Rows(rows.values, rows.texts).take(chosen)
     shuffled = sample.take(rng.permutation(len(sample)))
     outputs = outputs[rng.choice(len(outputs), min(MOST_ROWS, len(outputs)), replace=False)]
-    return Reference(
+    return DriftReference(
         _histograms(column_quantities(columns, shuffled)),
         _histograms(output_quantities(outputs)),
         summarise_magnitudes(columns, sample),

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from surefit.arrays import Floats, Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.features.embedding import Embedder, embed
 from surefit.findings.finding import Finding
 from surefit.findings.profile import Profile
 from surefit.findings.segments import Segment
 from surefit.predictors.base import RowPredictor
-from surefit.predictors.spread import Spread
+from surefit.predictors.spread import ErrorScale
 from surefit.record.importance import Importance
 from surefit.record.marginals import Marginals
 from surefit.record.pooled_test import PooledTest
-from surefit.record.reference import Reference
+from surefit.record.reference import DriftReference
 from surefit.record.search_log import SearchLog
 from surefit.stats.conformal import Conformal
 from surefit.stats.decisions import Decision
@@ -27,7 +27,7 @@ from surefit.tables.columns import Column, Target
 from surefit.tables.rows import Rows
 
 
-@plain("framing")
+@storable("framing")
 class Framing:
     """How predictions are judged: the options that every later measurement must repeat."""
 
@@ -44,7 +44,7 @@ class Framing:
     weight: str | None = None
 
 
-@plain("split")
+@storable("split")
 class Split:
     """How the rows were used."""
 
@@ -60,8 +60,8 @@ class Split:
     folds_used: int
 
 
-@plain("tested")
-class Tested:
+@storable("tested")
+class HeldOutPredictions:
     """The tested predictor's outputs on (a capped sample of) the test rows."""
 
     truth: Values
@@ -69,8 +69,8 @@ class Tested:
     weight: Floats | None = None
 
 
-@plain("sample")
-class Sample:
+@storable("sample")
+class RowSample:
     """A capped random sample of rows, for explanations."""
 
     rows: Rows
@@ -82,7 +82,7 @@ class Sample:
         require(self.weight is None or self.weight.shape == self.y.shape, "uneven weights")
 
 
-@plain("provenance")
+@storable("provenance")
 class Provenance:
     """What it takes to repeat the run."""
 
@@ -98,7 +98,7 @@ class Provenance:
     seconds: float
 
 
-@plain("training_bound")
+@storable("training_bound")
 class TrainingBound:
     """The VC bound on the error, from the training rows alone. At 1 or more it says nothing."""
 
@@ -108,7 +108,7 @@ class TrainingBound:
     bound: float
 
 
-@plain("run")
+@storable("run")
 class Run:
     target: Target
     columns: tuple[Column, ...]
@@ -125,18 +125,18 @@ class Run:
     search: SearchLog
     findings: tuple[Finding, ...]
     profile: Profile
-    reference: Reference
+    reference: DriftReference
     conformal: Conformal
     provenance: Provenance
     # How wide a regression's errors are, row by row. None where they are taken to be alike.
-    spread: Spread | None = None
-    tested: Tested | None = None
+    spread: ErrorScale | None = None
+    tested: HeldOutPredictions | None = None
     # The risk on the test rows that repeat no training row, where many do repeat one.
     novel_risk: Risk | None = None
     segments: tuple[Segment, ...] = ()
-    sample: Sample | None = None
+    sample: RowSample | None = None
     # The same of the test rows, where the predictor never trained on them.
-    held_out: Sample | None = None
+    held_out: RowSample | None = None
     # What stands in for `sample` and `tested` in a model that keeps no rows.
     marginals: Marginals | None = None
     pooled_test: PooledTest | None = None

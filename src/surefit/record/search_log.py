@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 
 
-@plain("entry")
-class Entry:
+@storable("entry")
+class LeaderboardEntry:
     """One candidate: a row of the leaderboard."""
 
     method: str
@@ -29,10 +29,10 @@ class Entry:
     criterion: float | None = None
 
 
-@plain("search_log")
+@storable("search_log")
 class SearchLog:
     # Best first.
-    entries: tuple[Entry, ...]
+    entries: tuple[LeaderboardEntry, ...]
     choose: str
     # (seconds since the start, the best cross-validated metric so far)
     progress: tuple[tuple[float, float], ...]

@@ -15,14 +15,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.arrays import Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.predictors.splits import single_precision
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 
 BITS_PER_ROW = 2
 KEPT = 0.8
-MOST_ROWS = 200_000
+SKETCH_MOST_ROWS = 200_000
 _CHUNK_CELLS = 32_768
 
 
@@ -36,7 +36,7 @@ class Overlap:
     p_value: float
 
 
-@plain("sketch")
+@storable("sketch")
 class Sketch:
     bits: bytes
     # The chance that a new row repeats a row that training had once.
@@ -66,7 +66,7 @@ def sketch_of(keys: Ints) -> Sketch:
     distinct, counts = np.unique(keys, return_counts=True)
     repeats = min(1.0, 2 * (np.count_nonzero(counts == 2) + 1) / len(keys))
     single = distinct[counts == 1]
-    step = 1 + len(single) // MOST_ROWS
+    step = 1 + len(single) // SKETCH_MOST_ROWS
     single = single[single % step == 0] // step
     bits = np.zeros(8 * (1 + BITS_PER_ROW * len(single) // 8), dtype=bool)
     # Seeded by all the rows, so that nobody who lacks them can tell which were left out.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefit.record.run import Run
-from surefit.record.search_log import Entry
+from surefit.record.search_log import LeaderboardEntry
 from surefit.stats.risk import Risk, finite_or_none
 
 LEADERBOARD_KEYS = (
@@ -18,7 +18,7 @@ def risks_dict(risks: Mapping[str, Risk]) -> dict[str, Any]:
     return {name: risk.to_dict() for name, risk in risks.items()}
 
 
-def entry_dict(entry: Entry) -> dict[str, Any]:
+def entry_dict(entry: LeaderboardEntry) -> dict[str, Any]:
     return {key: finite_or_none(_listed(getattr(entry, key))) for key in LEADERBOARD_KEYS}
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from surefit.phrasing import text_table
 from surefit.record.run import Run
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 
 def leaderboard_text(run: Run, most: int | None) -> str:
@@ -17,7 +17,7 @@ def leaderboard_text(run: Run, most: int | None) -> str:
         rows.append(
             (
                 entry.method,
-                "" if entry.cv is None else figure(entry.cv, width=abs(entry.cv) / 200),
+                "" if entry.cv is None else format_figure(entry.cv, width=abs(entry.cv) / 200),
                 "yes" if entry.could_be_best else "",
                 f"{entry.weight:.0%}" if entry.weight else "",
                 f"{entry.seconds:.1f}",

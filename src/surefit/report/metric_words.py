@@ -3,7 +3,7 @@
 import math
 
 from surefit.stats.metrics import METRICS
-from surefit.stats.risk import Risk, figure
+from surefit.stats.risk import Risk, format_figure
 
 MEANINGS = {
     "log_loss": "how surprised the probabilities are by the truth",
@@ -40,7 +40,7 @@ def lowered(words: str) -> str:
 
 def value(metric: str, number: float | None, width: float = math.inf) -> str:
     is_share = metric in METRICS and METRICS[metric].is_share
-    return "" if number is None else figure(number, is_share, width)
+    return "" if number is None else format_figure(number, is_share, width)
 
 
 def span(metric: str, low: float | None, high: float | None) -> str:

@@ -2,7 +2,7 @@
 
 from surefit.explain.fairness import GroupEvaluation
 from surefit.files import PathLike
-from surefit.record.run import Run, Sample
+from surefit.record.run import RowSample, Run
 from surefit.report.blocks import Block, Heading, Section
 from surefit.report.document import write_document
 from surefit.report.sections import data, provenance
@@ -15,7 +15,11 @@ from surefit.report.summary import headline
 
 
 def write_report(
-    run: Run, path: PathLike, *, sample: Sample | None = None, groups: GroupEvaluation | None = None
+    run: Run,
+    path: PathLike,
+    *,
+    sample: RowSample | None = None,
+    groups: GroupEvaluation | None = None,
 ) -> None:
     """`sample` takes the place of the model's own rows in the explanations."""
     sections = [

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit.stats.metrics import METRICS
-from surefit.stats.risk import figure
+from surefit.stats.risk import format_figure
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Status:
             place = f"{self.tried} of {self.trials} tried"
         else:
             place = f"{math.ceil(max(0, self.budget - self.seconds))} s left, {self.tried} tried"
-        best = figure(self.best, self.metric in METRICS and METRICS[self.metric].is_share)
+        best = format_figure(self.best, self.metric in METRICS and METRICS[self.metric].is_share)
         return (
             f"{place}; best so far {self.metric} {best} in cross-validation ({self.leader} leads)"
         )

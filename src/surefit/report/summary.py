@@ -8,9 +8,9 @@ import numpy as np
 
 from surefit.errors import quoted
 from surefit.record.run import Run
-from surefit.record.search_log import Entry
+from surefit.record.search_log import LeaderboardEntry
 from surefit.stats.metrics import METRICS
-from surefit.stats.risk import Risk, figure
+from surefit.stats.risk import Risk, format_figure
 
 WIDTH = 100
 MOST_CHECKS = 6
@@ -111,7 +111,7 @@ def _chosen(run: Run) -> str:
     return f"{chosen}; {candidates} tried in {seconds}{failures}{ENDINGS.get(log.ended, '')}"
 
 
-def _named(entry: Entry) -> str:
+def _named(entry: LeaderboardEntry) -> str:
     settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
     return f"{entry.method} ({settings})" if settings else entry.method
 
@@ -153,7 +153,7 @@ def _decision_lines(run: Run) -> Iterator[Line]:
 
 def _value(risk: Risk, value: float | None = None) -> str:
     is_share = risk.metric in METRICS and METRICS[risk.metric].is_share
-    return figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
+    return format_figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
 
 
 def _interval(risk: Risk) -> str:
@@ -171,7 +171,7 @@ def _baseline(run: Run, metric: str, name: str) -> str:
 def _guess(run: Run, metric: str) -> str:
     outputs, costs = run.baseline_outputs, run.framing.costs
     if not run.target.classes:
-        return figure(float(outputs[0]))
+        return format_figure(float(outputs[0]))
     if metric not in ("error", "cost") or run.framing.metric in ("f1", "balanced_error"):
         return "alike"
     code = np.argmax(outputs) if costs is None else np.argmin(outputs @ costs)

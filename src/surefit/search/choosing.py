@@ -10,16 +10,16 @@ from surefit.execution.dataset import Dataset
 from surefit.predictors.base import RowPredictor
 from surefit.predictors.clip import Clip
 from surefit.predictors.composite import Blend, Chain, SideBySide
-from surefit.predictors.links import Calibrate, Floor, Pool
+from surefit.predictors.links import Calibrate, Floor, StackingHead
 from surefit.search import rules
 from surefit.search.attempt import Attempt
 from surefit.search.blending import Allowed, blend, blend_weights
 from surefit.search.board import Board
 from surefit.search.calibration import fit_calibration
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.reserve import refit_seconds, testing_seconds
 from surefit.search.scoring import corrected_score
-from surefit.search.stacking import fit_pool
+from surefit.search.stacking import fit_stacking_head
 from surefit.search.thinning import kept_models
 
 # Testing may run this far past the budget before a member is left out for being slow to test.
@@ -31,7 +31,7 @@ class Selection:
     weights: dict[Attempt, float]
     # Out of fold, for the predictor as a whole.
     outputs: Floats
-    pool: Pool | None = None
+    pool: StackingHead | None = None
     last: Calibrate | Floor | None = None
     # The range of a regression's target.
     clip: Clip | None = None
@@ -53,7 +53,9 @@ class Selection:
         return predictor.compact()
 
 
-def choose(board: Board, dataset: Dataset, plan: Plan, level: float, slots: int = 1) -> Selection:
+def choose(
+    board: Board, dataset: Dataset, plan: SearchPlan, level: float, slots: int = 1
+) -> Selection:
     if plan.blends:
         selection = _blended(board.contenders(), board, plan)
         if plan.refits and refit_seconds(selection.weights, plan, slots) > plan.left():
@@ -80,7 +82,7 @@ def choose(board: Board, dataset: Dataset, plan: Plan, level: float, slots: int 
     return selection
 
 
-def _single(board: Board, dataset: Dataset, plan: Plan, level: float) -> Attempt:
+def _single(board: Board, dataset: Dataset, plan: SearchPlan, level: float) -> Attempt:
     if plan.choose == "best":
         return board.usable()[0]
     if plan.by_penalty:
@@ -96,7 +98,7 @@ def _single(board: Board, dataset: Dataset, plan: Plan, level: float) -> Attempt
     return attempt
 
 
-def _blended(contenders: list[Attempt], board: Board, plan: Plan) -> Selection:
+def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selection:
     outputs = [attempt.scored.outputs for attempt in contenders]
     allowed = _affordable(contenders, board, plan)
     weights = blend_weights(outputs, board.objective, allowed=allowed)
@@ -104,9 +106,9 @@ def _blended(contenders: list[Attempt], board: Board, plan: Plan) -> Selection:
     if plan.choose == "stack" and contenders[0].method.reads_columns:
         members = np.flatnonzero(weights)
         contenders, outputs = [contenders[i] for i in members], [outputs[i] for i in members]
-        pool = fit_pool(outputs, board.objective, weights[members])
+        pool = fit_stacking_head(outputs, board.objective, weights[members])
         weights = pool.weights / pool.weights.sum() if pool.weights.any() else weights[members]
-        pool = Pool(pool.weights[weights > 0], pool.offsets)
+        pool = StackingHead(pool.weights[weights > 0], pool.offsets)
     chosen = {a: float(weight) for a, weight in zip(contenders, weights, strict=True) if weight > 0}
     if pool is None:
         return Selection(chosen, blend(outputs, weights))
@@ -114,7 +116,7 @@ def _blended(contenders: list[Attempt], board: Board, plan: Plan) -> Selection:
     return Selection(chosen, pool.predict(side_by_side.astype(float)), pool)
 
 
-def _affordable(contenders: list[Attempt], board: Board, plan: Plan) -> Allowed | None:
+def _affordable(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Allowed | None:
     """Keeps the blend within the latency, and quick enough to test in the time that is left."""
     costs = np.array([[a.predict_seconds, testing_seconds(a, board, plan)] for a in contenders])
     limits = np.array([plan.latency or math.inf, max(plan.left(), 0) + TESTING_SLACK])

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from surefit.execution.trial import Candidate
 from surefit.methods.registry import get_method
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.attempt import Proposal
 
 # A method that can stop early may start with less time than it wants: this many times less.
@@ -16,11 +16,11 @@ ANYTIME_STRETCH = 1.5
 FEWEST_ROWS = 500
 
 
-def on_share(shape: Shape, share: float) -> Shape:
+def on_share(shape: ProblemShape, share: float) -> ProblemShape:
     return dataclasses.replace(shape, rows=max(2, round(share * shape.rows)))
 
 
-def declared_seconds(candidate: Candidate, shape: Shape) -> float:
+def declared_seconds(candidate: Candidate, shape: ProblemShape) -> float:
     """One fold: the method's own figure, and the features."""
     method = get_method(candidate.method)
     features = 0.003 + shape.rows * (1.5e-8 * shape.width + 4e-5 * shape.texts)
@@ -35,7 +35,7 @@ class Refusal(NamedTuple):
 class CostModel:
     """The methods' own figures, corrected by how long their folds have taken in this run."""
 
-    def __init__(self, shape: Shape, memory: float) -> None:
+    def __init__(self, shape: ProblemShape, memory: float) -> None:
         self._shape, self._memory = shape, memory
         self._ratios: dict[str, list[float]] = defaultdict(list)
 

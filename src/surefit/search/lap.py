@@ -13,7 +13,7 @@ from surefit.validation.folds import Folds
 
 
 @dataclass(eq=False)
-class Lap:
+class FoldBatch:
     attempt: Attempt
     trials: list[Trial]
     repeats: int
@@ -50,14 +50,14 @@ class Lap:
             yield result
 
 
-def batches(numbers: tuple[int, ...], at_once: int) -> list[tuple[int, ...]]:
+def folds_by_trial(numbers: tuple[int, ...], at_once: int) -> list[tuple[int, ...]]:
     """The folds of each trial. Special folds always go alone."""
     ordinary = tuple(number for number in numbers if number >= 0)
     groups = [ordinary[start : start + at_once] for start in range(0, len(ordinary), at_once)]
     return [*groups, *((number,) for number in numbers if number < 0)]
 
 
-def join(results: list[FoldResult], folds: Folds, among: Ints, repeats: int = 1) -> WholePath:
+def join_folds(results: list[FoldResult], folds: Folds, among: Ints, repeats: int = 1) -> WholePath:
     """`among` are the sorted rows that these folds predict."""
     places = [np.searchsorted(among, folds.valid(result.fold)) for result in results]
     return WholePath(results, list(places), repeats)

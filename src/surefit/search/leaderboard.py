@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
 from surefit.search.costs import on_share
@@ -35,12 +35,12 @@ def not_shown_worse(board: Board, level: float, seed: int) -> set[Attempt]:
     return {usable[0], *(attempt for attempt, keep in zip(compared, kept, strict=True) if keep)}
 
 
-def complexity(attempt: Attempt, shape: Shape) -> float:
+def complexity(attempt: Attempt, shape: ProblemShape) -> float:
     shape = on_share(shape, attempt.share)
     return float(attempt.method.complexity(attempt.settings, attempt.scored.setting, shape))
 
 
-def much_simpler(board: Board, plausible: set[Attempt], shape: Shape) -> Attempt | None:
+def much_simpler(board: Board, plausible: set[Attempt], shape: ProblemShape) -> Attempt | None:
     leader, *others = (attempt for attempt in board.usable() if attempt in plausible)
     simplest = min(others, key=lambda attempt: complexity(attempt, shape), default=None)
     if simplest is None or simplest.method is leader.method:
@@ -66,6 +66,6 @@ def cv_with_interval(attempt: Attempt, objective: Objective, level: float) -> tu
     value = float(np.mean([objective.metric.value(outcomes) for outcomes in judged]))
     if not np.isfinite(value):
         return (value,) * 3
-    margin = NormalDist().inv_cdf((1 + level) / 2) * objective.metric.spread(judged[0]).error
+    margin = NormalDist().inv_cdf((1 + level) / 2) * objective.metric.linearised(judged[0]).error
     least, most = objective.metric.limits(judged[0])
     return value, max(least, value - margin), min(most, value + margin)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from surefit.execution.trial import Candidate
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.options.groups import BLENDS, DEFAULT_FOLDS, PENALTIES
 from surefit.search.costs import declared_seconds, on_share
 
@@ -19,7 +19,7 @@ NEGLIGIBLE = 0.04
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     choose: str
     protocol: str
     strategy: str
@@ -69,7 +69,7 @@ class Plan:
         return self.budget - self.elapsed()
 
 
-def fold_counts(whole: Shape, processor_seconds: float) -> tuple[int, int]:
+def fold_counts(whole: ProblemShape, processor_seconds: float) -> tuple[int, int]:
     """How many folds to make and how many of them to run, where the user has not said."""
     if whole.rows >= PLENTIFUL_ROWS:
         return max(10, round(whole.rows / MOST_VALIDATION_ROWS)), 1

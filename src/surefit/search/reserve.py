@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from surefit.search.attempt import Attempt
 from surefit.search.board import Board
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.thinning import kept_count
 
 # Parsing and trimming one fold model.
@@ -18,19 +18,19 @@ REFIT_MARGIN = 1.3
 FINAL_SEEDS = 2
 
 
-def testing_seconds(attempt: Attempt, board: Board, plan: Plan) -> float:
+def testing_seconds(attempt: Attempt, board: Board, plan: SearchPlan) -> float:
     """At the weight that it has in the blend of the moment."""
     models = 1 if plan.refits else kept_count(attempt.scored, board.weights.get(attempt, 0.0))
     return models * (SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * plan.rows_to_test)
 
 
-def refits_per_fold(plan: Plan) -> float:
+def refits_per_fold(plan: SearchPlan) -> float:
     """The time of a member's refits, one after another, in units of one fold's."""
     final = plan.growth_at_refit * (plan.protocol == "refit")
     return REFIT_GROWTH * (plan.refits + final)
 
 
-def refit_seconds(members: Iterable[Attempt], plan: Plan, slots: int) -> float:
+def refit_seconds(members: Iterable[Attempt], plan: SearchPlan, slots: int) -> float:
     fits = sorted((REFIT_MARGIN * attempt.refit_seconds for attempt in members), reverse=True)
     final = fits * (FINAL_SEEDS if plan.blends else 1) if plan.protocol == "refit" else []
     return plan.refits * _makespan(fits, slots) + plan.growth_at_refit * _makespan(final, slots)
@@ -44,7 +44,7 @@ def _makespan(fits: list[float], slots: int) -> float:
     return max(ends)
 
 
-def reserve(board: Board, plan: Plan, slots: int) -> float:
+def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
     outputs = 1 if board.outputs is None else board.outputs.shape[1]
     cells = min(len(board.objective), 30_000) * (3 + outputs)
     choosing = cells * min(len(board.attempts), 50) * 1e-7

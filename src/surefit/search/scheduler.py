@@ -15,9 +15,9 @@ from surefit.methods.training import Clock
 from surefit.search.attempt import Attempt, Proposal, Repeat
 from surefit.search.board import Board
 from surefit.search.costs import CostModel, Refusal, declared_seconds, on_share
-from surefit.search.lap import Lap, batches
-from surefit.search.plan import Plan
-from surefit.search.referee import FOLDS_BEFORE_VERDICT, Referee
+from surefit.search.lap import FoldBatch, folds_by_trial
+from surefit.search.plan import SearchPlan
+from surefit.search.referee import FOLDS_BEFORE_VERDICT, Race
 from surefit.search.reserve import refits_per_fold, reserve
 from surefit.validation.folds import RESUBSTITUTION
 
@@ -38,17 +38,17 @@ class Scheduler:
     dataset: Dataset
     executor: Executor
     board: Board
-    plan: Plan
+    plan: SearchPlan
     costs: CostModel
     wishes: Iterator[Wish]
     on_change: Callable[[], None]
     is_interrupted: Callable[[], bool]
-    laps: list[Lap] = field(default_factory=list)
+    fold_batches: list[FoldBatch] = field(default_factory=list)
     ended: str | None = None
 
     def __post_init__(self) -> None:
-        self._referee = Referee(self.board, self.dataset.folds, self.plan, self.dataset.shape)
-        self._lap_of: dict[str, Lap] = {}
+        self._race = Race(self.board, self.dataset.folds, self.plan, self.dataset.shape)
+        self._fold_batch_of: dict[str, FoldBatch] = {}
         self._warned: set[str] = set()
         self._tried = 0
         self._is_short_of_time = False
@@ -60,17 +60,19 @@ class Scheduler:
         while not self.is_interrupted() and self._left() > -GRACE:
             self._fill()
             # The trials of a dropped candidate may still be holding the workers.
-            if not self.laps and (self.ended or self._left() <= 0 or not self.executor.running):
+            if not self.fold_batches and (
+                self.ended or self._left() <= 0 or not self.executor.running
+            ):
                 break
             results = self.executor.wait(POLL)
             # The workers get their next trials before the scoring starts.
-            if self.laps:
+            if self.fold_batches:
                 self._fill()
             self._take(results)
             self.on_change()
-        cut_off = bool(self.laps)
-        for lap in self.laps:
-            self._referee.abandon(lap)
+        cut_off = bool(self.fold_batches)
+        for fold_batch in self.fold_batches:
+            self._race.abandon(fold_batch)
         self.executor.call_off()
         self.board.refresh()
         if self.is_interrupted():
@@ -87,9 +89,9 @@ class Scheduler:
     def _run_baseline(self) -> None:
         """In this process and off the clock, so that there is always a predictor."""
         proposal = Proposal(Candidate(BASELINE), raced=False)
-        lap = self._start(self._enter(proposal, proposal.candidate, 1.0), math.inf)
-        lap.unsent.clear()
-        self._take([run_trial(self.dataset, trial, Clock()) for trial in lap.trials])
+        fold_batch = self._start(self._enter(proposal, proposal.candidate, 1.0), math.inf)
+        fold_batch.unsent.clear()
+        self._take([run_trial(self.dataset, trial, Clock()) for trial in fold_batch.trials])
         self.board.refresh()
 
     def _resume(self, earlier: Iterable[Trial]) -> None:
@@ -102,9 +104,9 @@ class Scheduler:
 
     def _fill(self) -> None:
         if self.plan.trials is not None:
-            if not self.laps:
+            if not self.fold_batches:
                 self.board.refresh()
-                while len(self.laps) < BATCH and self._launch_next():
+                while len(self.fold_batches) < BATCH and self._launch_next():
                     pass
             self._send()
             return
@@ -123,11 +125,11 @@ class Scheduler:
             except StopIteration as stop:
                 self.ended = "budget" if self._is_short_of_time else stop.value or "exhausted"
                 return False
-            if wish is None and self.laps:
+            if wish is None and self.fold_batches:
                 return False
             if wish is not None and self._grant(wish):
                 return True
-        if not self.laps:
+        if not self.fold_batches:
             self.ended = "budget" if self._is_short_of_time else "exhausted"
         return False
 
@@ -143,7 +145,7 @@ class Scheduler:
         at_once = draft.method.folds_at_once(folds, self.dataset.device)
         waves = at_once * math.ceil(folds / at_once / self._slots) + refits_per_fold(self.plan)
         fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
-        promised = sum(lap.seconds_to_come for lap in self.laps) / self._slots
+        promised = sum(fold_batch.seconds_to_come for fold_batch in self.fold_batches) / self._slots
         seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
         if attempt is not None:
             if attempt.fit_seconds > seconds:
@@ -176,13 +178,15 @@ class Scheduler:
         self.board.by_proposal[key or proposal.key] = attempt
         return attempt
 
-    def _start(self, attempt: Attempt, seconds_each: float, origin: str = "") -> Lap:
+    def _start(self, attempt: Attempt, seconds_each: float, origin: str = "") -> FoldBatch:
         repeats = range(attempt.repeats, attempt.repeats + (self.plan.repeats or 1))
         numbers = tuple(n for repeat in repeats for n in self.dataset.folds.numbers(repeat))
         numbers += (RESUBSTITUTION,) * self.plan.by_penalty
         last_point = attempt.score.point if attempt.score else None
         trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
-        groups = batches(numbers, attempt.method.folds_at_once(len(numbers), self.dataset.device))
+        groups = folds_by_trial(
+            numbers, attempt.method.folds_at_once(len(numbers), self.dataset.device)
+        )
         trials = [dataclasses.replace(trial, folds=group) for group in groups]
         attempt.repeats += len(repeats)
         shape = on_share(self.dataset.shape, attempt.share)
@@ -191,48 +195,63 @@ class Scheduler:
         attempt.effort += len(numbers) * expected
         expected = min(attempt.fit_seconds or expected, seconds_each)
         together = len(groups[0])
-        lap = Lap(attempt, trials, len(repeats), together * seconds_each, together * expected)
-        if any(trial.key in self._lap_of for trial in trials):
+        fold_batch = FoldBatch(
+            attempt, trials, len(repeats), together * seconds_each, together * expected
+        )
+        if any(trial.key in self._fold_batch_of for trial in trials):
             # Two proposals were made cheaper in the same way.
             self.board.attempts.remove(attempt)
             attempt.status = "skipped: tried already"
-            return lap
-        self._lap_of |= dict.fromkeys((trial.key for trial in trials), lap)
-        self.laps.append(lap)
-        return lap
+            return fold_batch
+        self._fold_batch_of |= dict.fromkeys((trial.key for trial in trials), fold_batch)
+        self.fold_batches.append(fold_batch)
+        return fold_batch
 
     def _send(self) -> None:
-        for lap in self.laps:
-            while lap.unsent and self.executor.running < self._slots and not self._is_held(lap):
+        for fold_batch in self.fold_batches:
+            while (
+                fold_batch.unsent
+                and self.executor.running < self._slots
+                and not self._is_held(fold_batch)
+            ):
                 left = self._left()
-                waves = math.ceil(len(lap.unsent) / self._slots) + refits_per_fold(self.plan)
+                waves = math.ceil(len(fold_batch.unsent) / self._slots) + refits_per_fold(self.plan)
                 seconds = (
-                    min(left / waves, lap.seconds_each) if lap.attempt.method.anytime else left
+                    min(left / waves, fold_batch.seconds_each)
+                    if fold_batch.attempt.method.anytime
+                    else left
                 )
-                kill_after = min(left, 3 * lap.seconds_each + 2) + GRACE
-                self.executor.submit(lap.unsent.popleft(), seconds=seconds, kill_after=kill_after)
+                kill_after = min(left, 3 * fold_batch.seconds_each + 2) + GRACE
+                self.executor.submit(
+                    fold_batch.unsent.popleft(), seconds=seconds, kill_after=kill_after
+                )
 
-    def _is_held(self, lap: Lap) -> bool:
+    def _is_held(self, fold_batch: FoldBatch) -> bool:
         """Whether it awaits the verdict on its first folds, while others use the workers."""
-        is_undecided = lap.taken < FOLDS_BEFORE_VERDICT and self._referee.races(lap.attempt)
-        has_had_a_wave = lap.sent >= max(FOLDS_BEFORE_VERDICT, self._slots)
+        is_undecided = fold_batch.taken < FOLDS_BEFORE_VERDICT and self._race.races(
+            fold_batch.attempt
+        )
+        has_had_a_wave = fold_batch.sent >= max(FOLDS_BEFORE_VERDICT, self._slots)
         # Near the end nothing else would start, and the workers would stand idle.
-        has_time = self._left() > 2 * lap.seconds_to_come / self._slots + 2 * lap.expected_each
+        has_time = (
+            self._left()
+            > 2 * fold_batch.seconds_to_come / self._slots + 2 * fold_batch.expected_each
+        )
         return is_undecided and has_had_a_wave and has_time and not self.ended
 
     def _take(self, results: list[TrialResult]) -> None:
         for result in results:
-            lap = self._lap_of[result.trial.key]
-            lap.attempt.seconds += result.seconds
+            fold_batch = self._fold_batch_of[result.trial.key]
+            fold_batch.attempt.seconds += result.seconds
             self._learn_from(result)
-            if lap not in self.laps:
+            if fold_batch not in self.fold_batches:
                 continue
-            lap.arrived[result.trial.key] = result
-            if self._referee.settle(lap):
-                self.laps.remove(lap)
-                self.executor.withdraw({trial.key for trial in lap.trials})
-                lap.folds, lap.arrived = [], {}
-                if self.plan.trials is None and lap.attempt.usable:
+            fold_batch.arrived[result.trial.key] = result
+            if self._race.settle(fold_batch):
+                self.fold_batches.remove(fold_batch)
+                self.executor.withdraw({trial.key for trial in fold_batch.trials})
+                fold_batch.folds, fold_batch.arrived = [], {}
+                if self.plan.trials is None and fold_batch.attempt.usable:
                     self.board.refresh()
 
     def _learn_from(self, result: TrialResult) -> None:

@@ -8,10 +8,10 @@ from surefit.execution.executor import Executor
 from surefit.execution.trial import Trial
 from surefit.search.board import Board
 from surefit.search.costs import CostModel
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.scheduler import Scheduler
 from surefit.search.space import Arm
-from surefit.search.strategies.context import Context
+from surefit.search.strategies.context import SearchContext
 from surefit.search.strategies.registry import STRATEGIES
 
 USABLE_SHARE_OF_MEMORY = 0.8
@@ -21,7 +21,7 @@ def search(
     dataset: Dataset,
     arms: list[Arm],
     board: Board,
-    plan: Plan,
+    plan: SearchPlan,
     executor: Executor,
     on_change: Callable[[], None],
     is_interrupted: Callable[[], bool],
@@ -29,7 +29,9 @@ def search(
 ) -> str:
     """Fills the board, and gives the reason for ending."""
     may_repeat = plan.blends and plan.repeats is None and plan.trials is None and not plan.latency
-    context = Context(arms, board, plan, dataset.shape, may_repeat and dataset.folds.repeatable)
+    context = SearchContext(
+        arms, board, plan, dataset.shape, may_repeat and dataset.folds.repeatable
+    )
     memory = USABLE_SHARE_OF_MEMORY * executor.memory_per_slot()
     costs = CostModel(dataset.shape, memory)
     wishes = STRATEGIES[plan.strategy](context)

@@ -15,8 +15,8 @@ from surefit.methods.base import Method
 from surefit.methods.preprocessing import PREPROCESSING, worth_searching
 from surefit.methods.registry import BASELINE, all_methods, get_method
 from surefit.methods.settings import Choice, Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.options.groups import PENALTIES, Search
+from surefit.methods.shape import ProblemShape
+from surefit.options.groups import PENALTIES, SearchOptions
 from surefit.search.attempt import Proposal
 
 
@@ -25,7 +25,7 @@ class Arm:
     """A method, less the freedom that the user has taken from it."""
 
     method: Method
-    shape: Shape
+    shape: ProblemShape
     # The values that the user gave for some settings.
     listed: Mapping[str, tuple[Any, ...]]
     # Whether the user asked for the method by name.
@@ -102,7 +102,7 @@ def draw(setting: Setting, rng: np.random.Generator) -> Any:
     return value_at(setting, rng.random())
 
 
-def check_names(search: Search) -> None:
+def check_names(search: SearchOptions) -> None:
     """Refuses unknown methods and settings before any data is read."""
     for name in search.exclude:
         get_method(name)
@@ -110,7 +110,7 @@ def check_names(search: Search) -> None:
         _accepted(get_method(name), listed)
 
 
-def make_arms(search: Search, shape: Shape, choose: str, monotone: bool) -> list[Arm]:
+def make_arms(search: SearchOptions, shape: ProblemShape, choose: str, monotone: bool) -> list[Arm]:
     """The methods to try besides the baseline. One asked for by name must apply."""
     arms = []
     for method in map(get_method, search.methods) if search.methods else all_methods():

@@ -10,7 +10,7 @@ from surefit.execution.dataset import Dataset
 from surefit.execution.runner import run_trial
 from surefit.execution.trial import Candidate, Trial
 from surefit.methods.training import Clock
-from surefit.predictors.spread import Spread, with_prediction
+from surefit.predictors.spread import ErrorScale, with_prediction
 from surefit.tables.columns import Column
 from surefit.tables.rows import Rows
 from surefit.validation.folds import Folds
@@ -34,9 +34,9 @@ TAIL = 0.05
 ROWS_IN_A_BAND, MOST_BANDS = 120, 8
 
 
-def learn_spread(
+def fit_error_scale(
     dataset: Dataset, scored: Ints, outputs: Floats, seed: int, by_columns: bool = True
-) -> Spread | None:
+) -> ErrorScale | None:
     """None where the rows are too few, or none has an error.
 
     Where the same rows will calibrate the intervals, `by_columns` must be false: a model of
@@ -48,7 +48,7 @@ def learn_spread(
     if len(some) < FEWEST_ROWS or not residuals.any():
         return None
     rows = Rows(dataset.rows.values[scored[some[:MOST_MODELLED]]])
-    spread = Spread(None, np.zeros(0, dtype=np.int64), 1.0)
+    spread = ErrorScale(None, np.zeros(0, dtype=np.int64), 1.0)
     if truth.min() >= 0:
         spread = _with_growth(spread, outputs[:, 0], np.abs(residuals))
     if by_columns and len(some) >= FEWEST_MODELLED:
@@ -66,7 +66,7 @@ def _tamed(errors: Floats) -> Floats:
     return tamed
 
 
-def _with_growth(spread: Spread, predicted: Floats, errors: Floats) -> Spread:
+def _with_growth(spread: ErrorScale, predicted: Floats, errors: Floats) -> ErrorScale:
     """The power of the prediction under which the errors are likeliest, as Laplace's."""
     predicted = np.maximum(predicted, 0)
     if not predicted.any():
@@ -84,8 +84,8 @@ def _with_growth(spread: Spread, predicted: Floats, errors: Floats) -> Spread:
 
 
 def _with_columns(
-    spread: Spread, dataset: Dataset, rows: Rows, outputs: Floats, errors: Floats, seed: int
-) -> Spread:
+    spread: ErrorScale, dataset: Dataset, rows: Rows, outputs: Floats, errors: Floats, seed: int
+) -> ErrorScale:
     """An additive model of the errors, unless it does no better than a constant."""
     if not errors.any():
         return spread

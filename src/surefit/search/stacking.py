@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.predictors.links import TINY, Pool, softmax
+from surefit.predictors.links import TINY, StackingHead, softmax
 from surefit.search.objective import Objective
 
 MOST_CELLS = 1_000_000
@@ -13,7 +13,9 @@ MOST_CELLS = 1_000_000
 PULL = 3.0
 
 
-def fit_pool(outputs: Sequence[Floats], objective: Objective, start: Floats) -> Pool:
+def fit_stacking_head(
+    outputs: Sequence[Floats], objective: Objective, start: Floats
+) -> StackingHead:
     """Weights that are not negative, and an offset per output."""
     from scipy.optimize import minimize
 
@@ -51,4 +53,4 @@ def fit_pool(outputs: Sequence[Floats], objective: Objective, start: Floats) -> 
         cost, origin, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}
     )
     weights, offsets = np.split(found.x, [len(start)])
-    return Pool(weights, scale * offsets + center * (1 - weights.sum()))
+    return StackingHead(weights, scale * offsets + center * (1 - weights.sum()))

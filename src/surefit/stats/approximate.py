@@ -26,7 +26,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class LinearisedEstimate:
     """An estimate with the influence and the share of each independent unit."""
 
     estimate: float
@@ -34,7 +34,9 @@ class Spread:
     shares: Floats
 
     @classmethod
-    def of(cls, estimate: float, influence: Floats, shares: Floats, units: Ints | None) -> "Spread":
+    def of(
+        cls, estimate: float, influence: Floats, shares: Floats, units: Ints | None
+    ) -> "LinearisedEstimate":
         influence, shares = unit_sums(influence, units), unit_sums(shares, units)
         return cls(estimate, influence[shares > 0], shares[shares > 0])
 
@@ -83,7 +85,7 @@ def effective_count(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def hull(spread: Spread, level: float) -> Interval:
+def hull(spread: LinearisedEstimate, level: float) -> Interval:
     """The outermost ends of Student's interval and the bootstrap-t."""
     tail = (1 - level) / 2
     low, high = spread.bootstrap_t(tail)
@@ -91,7 +93,7 @@ def hull(spread: Spread, level: float) -> Interval:
     return Interval(min(low, spread.estimate - margin), max(high, spread.estimate + margin))
 
 
-def share_hull(spread: Spread, level: float, most_rows: float = math.inf) -> Interval:
+def share_hull(spread: LinearisedEstimate, level: float, most_rows: float = math.inf) -> Interval:
     """The hull for a quantity in [0, 1], made safe where few or no losses were seen.
 
     It takes in Clopper-Pearson's interval for the number of rows, at most `most_rows`, that would

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import SurefitError, warn
 from surefit.stats.outcomes import unit_sums
 
@@ -23,7 +23,7 @@ STEPS = 32
 _SIDES = np.array([-1.0, 1.0])
 
 
-@plain("conformal")
+@storable("conformal")
 class Conformal:
     """How far the truth lay from the prediction in each calibration row, in increasing order."""
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.errors import SurefitError
 from surefit.stats.metrics import Metric
 from surefit.stats.outcomes import Outcomes
@@ -18,7 +18,7 @@ ThresholdOption = str | float | Mapping[str, float] | None
 _LEANINGS = {"balanced_error": (1.0, 0.75, 1.25, 0.5), "f1": (0.0, 0.25, 0.5, 0.75, 1.0)}
 
 
-@plain("decision")
+@storable("decision")
 class Decision:
     """The `positive` class from `threshold` up; else the least expected cost; else the likeliest.
 

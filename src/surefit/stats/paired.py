@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefit.arrays import Floats, Ints
-from surefit.stats.approximate import Spread, hull
+from surefit.stats.approximate import LinearisedEstimate, hull
 from surefit.stats.claims import population
 from surefit.stats.exact import Interval, binomial_ends
 from surefit.stats.metrics import Metric
@@ -106,27 +106,29 @@ def _difference_interval(
     if isinstance(metric, MeanLoss) and span < math.inf and outcomes.independent:
         gaps = metric.losses(outcomes) - metric.losses(other)
         return mean_interval(gaps, outcomes, level, (-span, span))
-    spread = _difference_spread(metric, [outcomes], [other])
-    estimate, (low, high, _) = spread.estimate, hull(spread, level)
+    linearised = _difference_spread(metric, [outcomes], [other])
+    estimate, (low, high, _) = linearised.estimate, hull(linearised, level)
     if outcomes.ordered:
         gaps = metric.influence(outcomes) - metric.influence(other)
         factor = stretch(step_correlation(gaps), level)
         low, high = (estimate + factor * (end - estimate) for end in (low, high))
-    if span == math.inf or (spread.error > 0 and not metric.uses_decisions):
+    if span == math.inf or (linearised.error > 0 and not metric.uses_decisions):
         return Interval(low, high)
     # Predictors that seldom differ here may yet differ on rows too rare to have been seen.
-    rows = min(spread.count, metric.rows(outcomes), metric.rows(other))
+    rows = min(linearised.count, metric.rows(outcomes), metric.rows(other))
     unseen = span * binomial_ends(0, rows, (1 - level) / 2)[1]
     return Interval(min(low, estimate - unseen), max(high, estimate + unseen))
 
 
 def _difference_spread(
     metric: Metric, rounds: Sequence[Outcomes], others: Sequence[Outcomes]
-) -> Spread:
+) -> LinearisedEstimate:
     pairs = list(zip(rounds, others, strict=True))
     estimate = np.mean([metric.value(one) - metric.value(other) for one, other in pairs])
     influence = np.mean([metric.influence(a) - metric.influence(b) for a, b in pairs], axis=0)
-    return Spread.of(float(estimate), influence, rounds[0].row_shares(), rounds[0].units)
+    return LinearisedEstimate.of(
+        float(estimate), influence, rounds[0].row_shares(), rounds[0].units
+    )
 
 
 def repeated_difference(
@@ -135,12 +137,12 @@ def repeated_difference(
     """The mean difference over rounds of cross-validation, and its approximate interval."""
     if not all(math.isfinite(metric.value(each)) for each in (*rounds, *others)):
         return math.nan, -math.inf, math.inf
-    spread = _difference_spread(metric, rounds, others)
-    return spread.estimate, *hull(spread, level)[:2]
+    linearised = _difference_spread(metric, rounds, others)
+    return linearised.estimate, *hull(linearised, level)[:2]
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairedTest:
     """The mean loss of column `first` less that of column `second`."""
 
     first: int
@@ -161,7 +163,7 @@ def paired_tests(
     ordered: bool = False,
     level: float = 0.95,
     seed: int = 0,
-) -> list[Pair]:
+) -> list[PairedTest]:
     """Test every pair of columns of losses (rows, predictors) for a difference in their means."""
     rows, columns = losses.shape
     shares, units = shares_of(rows, weight), units_of(rows, group, ordered)
@@ -172,13 +174,13 @@ def paired_tests(
     for j, k in pairs:
         gaps = losses[:, j] - losses[:, k]
         mean = float(shares @ gaps)
-        spreads.append(Spread.of(mean, shares * (gaps - mean), shares, units))
-    student = holm([_student_p_value(spread) for spread in spreads])
+        spreads.append(LinearisedEstimate.of(mean, shares * (gaps - mean), shares, units))
+    student = holm([_student_p_value(linearised) for linearised in spreads])
     totals = unit_sums(shares[:, np.newaxis] * losses, units)
     permutation = _sign_flip_p_values(totals, pairs, np.random.default_rng(seed))
     return [
-        Pair(*pair, spread.estimate, *hull(spread, level)[:2], float(p), float(q))
-        for pair, spread, p, q in zip(pairs, spreads, student, permutation, strict=True)
+        PairedTest(*pair, linearised.estimate, *hull(linearised, level)[:2], float(p), float(q))
+        for pair, linearised, p, q in zip(pairs, spreads, student, permutation, strict=True)
     ]
 
 
@@ -191,13 +193,13 @@ def holm(p_values: ArrayLike) -> Floats:
     return np.asarray(np.minimum(corrected, 1))
 
 
-def _student_p_value(spread: Spread) -> float:
+def _student_p_value(linearised: LinearisedEstimate) -> float:
     from scipy.special import stdtr
 
-    if spread.count < 2 or spread.estimate == 0:
+    if linearised.count < 2 or linearised.estimate == 0:
         return 1.0
-    ratio = abs(spread.estimate) / spread.error if spread.error else math.inf
-    return float(2 * stdtr(spread.count - 1, -ratio))
+    ratio = abs(linearised.estimate) / linearised.error if linearised.error else math.inf
+    return float(2 * stdtr(linearised.count - 1, -ratio))
 
 
 def _sign_flip_p_values(

@@ -4,10 +4,10 @@ import dataclasses
 import math
 from typing import Any
 
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 
 
-@plain("risk", eq=True)
+@storable("risk", eq=True)
 class Risk:
     """How well a predictor does by one metric, on that metric's usual scale.
 
@@ -67,7 +67,7 @@ class Risk:
 
         is_share = self.metric in METRICS and METRICS[self.metric].is_share
         estimate, low, high = (
-            figure(value, is_share, self.high - self.low)
+            format_figure(value, is_share, self.high - self.low)
             for value in (self.estimate, self.low, self.high)
         )
         kind = "exact" if self.exact else "approximate"
@@ -80,7 +80,7 @@ def finite_or_none(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def figure(value: float, is_share: bool = False, width: float = math.inf) -> str:
+def format_figure(value: float, is_share: bool = False, width: float = math.inf) -> str:
     """A number as text, with enough digits to tell apart the ends of an interval this wide."""
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else "infinity" if value > 0 else "-infinity"

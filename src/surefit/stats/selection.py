@@ -6,7 +6,7 @@ Reference: Lei (2020), "Cross-validation with confidence".
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.stats.approximate import Spread, student_quantile
+from surefit.stats.approximate import LinearisedEstimate, student_quantile
 from surefit.stats.outcomes import shares_of, unit_sums, units_of
 
 _DRAWS = 1000
@@ -87,5 +87,7 @@ def is_beaten(
         return bool(np.isfinite(leader_losses).all())
     shares, gaps = shares_of(rows, weight), losses - leader_losses
     gap = float(shares @ gaps)
-    spread = Spread.of(gap, shares * (gaps - gap), shares, units_of(rows, group, ordered))
-    return gap > student_quantile(spread.count - 1, _RACE_CONFIDENCE) * spread.error
+    linearised = LinearisedEstimate.of(
+        gap, shares * (gaps - gap), shares, units_of(rows, group, ordered)
+    )
+    return gap > student_quantile(linearised.count - 1, _RACE_CONFIDENCE) * linearised.error

@@ -10,7 +10,7 @@ from surefit.errors import SurefitError
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks, text_frame
 from surefit.tables.names import unique_names
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 
 _START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -39,12 +39,12 @@ def is_arff(start: bytes) -> bool:
     return _START.match(start) is not None
 
 
-def read_arff(blocks: Iterator[bytes], tally: Tally) -> Chunks:
+def read_arff(blocks: Iterator[bytes], read_log: ReadLog) -> Chunks:
     lines = _lines(blocks)
-    attributes = _attributes(lines, tally.name)
-    names = unique_names((attribute.name for attribute in attributes), tally)
+    attributes = _attributes(lines, read_log.name)
+    names = unique_names((attribute.name for attribute in attributes), read_log)
     nominal = frozenset(n for n, a in zip(names, attributes, strict=True) if a.is_nominal)
-    return Chunks(_frames(lines, attributes, names, tally), ",", categories=nominal)
+    return Chunks(_frames(lines, attributes, names, read_log), ",", categories=nominal)
 
 
 def _lines(blocks: Iterator[bytes]) -> Lines:
@@ -85,18 +85,22 @@ def _attribute(name: str, declared: str) -> _Attribute | None:
 
 
 def _frames(
-    lines: Lines, attributes: list[_Attribute], names: list[str], tally: Tally
+    lines: Lines, attributes: list[_Attribute], names: list[str], read_log: ReadLog
 ) -> Iterator[pl.DataFrame]:
     rows: list[list[str | None]] = []
     absent = [attribute.absent for attribute in attributes]
     for number, line in lines:
         values, comma, weight = line.rpartition(",")
         if comma and _WEIGHT.fullmatch(weight.strip()):
-            tally.remark("the weights in braces after the rows are not used. Make them a column.")
+            read_log.remark(
+                "the weights in braces after the rows are not used. Make them a column."
+            )
             line = values.rstrip()
         row = _sparse_row(line, absent) if line.startswith("{") else _dense_row(line, len(names))
         if row is None:
-            raise _fault(tally.name, number, line, f"the row does not fit {len(names)} attributes")
+            raise _fault(
+                read_log.name, number, line, f"the row does not fit {len(names)} attributes"
+            )
         rows.append(row)
         if len(rows) * len(names) >= _CHUNK_CELLS:
             yield text_frame(rows, names)

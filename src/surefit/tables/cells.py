@@ -46,7 +46,7 @@ def without(text: pl.Series, spellings: Collection[str]) -> tuple[pl.Series, dic
     return blank(text, found), dict(sorted(counts.iter_rows()))
 
 
-def spread(series: pl.Series, rows: int = _SAMPLE_ROWS) -> pl.Series:
+def even_sample(series: pl.Series, rows: int = _SAMPLE_ROWS) -> pl.Series:
     """Some of the values that are present, evenly from first to last."""
     present = series.drop_nulls()
     if len(present) <= rows:

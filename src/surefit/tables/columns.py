@@ -4,7 +4,7 @@ from dataclasses import field
 from functools import cached_property
 from typing import Literal, get_args
 
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 from surefit.tables.levels import Levels
 
 Kind = Literal["number", "category", "date", "text", "image"]
@@ -15,7 +15,7 @@ FEWEST_SHARING = 5
 RARE = "(rare)"
 
 
-@plain("spelling", eq=True)
+@storable("spelling", eq=True)
 class Spelling:
     """How a column was written in training. It settles what new rows cannot settle themselves.
 
@@ -36,7 +36,7 @@ class Spelling:
         require(all(isinstance(text, str) for text in texts), "a spelling is not text")
 
 
-@plain("column", eq=True)
+@storable("column", eq=True)
 class Column:
     """One input. `levels` are a category's values in the training rows, sorted by their text.
 
@@ -68,7 +68,7 @@ class Column:
         require(all(isinstance(text, str) for text in texts), "a name or level is not text")
 
 
-@plain("target", eq=True)
+@storable("target", eq=True)
 class Target:
     """What is predicted. `classes` are sorted, in the user's own type; a regression has none.
 

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats
-from surefit.options.reading import Reading, RowForRow
+from surefit.options.reading import ReadOptions, RowForRow
 from surefit.tables.columns import Column, Target
 from surefit.tables.dates import narrowed
-from surefit.tables.encoding import Encoder
+from surefit.tables.encoding import RowEncoder
 from surefit.tables.gathering import gather
 from surefit.tables.guessing import guess_column
 from surefit.tables.loading import GUESS, Table
-from surefit.tables.matching import Needs, match_columns
-from surefit.tables.notes import Tally
-from surefit.tables.parsing import Parser
+from surefit.tables.matching import RequiredColumns, match_columns
+from surefit.tables.notes import ReadLog
+from surefit.tables.parsing import ColumnParser
 from surefit.tables.plain import with_plain_numbers
-from surefit.tables.quick import quick_rows
+from surefit.tables.quick import fast_rows
 from surefit.tables.rows import Rows
 from surefit.tables.sources import folder_of, is_file, name_of, open_source
 from surefit.tables.targets import read_target
@@ -40,7 +40,7 @@ class Batch:
 def read_rows(
     source: Any,
     columns: Sequence[Column],
-    reading: Reading = GUESS,
+    reading: ReadOptions = GUESS,
     *,
     extra: Sequence[str] = (),
     optional: Sequence[str] = (),
@@ -58,30 +58,30 @@ def read_rows(
     """
     is_guessed = not (reading.missing or reading.date_format or reading.decimal)
     is_simple = is_guessed and not (extra or optional or target)
-    quick = quick_rows(source, columns) if is_simple else None
+    quick = fast_rows(source, columns) if is_simple else None
     if quick is None:
         reading = RowForRow(**vars(reading)) if every_row else reading
-        return _read_whole(source, Needs(columns, target, extra, optional), reading)
+        return _read_whole(source, RequiredColumns(columns, target, extra, optional), reading)
     rows, unread = quick
     if unread:
-        needs = Needs([columns[position] for position in unread], None, (), ())
+        needs = RequiredColumns([columns[position] for position in unread], None, (), ())
         rows.values[:, unread] = _read_whole(source, needs, reading).rows.values
     return Batch(rows, _NO_COLUMNS)
 
 
-def _read_whole(source: Any, needs: Needs, reading: Reading) -> Batch:
+def _read_whole(source: Any, needs: RequiredColumns, reading: ReadOptions) -> Batch:
     reader = _Reader(source, needs, reading)
     batches = list(reader.batches(None))
     whole = batches[0] if len(batches) == 1 else _joined(batches)
     typed = pl.DataFrame([reader.typed(series) for series in whole.extra])
-    reader.tally.report()
+    reader.read_log.report()
     return Batch(whole.rows, typed, whole.y)
 
 
 def stream_rows(
     source: Any,
     columns: Sequence[Column],
-    reading: Reading = GUESS,
+    reading: ReadOptions = GUESS,
     *,
     extra: Sequence[str] = (),
     optional: Sequence[str] = (),
@@ -91,26 +91,28 @@ def stream_rows(
 
     The `extra` columns come as they were written, since their type could change between batches.
     """
-    reader = _Reader(source, Needs(columns, target, extra, optional), RowForRow(**vars(reading)))
+    reader = _Reader(
+        source, RequiredColumns(columns, target, extra, optional), RowForRow(**vars(reading))
+    )
     yield from reader.batches(_BATCH_ROWS)
-    reader.tally.report()
+    reader.read_log.report()
 
 
 class _Reader:
-    def __init__(self, source: Any, needs: Needs, reading: Reading) -> None:
+    def __init__(self, source: Any, needs: RequiredColumns, reading: ReadOptions) -> None:
         if isinstance(source, Table):
             self._source, self._folder, name = source.frame, source.folder, source.name
         else:
             self._source, self._folder, name = source, folder_of(source), name_of(source)
-        self.tally = Tally(name)
+        self.read_log = ReadLog(name)
         self._needs = needs
-        self._parser = Parser(reading, None, self.tally)
+        self._parser = ColumnParser(reading, None, self.read_log)
 
     def batches(self, most_rows: int | None) -> Iterator[Batch]:
         # In a file, the inputs' names show where the header is. In a frame, the rest are skipped.
         names = self._needs.inputs if is_file(self._source) else self._needs.all
         expected = set(names) if self._needs.columns else set()
-        with open_source(self._source, self._parser.reading, self.tally, expected) as chunks:
+        with open_source(self._source, self._parser.reading, self.read_log, expected) as chunks:
             self._parser.delimiter, found = chunks.delimiter, None
             for frame in chunks.frames:
                 if found is None:
@@ -131,7 +133,7 @@ class _Reader:
             if column.spelling.missing is None
         }
         inputs = _picked(with_plain_numbers(frame, plain, self._parser), self._needs.inputs, found)
-        rows = Encoder(self._parser, self._folder).rows(inputs, columns, frame.height)
+        rows = RowEncoder(self._parser, self._folder).rows(inputs, columns, frame.height)
         extra = pl.DataFrame(_picked(frame, self._needs.beside, found))
         if target is None or target.name not in found:
             return Batch(rows, extra)
@@ -142,7 +144,7 @@ class _Reader:
         """An extra column in its proper type."""
         known = next((c for c in self._needs.columns if c.name == series.name), None)
         # What is amiss in an input has been counted already.
-        parser = self._parser.restarted(Tally("") if known else self.tally)
+        parser = self._parser.restarted(ReadLog("") if known else self.read_log)
         if known and known.kind == "date" and not series.dtype.is_temporal():
             return narrowed(parser.dates_or_day_numbers(series, known.spelling).values)
         return guess_column(series, parser, None, verbatim=False)[0]

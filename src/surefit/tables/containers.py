@@ -88,7 +88,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedFile:
     """Text comes as a `stream`; other formats as `whole`, a path or all the bytes."""
 
     format: str
@@ -112,7 +112,7 @@ def check_fits(unpacked: int, name: str) -> None:
 
 
 @contextmanager
-def open_file(source: Any, name: str, member: str | None) -> Iterator[Opened]:
+def open_file(source: Any, name: str, member: str | None) -> Iterator[OpenedFile]:
     """Open a path, "-" or an open file. `member` picks one of the files in a zip."""
     with ExitStack() as stack:
         file, path = _open(source, stack)
@@ -122,13 +122,13 @@ def open_file(source: Any, name: str, member: str | None) -> Iterator[Opened]:
             if unpack := _by_start(_PACKERS, stream.start):
                 file = unpack(io.BufferedReader(_Raw(stream)))
             elif (format := _format_of(stream)) == "text":
-                yield Opened(format, stream)
+                yield OpenedFile(format, stream)
                 return
             else:
                 whole = path or stream.read_all()
                 archive = stack.enter_context(open_zip(whole, name)) if format == "zip" else None
                 if archive is None or _WORKBOOK_PARTS & set(archive.namelist()):
-                    yield Opened("workbook" if archive else format, stream, whole)
+                    yield OpenedFile("workbook" if archive else format, stream, whole)
                     return
                 file = _open_member(archive, member, name, outermost.size)
             stream, path = Stream(stack.enter_context(file), name, outermost), None

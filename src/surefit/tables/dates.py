@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Floats
-from surefit.tables.cells import blank, spread
+from surefit.tables.cells import blank, even_sample
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 _MOMENT = pl.Datetime("us")
@@ -115,7 +115,7 @@ def parse_dates(text: pl.Series) -> dict[bool, pl.Series]:
         if denoise and left.null_count() < len(left):
             left, tried = _without_noise(left), {None}
         while left.null_count() < len(left) and len(tried) <= _MOST_FORMATS:
-            format = next((f for f in map(_format_of, spread(left)) if f not in tried), None)
+            format = next((f for f in map(_format_of, even_sample(left)) if f not in tried), None)
             if format is None:
                 break
             tried.add(format)

@@ -9,7 +9,7 @@ import polars as pl
 from surefit.errors import SurefitError
 from surefit.tables import limits
 from surefit.tables.containers import FORMATS_HINT, Stream
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 
 BLOCK_BYTES = 8 * 2**20
 
@@ -28,8 +28,8 @@ _NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[ƒ‚„†‡ˆ‹›˜¤¦¨¬¯¸¹\u
 _USUAL = [f"cp{page}" for page in (*range(1250, 1257), 932, 949, 950)] + ["gb18030"]
 
 
-def text_blocks(stream: Stream, encoding: str | None, tally: Tally) -> Iterator[bytes]:
-    decoder = _Decoder(encoding or _evident_encoding(stream), tally)
+def text_blocks(stream: Stream, encoding: str | None, read_log: ReadLog) -> Iterator[bytes]:
+    decoder = _Decoder(encoding or _evident_encoding(stream), read_log)
     rest, is_first, data = b"", True, stream.read(BLOCK_BYTES)
     while data:
         following = stream.read(BLOCK_BYTES)
@@ -76,8 +76,8 @@ def _evident_encoding(stream: Stream) -> str | None:
 class _Decoder:
     """Leaves the encoding open for as long as the text is ASCII."""
 
-    def __init__(self, encoding: str | None, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, encoding: str | None, read_log: ReadLog) -> None:
+        self._tally = read_log
         self._encoding = encoding and codecs.lookup(encoding).name
         self._decoder: codecs.IncrementalDecoder | None = None
         self._undecided = b""
@@ -122,7 +122,7 @@ class _Decoder:
         )
 
 
-def _guess_encoding(data: bytes, final: bool, tally: Tally) -> str:
+def _guess_encoding(data: bytes, final: bool, read_log: ReadLog) -> str:
     found = _HIGH_BYTE.search(data)
     start = max(0, found.start() - 40) if found else 0
     sample = data[start : start + 2**18]
@@ -140,8 +140,10 @@ def _guess_encoding(data: bytes, final: bool, tally: Tally) -> str:
         return "cp1252"
     encoding = _detect(telling)
     if encoding is None:
-        raise SurefitError(f"The encoding of {tally.name} could not be found. Set `encoding`.")
-    tally.remark(f"the encoding seems to be {encoding}. If the text looks wrong, set `encoding`.")
+        raise SurefitError(f"The encoding of {read_log.name} could not be found. Set `encoding`.")
+    read_log.remark(
+        f"the encoding seems to be {encoding}. If the text looks wrong, set `encoding`."
+    )
     return encoding
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading, RowForRow
+from surefit.options.reading import ReadOptions, RowForRow
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks, text_frame
 from surefit.tables.heading import is_comment
 from surefit.tables.layout import HEAD_ROWS, Layout, find_layout
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 from surefit.tables.sniffing import find_delimiter
 from surefit.tables.splitting import NO_DELIMITER, split_rows
 from surefit.tables.trimming import FOOTNOTE, trim
@@ -25,7 +25,7 @@ _QUOTE, _NEWLINE = b'"\n'
 
 
 def read_delimited(
-    blocks: Iterator[bytes], reading: Reading, expected: Collection[str], tally: Tally
+    blocks: Iterator[bytes], reading: ReadOptions, expected: Collection[str], read_log: ReadLog
 ) -> Chunks:
     first, line, delimiter = next(blocks, b""), 1, reading.delimiter
     if declared := _SEP_LINE.match(first):
@@ -34,7 +34,7 @@ def read_delimited(
     head = _head(first)
     delimiter = delimiter or find_delimiter(head, expected)
     rows = list(islice(split_rows(head, delimiter), HEAD_ROWS))
-    layout = find_layout([cells for cells, _ in rows], reading, expected, tally)
+    layout = find_layout([cells for cells, _ in rows], reading, expected, read_log)
     above = head[: rows[layout.start - 1][1]].encode() if layout.start else b""
     line += (reading.skip_rows or 0) + above.count(b"\n")
     # A blank line after every row is a line ending, as Python's csv module can write on Windows.
@@ -42,10 +42,15 @@ def read_delimited(
     is_spaced = len(is_blank) > 3 and (all(is_blank[::2]) or all(is_blank[1::2]))
     is_spaced &= layout.header is None or is_blank[:1] == [True]
     splitter = _Body(
-        layout, delimiter, line, tally, is_spaced, has_comments=not isinstance(reading, RowForRow)
+        layout,
+        delimiter,
+        line,
+        read_log,
+        is_spaced,
+        has_comments=not isinstance(reading, RowForRow),
     )
     body = splitter.read(chain([first[len(above) :]], blocks))
-    return Chunks(trim(body, layout, reading, tally), delimiter, named=layout.header is not None)
+    return Chunks(trim(body, layout, reading, read_log), delimiter, named=layout.header is not None)
 
 
 def _skip_lines(block: bytes, blocks: Iterator[bytes], count: int) -> bytes:
@@ -71,7 +76,7 @@ class _Body:
         layout: Layout,
         delimiter: str,
         line: int,
-        tally: Tally,
+        read_log: ReadLog,
         is_spaced: bool,
         has_comments: bool,
     ) -> None:
@@ -80,7 +85,7 @@ class _Body:
         self._names = layout.names
         self._delimiter = delimiter
         self._line = line
-        self._tally = tally
+        self._tally = read_log
         # Given a header, polars takes neither the width nor a compression from the first bytes.
         self._header = delimiter.join(f"c{j}" for j in range(len(layout.names))).encode() + b"\n"
 

@@ -10,12 +10,12 @@ from surefit.arrays import Floats, Ints, Values
 from surefit.errors import quoted
 from surefit.phrasing import counted
 from surefit.tables import dates
-from surefit.tables.cells import as_text, blank, first_rows, spread, tidy, without
+from surefit.tables.cells import as_text, blank, even_sample, first_rows, tidy, without
 from surefit.tables.columns import Column, Spelling
 from surefit.tables.images import located
 from surefit.tables.loading import GUESS, Table
-from surefit.tables.notes import Tally, excerpt
-from surefit.tables.parsing import Parsed, Parser
+from surefit.tables.notes import ReadLog, excerpt
+from surefit.tables.parsing import ColumnParser, ParsedColumn
 from surefit.tables.rows import UNSEEN, Rows
 from surefit.tables.words import MISSING, MISSING_VALUE, tidy_text, truths_of
 
@@ -25,18 +25,20 @@ _BAND_ROWS = 8192
 
 def to_rows(table: Table, columns: Sequence[Column], positions: Ints | None = None) -> Rows:
     """The values of `columns`, in the rows at `positions` or in all."""
-    tally = Tally(table.name)
-    encoder = Encoder(Parser(GUESS, None, tally), table.folder, counts_unseen=False)
+    read_log = ReadLog(table.name)
+    encoder = RowEncoder(ColumnParser(GUESS, None, read_log), table.folder, counts_unseen=False)
     series = [table.frame.get_column(column.name) for column in columns]
     rows = encoder.rows(series, columns, table.frame.height, positions)
-    tally.report()
+    read_log.report()
     return rows
 
 
-class Encoder:
+class RowEncoder:
     """Reads columns of any type as the model's columns were read."""
 
-    def __init__(self, parser: Parser, folder: Path | None, counts_unseen: bool = True) -> None:
+    def __init__(
+        self, parser: ColumnParser, folder: Path | None, counts_unseen: bool = True
+    ) -> None:
         self._parser, self._folder, self._counts_unseen = parser, folder, counts_unseen
 
     def rows(
@@ -80,9 +82,9 @@ class Encoder:
 
     def _parsed_numbers(self, text: pl.Series, known: Spelling) -> pl.Series:
         parsed = self._parser.numbers(text, known)
-        strays = spread(parsed.text.filter(parsed.strays), 20)
+        strays = even_sample(parsed.text.filter(parsed.strays), 20)
         if not parsed.values.count() and any(map(dates.looks_like_clock, strays)):
-            parsed = Parsed(dates.parse_clocks(parsed.text), parsed.text, known, parsed.spelt)
+            parsed = ParsedColumn(dates.parse_clocks(parsed.text), parsed.text, known, parsed.spelt)
         return self._parser.accept(parsed, "number")
 
     def _days(self, series: pl.Series, known: Spelling) -> Floats:
@@ -101,7 +103,7 @@ class Encoder:
             codes[cell] = code_of(cell, column, missing)
         found = series.replace_strict(codes, default=None, return_dtype=pl.Float64)
         if spelt := [cell for cell, code in codes.items() if code is None and tidy_text(cell)]:
-            self._parser.tally.spelt_missing(column.name, without(series, spelt)[1])
+            self._parser.read_log.spelt_missing(column.name, without(series, spelt)[1])
         if self._counts_unseen and UNSEEN in codes.values():
             self._count_unseen(series, found == UNSEEN, column)
         floats: Floats = found.to_numpy()
@@ -110,10 +112,10 @@ class Encoder:
     def _count_unseen(self, series: pl.Series, unseen: pl.Series, column: Column) -> None:
         count, examples = int(unseen.sum()), first_rows(series, unseen, self._parser.offset)
         if not column.rare_share:
-            self._parser.tally.cells("unseen_levels", column.name, count, examples)
+            self._parser.read_log.cells("unseen_levels", column.name, count, examples)
         elif _is_too_many(count, len(series), column):
             shown = quoted(dict.fromkeys(map(excerpt, examples.values())))
-            self._parser.tally.note(
+            self._parser.read_log.note(
                 "unseen_levels",
                 column.name,
                 f'"{column.name}" has values that were rare or not seen in training, such as '
@@ -126,7 +128,7 @@ class Encoder:
         text = tidy(text) if column.kind == "text" else text.str.strip_chars()
         own = self._parser.own_missing(column.spelling)
         text, spelt = without(blank(text, text == ""), MISSING if own is None else own)
-        self._parser.tally.spelt_missing(column.name, spelt)
+        self._parser.read_log.spelt_missing(column.name, spelt)
         cells = text.to_list()
         if column.kind == "image":
             cells = [cell and located(cell, self._folder) for cell in cells]

@@ -15,7 +15,7 @@ from surefit.errors import SurefitError
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks
 from surefit.tables.names import fold_name, unique_names
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 from surefit.tables.words import naive_utc, text_of
 
 _FORMS = "a path, a polars or pandas frame, an Arrow table, a list of dicts or a dict of lists"
@@ -23,11 +23,11 @@ _INT64 = range(-(2**63), 2**63)
 _MOST_NESTING = 5
 
 
-def read_frame(source: Any, tally: Tally, wanted: Collection[str] = ()) -> Chunks:
+def read_frame(source: Any, read_log: ReadLog, wanted: Collection[str] = ()) -> Chunks:
     """Any table in memory. With `wanted`, columns with quite other names may be left out."""
-    given, columns, named = _columns_of(source, tally.name)
-    limits.check_width(len(given), tally.name)
-    pairs = list(zip(unique_names(given, tally), columns, strict=True))
+    given, columns, named = _columns_of(source, read_log.name)
+    limits.check_width(len(given), read_log.name)
+    pairs = list(zip(unique_names(given, read_log), columns, strict=True))
     if wanted and named and len(pairs) > len(wanted):
         folded = set(map(fold_name, wanted))
         near = [pair for pair in pairs if fold_name(pair[0]) in folded]

@@ -7,13 +7,13 @@ import polars as pl
 
 from surefit.errors import SurefitError
 from surefit.tables import dates
-from surefit.tables.cells import as_text, distinct_if_few, spread, tidy, without
+from surefit.tables.cells import as_text, distinct_if_few, even_sample, tidy, without
 from surefit.tables.columns import Spelling
 from surefit.tables.heading import is_value
 from surefit.tables.images import are_image_paths
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 from surefit.tables.numerals import has_leading_zeros, looks_like_number
-from surefit.tables.parsing import Parsed, Parser
+from surefit.tables.parsing import ColumnParser, ParsedColumn
 from surefit.tables.words import BOOLEANS, MISSING, MISSING_VALUE, are_places, truth_of, truths_of
 
 _DATE_NAME = re.compile(r"(?<![a-z])([Dd]at(e|um)|[Ff]echa)|Date|DATE|(^|_)(day|dt|dob|at|on)$")
@@ -22,7 +22,7 @@ _FEW_LABELS = 20
 
 
 def guess_column(
-    series: pl.Series, parser: Parser, kind: str | None, verbatim: bool
+    series: pl.Series, parser: ColumnParser, kind: str | None, verbatim: bool
 ) -> tuple[pl.Series, Spelling]:
     """The column in its proper type, or as the user's `kind`, and how it was written."""
     plain = Spelling(missing=parser.reading.missing)
@@ -38,7 +38,9 @@ def guess_column(
     return _from_text(series, parser, kind, verbatim)
 
 
-def read_alike(cells: pl.Series, model: pl.Series, known: Spelling, parser: Parser) -> pl.Series:
+def read_alike(
+    cells: pl.Series, model: pl.Series, known: Spelling, parser: ColumnParser
+) -> pl.Series:
     """More cells of a column that `guess_column` made into `model`. They change nothing in it."""
     cells = parser.without_own_missing(cells, known)
     if model.dtype in (pl.Date, pl.Datetime) and not cells.dtype.is_temporal():
@@ -52,13 +54,13 @@ def read_alike(cells: pl.Series, model: pl.Series, known: Spelling, parser: Pars
     if cells.dtype != pl.String:
         return cells
     text = tidy(cells)
-    words = spread(model).cast(pl.String).unique().to_list()
+    words = even_sample(model).cast(pl.String).unique().to_list()
     truths = truths_of(words) if len(words) <= 2 and model.drop_nulls().n_unique() <= 2 else {}
     if model.dtype == pl.Time or truths:
         text, spelt = without(text, MISSING_VALUE if known.missing is None else known.missing)
         if model.dtype == pl.Time:
-            return parser.accept(Parsed(dates.parse_clocks(text), text, known, spelt), "date")
-        parser.tally.spelt_missing(text.name, spelt)
+            return parser.accept(ParsedColumn(dates.parse_clocks(text), text, known, spelt), "date")
+        parser.read_log.spelt_missing(text.name, spelt)
         found = {word: truth_of(word) for word in text.drop_nulls().unique()}
         if model.dtype == pl.Boolean:
             return text.replace_strict(found, default=None, return_dtype=pl.Boolean)
@@ -68,34 +70,34 @@ def read_alike(cells: pl.Series, model: pl.Series, known: Spelling, parser: Pars
         text = cells.str.strip_chars().replace("", None)
     missing = MISSING - {"NA"} if (model == "NA").any() else MISSING
     labels, spelt = without(text, missing if known.missing is None else known.missing)
-    parser.tally.spelt_missing(text.name, spelt)
+    parser.read_log.spelt_missing(text.name, spelt)
     return labels
 
 
 def _by_distinct_values(
-    series: pl.Series, parser: Parser, verbatim: bool
+    series: pl.Series, parser: ColumnParser, verbatim: bool
 ) -> tuple[pl.Series, Spelling] | None:
     """A shortcut for a long column of few values, where their frequencies cannot matter."""
     distinct = distinct_if_few(series)
     if len(distinct) >= len(series) / 2:
         return None
     distinct = distinct.drop_nulls()
-    trial = parser.restarted(Tally(""))
+    trial = parser.restarted(ReadLog(""))
     values, spelling = _from_text(distinct, trial, None, verbatim)
-    if not trial.tally.is_silent() or spelling.unit:
+    if not trial.read_log.is_silent() or spelling.unit:
         return None
     if values.dtype != pl.String:
         return series.replace_strict(distinct, values, default=None), spelling
     # Where some values look like numbers or dates, it matters how many cells hold them.
-    is_plain = values.equals(distinct) and not any(map(is_value, spread(distinct, 50)))
+    is_plain = values.equals(distinct) and not any(map(is_value, even_sample(distinct, 50)))
     return (series, spelling) if is_plain else None
 
 
 def _from_text(
-    series: pl.Series, parser: Parser, kind: str | None, verbatim: bool
+    series: pl.Series, parser: ColumnParser, kind: str | None, verbatim: bool
 ) -> tuple[pl.Series, Spelling]:
     plain, text = Spelling(missing=parser.reading.missing), tidy(series)
-    if kind == "image" or (kind is None and are_image_paths(spread(text, 50).to_list())):
+    if kind == "image" or (kind is None and are_image_paths(even_sample(text, 50).to_list())):
         # A file's name must keep its bytes.
         return _labels(series.str.strip_chars().replace("", None), parser), plain
     if kind is None and (found := _values(text, parser, verbatim)):
@@ -103,7 +105,7 @@ def _from_text(
     return _labels(text, parser), plain
 
 
-def _as_told(series: pl.Series, parser: Parser, kind: str) -> tuple[pl.Series, Spelling]:
+def _as_told(series: pl.Series, parser: ColumnParser, kind: str) -> tuple[pl.Series, Spelling]:
     plain = Spelling(missing=parser.reading.missing)
     is_date = series.dtype in (pl.Date, pl.Datetime)
     if series.dtype != pl.String and is_date == (kind == "date"):
@@ -118,26 +120,29 @@ def _as_told(series: pl.Series, parser: Parser, kind: str) -> tuple[pl.Series, S
     if parsed.text.count() and not parsed.values.count():
         remedy = "Set `date_format`, or give" if kind == "date" else "Give"
         raise SurefitError(
-            f'{parser.tally.name}: "{series.name}" is given the type {kind}, but no value in it is '
+            f'{parser.read_log.name}: "{series.name}" is given the type {kind}, but no value in '
+            "it is "
             f'one; the first is "{excerpt(parsed.text.drop_nulls()[0])}". {remedy} it another type.'
         )
     return dates.narrowed(parser.accept(parsed, kind)), parsed.spelling
 
 
-def _values(text: pl.Series, parser: Parser, verbatim: bool) -> tuple[pl.Series, Spelling] | None:
+def _values(
+    text: pl.Series, parser: ColumnParser, verbatim: bool
+) -> tuple[pl.Series, Spelling] | None:
     """The column as dates, numbers or Booleans, if it is one of those."""
     own = parser.reading.missing
     present, spelt = without(text, MISSING_VALUE if own is None else own)
-    sample = spread(present).unique(maintain_order=True).to_list()
+    sample = even_sample(present).unique(maintain_order=True).to_list()
     if not sample:
         return None
     plain = Spelling(missing=own)
     if (truths := _truths(present, sample, spelt)) is not None:
-        parser.tally.spelt_missing(text.name, spelt)
+        parser.read_log.spelt_missing(text.name, spelt)
         return truths, plain
     sample = sample[:: max(1, len(sample) // 40)]
     if all(map(dates.looks_like_clock, sample)):
-        parsed = Parsed(dates.parse_clocks(present), present, plain, spelt)
+        parsed = ParsedColumn(dates.parse_clocks(present), present, plain, spelt)
         return (parser.accept(parsed, "date"), plain) if _few_strays(parsed) else None
     if not verbatim and (found := _dates(text, sample, parser)):
         return found
@@ -164,7 +169,9 @@ def _truths(present: pl.Series, sample: list[str], spelt: dict[str, int]) -> pl.
     return present.replace({word: usual[truth] for word, truth in truths.items()})
 
 
-def _dates(text: pl.Series, sample: list[str], parser: Parser) -> tuple[pl.Series, Spelling] | None:
+def _dates(
+    text: pl.Series, sample: list[str], parser: ColumnParser
+) -> tuple[pl.Series, Spelling] | None:
     format = parser.reading.date_format
     fitting = dates.parse_with(pl.Series(sample), format).count() if format else 0
     if max(fitting, sum(map(dates.looks_like_date, sample))) < len(sample) / 2:
@@ -173,7 +180,7 @@ def _dates(text: pl.Series, sample: list[str], parser: Parser) -> tuple[pl.Serie
     if _few_strays(parsed):
         return dates.narrowed(parser.accept(parsed, "date")), parsed.spelling
     if parsed.values.count() >= parsed.text.count() / 2:
-        parser.tally.note(
+        parser.read_log.note(
             "mixed_dates",
             text.name,
             f'"{text.name}" looks like dates, but {parsed.strays.sum():,} values do not fit, '
@@ -183,12 +190,14 @@ def _dates(text: pl.Series, sample: list[str], parser: Parser) -> tuple[pl.Serie
     return None
 
 
-def _dates_among_numbers(numbers: pl.Series, parser: Parser) -> tuple[pl.Series, Spelling] | None:
+def _dates_among_numbers(
+    numbers: pl.Series, parser: ColumnParser
+) -> tuple[pl.Series, Spelling] | None:
     """Numbers such as 20240131, if the name or `date_format` says that they are dates."""
     given, name = parser.reading.date_format, numbers.name
     if not (given or _DATE_NAME.search(name)) or not numbers.count():
         return None
-    format, sample = given or "%Y%m%d", as_text(spread(numbers, 50))
+    format, sample = given or "%Y%m%d", as_text(even_sample(numbers, 50))
     digits = len(datetime.date(2000, 1, 1).strftime(format))
     if (sample.str.len_bytes() == digits).all() and not dates.parse_with(
         sample, format
@@ -199,7 +208,7 @@ def _dates_among_numbers(numbers: pl.Series, parser: Parser) -> tuple[pl.Series,
             spelling = Spelling(date_format=format, missing=parser.reading.missing)
             return dates.narrowed(moments), spelling
     if _DATE_NAME.search(name) and numbers.is_between(20_000, 60_000).all():
-        parser.tally.note(
+        parser.read_log.note(
             "day_numbers",
             name,
             f'"{name}" was read as numbers, but they may be a spreadsheet\'s dates. '
@@ -217,7 +226,7 @@ def _are_codes(text: pl.Series) -> bool:
     return has_leading_zeros(text) and not text.str.contains(r"[.,][0-9]*[1-9]").any()
 
 
-def _few_strays(parsed: Parsed) -> bool:
+def _few_strays(parsed: ParsedColumn) -> bool:
     strays, cells = parsed.text.filter(parsed.strays), parsed.text.count()
     if len(strays) <= 0.05 * cells or len(strays) <= min(3, 0.25 * cells):
         return True
@@ -225,7 +234,7 @@ def _few_strays(parsed: Parsed) -> bool:
     return strays.n_unique() <= 3 and parsed.values.n_unique() > 30
 
 
-def _are_labels(parsed: Parsed, verbatim: bool) -> bool:
+def _are_labels(parsed: ParsedColumn, verbatim: bool) -> bool:
     """Whether these are a few labels of which most happen to be numbers, such as 1, 2 and "3+"."""
     strays = parsed.text.filter(parsed.strays)
     if not len(strays) and not parsed.spelling.unit:
@@ -237,10 +246,10 @@ def _are_labels(parsed: Parsed, verbatim: bool) -> bool:
     return distinct <= _FEW_LABELS / 2 and bool(repeated.str.contains("[0-9]").any())
 
 
-def _labels(text: pl.Series, parser: Parser) -> pl.Series:
+def _labels(text: pl.Series, parser: ColumnParser) -> pl.Series:
     own = parser.reading.missing
     labels, spelt = without(text, MISSING if own is None else own)
     if own is None and "NA" in spelt and are_places(labels.drop_nulls().unique().to_list()):
         labels, spelt = without(text, MISSING - {"NA"})
-    parser.tally.spelt_missing(text.name, spelt)
+    parser.read_log.spelt_missing(text.name, spelt)
     return labels

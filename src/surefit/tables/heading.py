@@ -30,7 +30,7 @@ def is_comment(row: Row) -> bool:
     return bool(row and _COMMENT.match(row[0].lstrip()))
 
 
-class Head:
+class TopRows:
     """Judges the first rows against the rows below them."""
 
     def __init__(self, rows: list[Row]) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading, RowForRow
+from surefit.options.reading import ReadOptions, RowForRow
 from surefit.phrasing import counted
 from surefit.tables import limits
-from surefit.tables.heading import MOST_TITLE_ROWS, Head, Row
+from surefit.tables.heading import MOST_TITLE_ROWS, Row, TopRows
 from surefit.tables.names import fold_name, is_numbered, unique_names
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 
 HEAD_ROWS = 200
 
@@ -35,17 +35,17 @@ def names_found(rows: list[Row], expected: Collection[str]) -> list[int]:
 
 
 def find_layout(
-    rows: list[Row], reading: Reading, expected: Collection[str], tally: Tally
+    rows: list[Row], reading: ReadOptions, expected: Collection[str], read_log: ReadLog
 ) -> Layout:
     """`rows` begin after any that the user skips. `expected` names, if found, mark the header."""
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
-        raise SurefitError(f"{tally.name} is empty: there is no table in it to read.")
-    limits.check_width(max(map(len, rows)), tally.name)
-    head = Head(rows)
+        raise SurefitError(f"{read_log.name} is empty: there is no table in it to read.")
+    limits.check_width(max(map(len, rows)), read_log.name)
+    head = TopRows(rows)
     top, has_header = _find_top(head, reading, expected)
     if titles := [row for row in rows[:top] if any(row)]:
-        tally.remark(
+        read_log.remark(
             f"left out {counted(len(titles), 'row')} above the table, starting with "
             f'"{excerpt(" ".join(titles[0]))}". Set `skip_rows` if that is wrong.'
         )
@@ -55,21 +55,21 @@ def find_layout(
             top -= 1
         width = max(len(row) for row in rows[top:])
         return Layout(unique_names([""] * width), None, top)
-    header = _full_header(_without_hash(rows[top]), rows[top + 1 :], tally)
+    header = _full_header(_without_hash(rows[top]), rows[top + 1 :], read_log)
     start = top + 1
     is_gaps = every_row and all(
         cell in ("", "-") for row in rows[start : start + 1] for cell in row
     )
     if reading.skip_rows is None and not is_gaps and head.is_units(start):
-        tally.remark(
+        read_log.remark(
             f'left out 1 row of units below the header: "{excerpt(" ".join(rows[start]))}". '
             "Set `skip_rows` to keep it."
         )
         start += 1
-    return Layout(unique_names(header, tally), header, start)
+    return Layout(unique_names(header, read_log), header, start)
 
 
-def _find_top(head: Head, reading: Reading, expected: Collection[str]) -> tuple[int, bool]:
+def _find_top(head: TopRows, reading: ReadOptions, expected: Collection[str]) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
     top = next(i for i, row in enumerate(head.rows) if any(row))
     guess_top = reading.skip_rows is None
@@ -93,12 +93,12 @@ def _without_hash(row: Row) -> Row:
     return [first[2:], *row[1:]] if is_marked else row
 
 
-def _full_header(header: Row, below: list[Row], tally: Tally) -> Row:
+def _full_header(header: Row, below: list[Row], read_log: ReadLog) -> Row:
     below = [row for row in below if any(row)]
     if below and header[0] == "#" and all(len(row) == len(header) - 1 for row in below):
         return header[1:]
     one_more = all(len(row) == len(header) + 1 for row in below) and any(r[-1] for r in below)
     if one_more and len({row[0] for row in below}) == len(below) > 1:
-        tally.remark("the header lacks one name, so the first column is read as row names.")
+        read_log.remark("the header lacks one name, so the first column is read as row names.")
         return ["", *header]
     return header

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from surefit.arrays import Ints
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables import limits
 from surefit.tables.cells import blank, first_rows, tidy
 from surefit.tables.chunks import Chunks
@@ -18,15 +18,15 @@ from surefit.tables.columns import Spelling
 from surefit.tables.gathering import gather
 from surefit.tables.guessing import guess_column
 from surefit.tables.names import find_column, is_numbered, match_names
-from surefit.tables.notes import Note, Tally
-from surefit.tables.parsing import Parser
+from surefit.tables.notes import Note, ReadLog
+from surefit.tables.parsing import ColumnParser
 from surefit.tables.plain import with_plain_numbers
 from surefit.tables.sources import folder_of, is_file, name_of, open_source
 from surefit.tables.words import truth_of
 
 __all__ = ["GUESS", "NO_TYPES", "Note", "Table", "find_column", "load_table"]
 
-GUESS = Reading()
+GUESS = ReadOptions()
 NO_TYPES: Mapping[str, str] = MappingProxyType({})
 
 
@@ -54,7 +54,7 @@ class Table:
 
 def load_table(
     source: Any,
-    reading: Reading = GUESS,
+    reading: ReadOptions = GUESS,
     *,
     types: Mapping[str, str] = NO_TYPES,
     verbatim: Collection[str] = (),
@@ -72,23 +72,23 @@ def load_table(
     """
     if isinstance(source, Table):
         return source
-    tally = Tally(name_of(source))
-    with open_source(source, reading, tally) as chunks:
+    read_log = ReadLog(name_of(source))
+    with open_source(source, reading, read_log) as chunks:
         as_text = dict.fromkeys(verbatim if chunks.typed else (), "category")
-        quick = Parser(reading, chunks.delimiter, tally)
+        quick = ColumnParser(reading, chunks.delimiter, read_log)
         frames = _with_numbers(chunks, quick, {**as_text, **types})
         frame, positions, rows = gather(frames, memory if is_file(source) else None)
     if positions is not None:
-        tally.note(
+        read_log.note(
             "sampled",
             None,
-            f"The {rows:,} rows of {tally.name} do not fit in memory, so a random "
+            f"The {rows:,} rows of {read_log.name} do not fit in memory, so a random "
             f"{frame.height:,} of them were used.",
         )
-        tally.positions = positions
+        read_log.positions = positions
     if is_file(source):
-        frame = _checked(frame, tally.name)
-    parser = Parser(reading, chunks.delimiter, tally)
+        frame = _checked(frame, read_log.name)
+    parser = ColumnParser(reading, chunks.delimiter, read_log)
     parser.begin(frame)
     kinds = _kinds(types, frame.columns)
     labels = set(match_names(map(str, verbatim), frame.columns).values())
@@ -101,7 +101,7 @@ def load_table(
     ]
     for series, _ in typed:
         if series.dtype.is_float() and series.name not in labels:
-            _count_infinities(series, tally)
+            _count_infinities(series, read_log)
     written = {
         series.name: _words_for_booleans(frame.get_column(series.name))
         for series, _ in typed
@@ -115,8 +115,8 @@ def load_table(
     }
     return Table(
         pl.DataFrame([series for series, _ in typed]),
-        tally.name,
-        tally.report(),
+        read_log.name,
+        read_log.report(),
         positions,
         chunks.categories,
         {series.name: spelling for series, spelling in typed},
@@ -133,7 +133,7 @@ def _kinds(types: Mapping[str, str], names: list[str]) -> dict[str, str]:
 
 
 def _with_numbers(
-    chunks: Chunks, parser: Parser, types: Mapping[str, str]
+    chunks: Chunks, parser: ColumnParser, types: Mapping[str, str]
 ) -> Iterator[pl.DataFrame]:
     for frame in chunks.frames:
         parser.begin(frame)
@@ -157,9 +157,11 @@ def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
     return pl.DataFrame(kept)
 
 
-def _count_infinities(series: pl.Series, tally: Tally) -> None:
+def _count_infinities(series: pl.Series, read_log: ReadLog) -> None:
     if not math.isfinite(series.sum()) and (where := series.is_infinite()).any():
-        tally.cells("infinite_values", series.name, int(where.sum()), first_rows(series, where, 0))
+        read_log.cells(
+            "infinite_values", series.name, int(where.sum()), first_rows(series, where, 0)
+        )
 
 
 def _words_for_booleans(text: pl.Series) -> tuple[str, ...]:

@@ -10,11 +10,11 @@ from surefit.errors import SurefitError, quoted
 from surefit.phrasing import counted
 from surefit.tables.columns import Column, Target
 from surefit.tables.names import find_column, fold_name, is_numbered, match_names
-from surefit.tables.parsing import Parser
+from surefit.tables.parsing import ColumnParser
 
 
 @dataclass(frozen=True)
-class Needs:
+class RequiredColumns:
     columns: Sequence[Column]
     target: Target | None
     extra: Sequence[str]
@@ -35,7 +35,9 @@ class Needs:
         return [*self.inputs, *self.beside, *([self.target.name] if self.target else [])]
 
 
-def match_columns(needs: Needs, frame: pl.DataFrame, named: bool, parser: Parser) -> dict[str, str]:
+def match_columns(
+    needs: RequiredColumns, frame: pl.DataFrame, named: bool, parser: ColumnParser
+) -> dict[str, str]:
     """The table's name for each column that is needed, and each optional one that it has."""
     inputs, available = needs.inputs, frame.columns
     if frame.shape == (0, 0):
@@ -47,7 +49,7 @@ def match_columns(needs: Needs, frame: pl.DataFrame, named: bool, parser: Parser
         spare = sorted(set(available) - set(found.values()))
         hint = _remedy(absent[0], spare) if named else _nameless(len(inputs), parser)
         raise SurefitError(
-            f"{parser.tally.name} lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{parser.read_log.name} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{quoted(absent)}. {hint}"
         )
     for name in needs.all[len(inputs) :]:
@@ -57,18 +59,18 @@ def match_columns(needs: Needs, frame: pl.DataFrame, named: bool, parser: Parser
         if name in needs.optional and name not in needs.extra:
             found = match_names([name], choices) | found
         elif name not in found:
-            purpose = f"{'the target' if is_target else 'asked for'}, in {parser.tally.name}"
+            purpose = f"{'the target' if is_target else 'asked for'}, in {parser.read_log.name}"
             found[name] = find_column(name, choices, purpose)
     return found
 
 
-def _may_go_by_position(inputs: list[str], parser: Parser) -> bool:
+def _may_go_by_position(inputs: list[str], parser: ColumnParser) -> bool:
     """A file's lack of names may be a mistake, unless training lacked them too."""
     is_text = parser.delimiter is not None
     return not is_text or parser.reading.header is False or all(map(is_numbered, inputs))
 
 
-def _nameless(inputs: int, parser: Parser) -> str:
+def _nameless(inputs: int, parser: ColumnParser) -> str:
     option = " and set `header` to false" if parser.delimiter else ""
     return (
         f"It has no names: add a header, or give just the model's {counted(inputs, 'column')} "

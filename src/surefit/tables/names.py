@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from surefit.errors import SurefitError, did_you_mean, quoted
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”‐–—−", "''\"\"----", "\ufeff\u200b")
 
@@ -41,7 +41,7 @@ def is_numbered(name: str) -> bool:
     return re.fullmatch(r"column_\d+", name) is not None
 
 
-def unique_names(given: Iterable[object], tally: Tally | None = None) -> list[str]:
+def unique_names(given: Iterable[object], read_log: ReadLog | None = None) -> list[str]:
     """Clean names. A blank one is numbered, and a second "a" becomes "a_2"."""
     names = [clean_name(name) or numbered(i) for i, name in enumerate(given)]
     taken = set(names)
@@ -52,9 +52,9 @@ def unique_names(given: Iterable[object], tally: Tally | None = None) -> list[st
                 uses[name] += 1
                 names[i] = f"{name}_{uses[name]}"
             taken.add(names[i])
-            if tally:
+            if read_log:
                 message = f'"{name}" names more than one column, so the next is "{names[i]}".'
-                tally.note("repeated_name", name, message)
+                read_log.note("repeated_name", name, message)
         uses.setdefault(name, 1)
     return names
 

@@ -43,7 +43,7 @@ _MOST_EXAMPLES = 3
 _MOST_WARNINGS_OF_A_KIND = 5
 
 
-class Tally:
+class ReadLog:
     """Adds up over the chunks of one table, so that each thing is said once, with its count."""
 
     def __init__(self, name: str) -> None:

@@ -11,11 +11,11 @@ from functools import cached_property
 import polars as pl
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables import dates
-from surefit.tables.cells import as_text, blank, first_rows, spread, tidy, without
+from surefit.tables.cells import as_text, blank, even_sample, first_rows, tidy, without
 from surefit.tables.columns import Spelling
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 from surefit.tables.numerals import Numerals, is_sign, looks_like_number, split_numerals
 from surefit.tables.words import MISSING_VALUE, truth_of
 
@@ -23,7 +23,7 @@ _EVIDENCE_CELLS = 50_000
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedColumn:
     """`text` is what `values` were read from, less the `spelt` missing. `doubt` is a guess made."""
 
     values: pl.Series
@@ -37,7 +37,7 @@ class Parsed:
         return self.values.is_null() & self.text.is_not_null()
 
 
-class Evidence:
+class FormatHints:
     """What the first rows of all the columns show of a file's habits."""
 
     def __init__(self, frame: pl.DataFrame, delimiter: str | None) -> None:
@@ -63,13 +63,13 @@ class Evidence:
         return dates.proven_order(dates.parse_dates(cells))
 
 
-class Parser:
+class ColumnParser:
     """Reads the columns of one table, chunk after chunk, and keeps to the choices it has made."""
 
-    def __init__(self, reading: Reading, delimiter: str | None, tally: Tally) -> None:
-        self.reading, self.delimiter, self.tally = reading, delimiter, tally
+    def __init__(self, reading: ReadOptions, delimiter: str | None, read_log: ReadLog) -> None:
+        self.reading, self.delimiter, self.read_log = reading, delimiter, read_log
         self.offset = self._rows_seen = 0
-        self._evidence = Evidence(pl.DataFrame(), delimiter)
+        self._evidence = FormatHints(pl.DataFrame(), delimiter)
         # The cells of the next column that are not being read. They speak only where its own
         # cells leave the decimal mark or the order of day and month open.
         self.other_cells = pl.Series(dtype=pl.String)
@@ -79,17 +79,17 @@ class Parser:
     def begin(self, frame: pl.DataFrame) -> None:
         """Call with each chunk before reading its columns."""
         if not self._rows_seen:
-            self._evidence = Evidence(frame, self.delimiter)
+            self._evidence = FormatHints(frame, self.delimiter)
         self.offset, self._rows_seen = self._rows_seen, self._rows_seen + frame.height
 
-    def restarted(self, tally: Tally) -> "Parser":
+    def restarted(self, read_log: ReadLog) -> "ColumnParser":
         """A parser for whole columns of the same table, with the same evidence."""
-        parser = Parser(self.reading, self.delimiter, tally)
+        parser = ColumnParser(self.reading, self.delimiter, read_log)
         parser._evidence, parser.other_cells = self._evidence, self.other_cells
         return parser
 
-    def _other_evidence(self) -> Evidence:
-        return Evidence(spread(self.other_cells, 500).to_frame("cells"), None)
+    def _other_evidence(self) -> FormatHints:
+        return FormatHints(even_sample(self.other_cells, 500).to_frame("cells"), None)
 
     def own_missing(self, known: Spelling | None) -> tuple[str, ...] | None:
         """The user's own spellings of missing, given now or in training."""
@@ -103,15 +103,15 @@ class Parser:
         mark = self._evidence.mark
         return mark == "." or (mark is None and self.delimiter != ";")
 
-    def accept(self, parsed: Parsed, kind: str) -> pl.Series:
+    def accept(self, parsed: ParsedColumn, kind: str) -> pl.Series:
         """Count what a reading turned into missing values, and give the values."""
         name, strays = parsed.values.name, parsed.strays
-        self.tally.spelt_missing(name, parsed.spelt)
+        self.read_log.spelt_missing(name, parsed.spelt)
         if count := int(strays.sum()):
             examples = first_rows(parsed.text, strays, self.offset)
-            self.tally.cells(f"non_{kind}s", name, count, examples)
+            self.read_log.cells(f"non_{kind}s", name, count, examples)
         if parsed.doubt:
-            self.tally.note(f"ambiguous_{kind}s", name, parsed.doubt)
+            self.read_log.note(f"ambiguous_{kind}s", name, parsed.doubt)
         return parsed.values
 
     def _cells(self, series: pl.Series, known: Spelling | None) -> tuple[pl.Series, dict[str, int]]:
@@ -125,10 +125,10 @@ class Parser:
             return series
         codes = pl.Series(own).cast(pl.Float64, strict=False).drop_nulls().to_list()
         where = series.cast(pl.Float64).is_in(codes)
-        self.tally.spelt_missing(series.name, without(as_text(series.filter(where)), own)[1])
+        self.read_log.spelt_missing(series.name, without(as_text(series.filter(where)), own)[1])
         return blank(series, where)
 
-    def numbers(self, series: pl.Series, known: Spelling | None = None) -> Parsed:
+    def numbers(self, series: pl.Series, known: Spelling | None = None) -> ParsedColumn:
         """`known` is how training wrote this column."""
         text, spelt = self._cells(series, known)
         numerals = split_numerals(text)
@@ -141,7 +141,7 @@ class Parser:
         grouping = f"[{'.' if mark == ',' else ','}]"
         grouped = numerals.digits.filter(numerals.valid[mark]).str.contains(grouping).any()
         spelling = Spelling(mark, bool(grouped), unit, missing=self.reading.missing)
-        return Parsed(values, text, spelling, spelt, doubt)
+        return ParsedColumn(values, text, spelling, spelt, doubt)
 
     def _decimal_mark(self, numerals: Numerals, known: Spelling | None) -> tuple[str, str]:
         name, doubtful = numerals.digits.name, numerals.doubtful()
@@ -178,11 +178,11 @@ class Parser:
     def _keep_to(self, consistent: bool, name: str, option: str) -> None:
         if not consistent:
             raise SurefitError(
-                f'{self.tally.name}: after row {self.offset:,}, "{name}" proves to be written '
+                f'{self.read_log.name}: after row {self.offset:,}, "{name}" proves to be written '
                 f"another way than the rows before were read. Set `{option}` and run again."
             )
 
-    def dates(self, series: pl.Series, known: Spelling | None = None) -> Parsed:
+    def dates(self, series: pl.Series, known: Spelling | None = None) -> ParsedColumn:
         """Moments, or times of day if that is what the cells hold."""
         text, spelt = self._cells(series, known)
         format = self.reading.date_format or (known.date_format if known else None)
@@ -194,17 +194,19 @@ class Parser:
         if by_format is not None:
             values = by_format.fill_null(values)
         spelling = Spelling(day_first=order, date_format=format, missing=self.reading.missing)
-        return Parsed(values, text, spelling, spelt, doubt)
+        return ParsedColumn(values, text, spelling, spelt, doubt)
 
-    def dates_or_day_numbers(self, series: pl.Series, known: Spelling | None = None) -> Parsed:
+    def dates_or_day_numbers(
+        self, series: pl.Series, known: Spelling | None = None
+    ) -> ParsedColumn:
         """For a column that must hold dates: plain numbers are taken for dates too."""
         parsed = self.dates(series, known)
         left = blank(parsed.text, parsed.values.is_not_null())
-        if not any(map(looks_like_number, spread(left, 20))):
+        if not any(map(looks_like_number, even_sample(left, 20))):
             return parsed
         moments, form = dates.dates_from_numbers(split_numerals(left).values(".", only=False))
         if moments.count() and form != "year, month and day":
-            self.tally.remark(f'the numbers in "{series.name}" were read as {form}.')
+            self.read_log.remark(f'the numbers in "{series.name}" were read as {form}.')
         return dataclasses.replace(parsed, values=parsed.values.fill_null(moments))
 
     def _day_order(

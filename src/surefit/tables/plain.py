@@ -10,7 +10,7 @@ from collections.abc import Collection
 import polars as pl
 
 from surefit.tables.cells import without
-from surefit.tables.parsing import Parser
+from surefit.tables.parsing import ColumnParser
 from surefit.tables.words import MISSING_VALUE
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -20,7 +20,9 @@ _HEAD_ROWS = 12
 _LARGEST_EXACT = 2.0**53
 
 
-def with_plain_numbers(frame: pl.DataFrame, names: Collection[str], parser: Parser) -> pl.DataFrame:
+def with_plain_numbers(
+    frame: pl.DataFrame, names: Collection[str], parser: ColumnParser
+) -> pl.DataFrame:
     """The frame, with those of the named columns that allow it cast to numbers."""
     if parser.reading.decimal == ",":
         return frame
@@ -61,7 +63,7 @@ def _is_code(text: pl.Expr) -> pl.Expr:
     return text.str.starts_with("0") & (text.str.len_bytes() > 1) & ~text.str.starts_with("0.")
 
 
-def _checked(numbers: pl.Series, text: pl.Series, parser: Parser) -> pl.Series | None:
+def _checked(numbers: pl.Series, text: pl.Series, parser: ColumnParser) -> pl.Series | None:
     """The numbers if they are all that the text says, and else nothing."""
     spelt: dict[str, int] = {}
     if numbers.dtype == pl.Float64 and numbers.is_nan().any():
@@ -78,11 +80,11 @@ def _checked(numbers: pl.Series, text: pl.Series, parser: Parser) -> pl.Series |
             return None
     if numbers.dtype == pl.Float64 and _may_be_thousands(text, numbers, parser):
         return None
-    parser.tally.spelt_missing(text.name, spelt)
+    parser.read_log.spelt_missing(text.name, spelt)
     return numbers
 
 
-def _may_be_thousands(text: pl.Series, numbers: pl.Series, parser: Parser) -> bool:
+def _may_be_thousands(text: pl.Series, numbers: pl.Series, parser: ColumnParser) -> bool:
     if parser.points_are_decimal():
         return False
     return bool(text.filter(numbers.is_not_null()).str.contains(_MAYBE_THOUSANDS).all())

@@ -27,7 +27,7 @@ _DAY = datetime.timedelta(days=1)
 _PLAIN_NUMBER = re.compile(r"-?(0(\.[0-9]+)?|[1-9][0-9]{0,14}(\.([0-9]{1,2}|[0-9]{4,}))?)")
 
 
-def quick_rows(source: Any, columns: Sequence[Column]) -> tuple[Rows, list[int]] | None:
+def fast_rows(source: Any, columns: Sequence[Column]) -> tuple[Rows, list[int]] | None:
     """The rows, and the positions of the categories in them that are still to be read.
 
     Only a category can be left on its own: how other cells are read may depend on the whole row.

@@ -13,7 +13,7 @@ from surefit.tables import limits
 from surefit.tables.chunks import Chunks
 from surefit.tables.containers import check_fits
 from surefit.tables.frames import from_records, read_frame
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 
 _REMARKS = rb"(?:\s*+(?://|```)[^\n]*+)*+"
 _START = re.compile(_REMARKS + rb'\s*+(\[\s*+(\{|\]\s*+\Z)|\{\s*+("[^\n]*?"\s*+:|\}))')
@@ -24,7 +24,7 @@ def is_json(start: bytes) -> bool:
     return _START.match(start[:100_000]) is not None
 
 
-def read_json(blocks: Iterator[bytes], tally: Tally) -> Chunks:
+def read_json(blocks: Iterator[bytes], read_log: ReadLog) -> Chunks:
     every = (line.strip() for block in blocks for line in block.decode().split("\n")[:-1])
     lines = (
         (number, line)
@@ -33,9 +33,9 @@ def read_json(blocks: Iterator[bytes], tally: Tally) -> Chunks:
     )
     start = list(islice(lines, 2))
     if len(start) == 2 and start[0][1].startswith("{") and start[0][1].endswith(("}", "},")):
-        return Chunks(_by_line(chain(start, lines), tally.name))
-    document = _parse(_joined(chain(start, lines), tally.name), 1, tally.name)
-    return read_frame(_table_in(document), tally)
+        return Chunks(_by_line(chain(start, lines), read_log.name))
+    document = _parse(_joined(chain(start, lines), read_log.name), 1, read_log.name)
+    return read_frame(_table_in(document), read_log)
 
 
 def _joined(lines: Iterator[tuple[int, str]], name: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from surefit.arrays import Ints
 from surefit.phrasing import counted
-from surefit.tables.cells import as_text, spread
+from surefit.tables.cells import as_text, even_sample
 from surefit.tables.columns import RARE, Column, Kind, Spelling
 from surefit.tables.identifiers import why_identifier
 from surefit.tables.images import are_image_paths, located
@@ -147,7 +147,7 @@ def _are_long_codes(series: pl.Series) -> bool:
 
 
 def _kind_of_text(series: pl.Series, table: Table) -> tuple[Kind, str]:
-    sample = spread(series, 200).to_list()
+    sample = even_sample(series, 200).to_list()
     distinct, cells = series.drop_nulls().n_unique(), series.count()
     if are_image_paths(sample) and any(os.path.isfile(located(p, table.folder)) for p in sample):
         return "image", "its values are the paths of image files"

@@ -3,12 +3,12 @@
 from dataclasses import field
 
 from surefit.arrays import Floats, Ints, Values
-from surefit.codec import plain, require
+from surefit.codec import require, storable
 
 UNSEEN = -1.0
 
 
-@plain("rows")
+@storable("rows")
 class Rows:
     """The values of a tuple of `Column`, in that order.
 

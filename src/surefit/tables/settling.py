@@ -7,16 +7,20 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Ints
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables import dates
 from surefit.tables.guessing import guess_column, read_alike
 from surefit.tables.loading import Table, _count_infinities
-from surefit.tables.notes import Tally
-from surefit.tables.parsing import Parser
+from surefit.tables.notes import ReadLog
+from surefit.tables.parsing import ColumnParser
 
 
 def settle_types(
-    table: Table, names: Collection[str], training: Ints, reading: Reading, types: Mapping[str, str]
+    table: Table,
+    names: Collection[str],
+    training: Ints,
+    reading: ReadOptions,
+    types: Mapping[str, str],
 ) -> Table:
     """The table with its columns `names`, which `load_table` left as written, in their types."""
     is_training = np.zeros(table.frame.height, dtype=bool)
@@ -26,23 +30,23 @@ def settle_types(
     in_file = np.arange(len(back)) if table.positions is None else table.positions
     places = in_file[own], in_file[other]
     picks = pl.Series(own, dtype=pl.UInt32), pl.Series(other, dtype=pl.UInt32)
-    tally = Tally(table.name)
-    parser = Parser(reading, table.delimiter, tally)
+    read_log = ReadLog(table.name)
+    parser = ColumnParser(reading, table.delimiter, read_log)
     parser.begin(table.frame)
     columns, spellings = table.frame.to_dict(), dict(table.spellings)
     for name in names:
         written = columns[name]
         cells, rest = map(written.gather, picks)
-        tally.positions, parser.other_cells = places[0], rest
+        read_log.positions, parser.other_cells = places[0], rest
         values, spellings[name] = guess_column(cells, parser, types.get(name), verbatim=False)
         if written.dtype == values.dtype != pl.String and not reading.missing:
             continue
-        tally.positions = places[1]
-        others = read_alike(rest, values, spellings[name], parser.restarted(tally))
+        read_log.positions = places[1]
+        others = read_alike(rest, values, spellings[name], parser.restarted(read_log))
         both = pl.concat([values.to_frame(name), others.to_frame(name)], how="vertical_relaxed")
         columns[name] = dates.narrowed(both.to_series().gather(back))
         if written.dtype == pl.String and columns[name].dtype.is_float():
-            tally.positions = in_file
-            _count_infinities(columns[name], tally)
-    notes = (*table.notes, *tally.report())
+            read_log.positions = in_file
+            _count_infinities(columns[name], read_log)
+    notes = (*table.notes, *read_log.report())
     return dataclasses.replace(table, frame=pl.DataFrame(columns), spellings=spellings, notes=notes)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from surefit.errors import SurefitError
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.tables.arff import is_arff, read_arff
 from surefit.tables.chunks import Chunks, read_ahead
 from surefit.tables.columnar import read_columnar
@@ -18,7 +18,7 @@ from surefit.tables.containers import FORMATS_HINT, Stream, open_file
 from surefit.tables.decoding import BLOCK_BYTES, text_blocks
 from surefit.tables.delimited import read_delimited
 from surefit.tables.frames import read_frame
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 from surefit.tables.records import is_json, read_json
 from surefit.tables.workbooks import read_workbook
 
@@ -50,15 +50,15 @@ def folder_of(source: Any) -> Path | None:
 
 @contextmanager
 def open_source(
-    source: Any, reading: Reading, tally: Tally, expected: Collection[str] = ()
+    source: Any, reading: ReadOptions, read_log: ReadLog, expected: Collection[str] = ()
 ) -> Iterator[Chunks]:
     """The chunks of any table. The `expected` column names, if known, save guessing."""
     if not is_file(source):
-        yield read_frame(source, tally, expected)
+        yield read_frame(source, read_log, expected)
         return
-    with open_file(source, tally.name, reading.sheet) as opened:
+    with open_file(source, read_log.name, reading.sheet) as opened:
         if opened.format == "text":
-            chunks = _read_text(opened.stream, reading, expected, tally)
+            chunks = _read_text(opened.stream, reading, expected, read_log)
             if (opened.stream.size or 0) <= BLOCK_BYTES:
                 # Also any pipe: a thread that waits on one could not be interrupted.
                 yield chunks
@@ -66,22 +66,24 @@ def open_source(
             with closing(read_ahead(chunks.frames)) as frames:
                 yield dataclasses.replace(chunks, frames=frames)
         elif opened.format == "workbook":
-            yield read_workbook(opened.whole, reading, expected, tally)
+            yield read_workbook(opened.whole, reading, expected, read_log)
         else:
-            yield read_columnar(opened.format, opened.whole, tally.name)
+            yield read_columnar(opened.format, opened.whole, read_log.name)
 
 
-def _read_text(stream: Stream, reading: Reading, expected: Collection[str], tally: Tally) -> Chunks:
-    rest = text_blocks(stream, reading.encoding, tally)
+def _read_text(
+    stream: Stream, reading: ReadOptions, expected: Collection[str], read_log: ReadLog
+) -> Chunks:
+    rest = text_blocks(stream, reading.encoding, read_log)
     first = next(rest, b"")
     blocks = chain([first], rest)
     if reading.delimiter is None:
         if is_arff(first):
-            return read_arff(blocks, tally)
+            return read_arff(blocks, read_log)
         if is_json(first):
-            return read_json(blocks, tally)
+            return read_json(blocks, read_log)
         if _MARKUP.match(first):
-            raise SurefitError(f"{tally.name} is a web page or XML, not a table. {FORMATS_HINT}")
+            raise SurefitError(f"{read_log.name} is a web page or XML, not a table. {FORMATS_HINT}")
         if first.startswith(_LFS_POINTER):
-            raise SurefitError(f"{tally.name} is only a Git LFS pointer. Run `git lfs pull`.")
-    return read_delimited(blocks, reading, expected, tally)
+            raise SurefitError(f"{read_log.name} is only a Git LFS pointer. Run `git lfs pull`.")
+    return read_delimited(blocks, reading, expected, read_log)

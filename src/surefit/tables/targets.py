@@ -11,12 +11,12 @@ from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.cells import blank
 from surefit.tables.columns import Label, Spelling, Target
-from surefit.tables.encoding import Encoder
+from surefit.tables.encoding import RowEncoder
 from surefit.tables.identifiers import words_in
 from surefit.tables.loading import GUESS, Table
 from surefit.tables.names import find_column, fold
-from surefit.tables.notes import Tally, excerpt
-from surefit.tables.parsing import Parser
+from surefit.tables.notes import ReadLog, excerpt
+from surefit.tables.parsing import ColumnParser
 from surefit.tables.words import MISSING, MISSING_VALUE, listed, text_of, tidy_text
 
 _FEW_VALUES = 10
@@ -112,7 +112,7 @@ def _check_amounts(values: pl.Series, spelling: Spelling) -> Spelling:
         )
     if values.dtype != pl.String:
         return spelling
-    parsed = Parser(GUESS, None, Tally("")).numbers(values)
+    parsed = ColumnParser(GUESS, None, ReadLog("")).numbers(values)
     if (strays := int(parsed.strays.sum())) > max(1, 0.05 * len(values)):
         raise SurefitError(
             f'Regression needs numbers, but the target "{name}" has {counted(strays, "value")} '
@@ -156,15 +156,15 @@ def _warn_of_lookalikes(name: str, classes: tuple[Label, ...]) -> None:
 
 def encode_target(series: pl.Series, target: Target) -> Floats:
     """Class codes or amounts as floats, NaN if missing or infinite. Unknown labels are refused."""
-    tally = Tally("the target")
-    y = read_target(series, target, Parser(GUESS, None, tally))
-    tally.report()
+    read_log = ReadLog("the target")
+    y = read_target(series, target, ColumnParser(GUESS, None, read_log))
+    read_log.report()
     return y
 
 
-def read_target(series: pl.Series, target: Target, parser: Parser) -> Floats:
+def read_target(series: pl.Series, target: Target, parser: ColumnParser) -> Floats:
     if not target.classes:
-        y = Encoder(parser, None).numbers(series, target.spelling)
+        y = RowEncoder(parser, None).numbers(series, target.spelling)
         return np.where(np.isfinite(y), y, np.nan)
     if series.dtype.is_float():
         series = blank(series, series.is_infinite())
@@ -177,7 +177,7 @@ def read_target(series: pl.Series, target: Target, parser: Parser) -> Floats:
     return np.array(found.to_numpy())
 
 
-def _code(value: object, series: pl.Series, target: Target, parser: Parser) -> int | None:
+def _code(value: object, series: pl.Series, target: Target, parser: ColumnParser) -> int | None:
     text = tidy_text(text_of(value))
     if text in target.lookup.exact:
         return target.lookup.exact[text]
@@ -188,10 +188,10 @@ def _code(value: object, series: pl.Series, target: Target, parser: Parser) -> i
         return code
     where = series == value
     if text in (usual if own is None else own):
-        parser.tally.spelt_missing(target.name, {text: int(where.sum())})
+        parser.read_log.spelt_missing(target.name, {text: int(where.sum())})
         return None
     raise SurefitError(
-        f"{parser.tally.name}, row {parser.offset + where.arg_true()[0] + 1:,}: "
+        f"{parser.read_log.name}, row {parser.offset + where.arg_true()[0] + 1:,}: "
         f'"{excerpt(text)}" in "{target.name}" is not a class that the model knows. '
         + did_you_mean(text, target.classes)
     )

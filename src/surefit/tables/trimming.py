@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from surefit.arrays import Bools
-from surefit.options.reading import Reading, RowForRow
+from surefit.options.reading import ReadOptions, RowForRow
 from surefit.phrasing import counted
 from surefit.tables.heading import Row, is_value
 from surefit.tables.layout import Layout
-from surefit.tables.notes import Tally, excerpt
+from surefit.tables.notes import ReadLog, excerpt
 
 FOOTNOTE = re.compile(
     r"```|#\s|//|\*+\s?\w|©|\(?\d+ (rows?|records?)\b"
@@ -27,33 +27,33 @@ _TAIL_ROWS = 40
 
 
 def trim(
-    chunks: Iterable[pl.DataFrame], layout: Layout, reading: Reading, tally: Tally
+    chunks: Iterable[pl.DataFrame], layout: Layout, reading: ReadOptions, read_log: ReadLog
 ) -> Iterator[pl.DataFrame]:
     """The chunks of text without such rows. There is always at least one chunk."""
     held = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
     tail = _TAIL_ROWS + (reading.skip_footer or 0)
     if isinstance(reading, RowForRow):
-        yield from _every_row(held, chunks, reading.skip_footer, tally)
+        yield from _every_row(held, chunks, reading.skip_footer, read_log)
         return
     for chunk in chunks:
         # The last rows wait for the next chunk, since they may be the end of the file.
         if held.height > tail:
-            yield _data_rows(held[:-tail], layout, tally)
+            yield _data_rows(held[:-tail], layout, read_log)
             held = held[-tail:]
         held = held.vstack(chunk) if held.height else chunk
     rows = [[(cell or "").strip() for cell in row] for row in held.tail(tail).iter_rows()]
     end = _end_of_data(rows, reading.skip_footer)
     if notes := [row for row in rows[end:] if any(row)]:
-        tally.remark(
+        read_log.remark(
             f"left out {counted(len(notes), 'row')} below the table, starting with "
             f'"{excerpt(" ".join(notes[0]))}". Set `skip_footer` to 0 if that is data.'
         )
-    tally.rows("empty", len(rows) - end - len(notes) if held.width > 1 else 0)
-    yield _data_rows(held.head(held.height - len(rows) + end), layout, tally)
+    read_log.rows("empty", len(rows) - end - len(notes) if held.width > 1 else 0)
+    yield _data_rows(held.head(held.height - len(rows) + end), layout, read_log)
 
 
 def _every_row(
-    held: pl.DataFrame, chunks: Iterable[pl.DataFrame], skip: int | None, tally: Tally
+    held: pl.DataFrame, chunks: Iterable[pl.DataFrame], skip: int | None, read_log: ReadLog
 ) -> Iterator[pl.DataFrame]:
     """Leaves out only the empty rows at the end, and a footer that the user has counted."""
     blank, filled, empty = [""] * held.width, np.empty(0, dtype=np.intp), 0
@@ -70,23 +70,25 @@ def _every_row(
     if skip is None and rows and rows[-1][0] == "```":
         skip = 1
     elif skip is None and (end := _end_of_data(rows, None)) < len(rows):
-        tally.remark(
+        read_log.remark(
             f'"{excerpt(" ".join(rows[end]))}" may be a total or a note, but counts as a row. Set '
             f"`skip_footer` to {len(rows) - end} to leave it out."
         )
     filled = filled[: max(0, len(filled) - (skip or 0))]
     end = int(filled[-1]) + 1 if len(filled) else 0
     if (empty := empty + end - len(filled)) and held.width > 1:
-        tally.remark(f"kept {counted(empty, 'row')} with nothing in any cell, as missing values.")
+        read_log.remark(
+            f"kept {counted(empty, 'row')} with nothing in any cell, as missing values."
+        )
     yield held.head(end)
 
 
-def _data_rows(chunk: pl.DataFrame, layout: Layout, tally: Tally) -> pl.DataFrame:
+def _data_rows(chunk: pl.DataFrame, layout: Layout, read_log: ReadLog) -> pl.DataFrame:
     # With one column, an empty line is a missing value.
     if chunk.width > 1:
         for kind, cells in (("empty", [""] * chunk.width), ("header", layout.header)):
             if cells and (unwanted := _rows_equal_to(chunk, cells)).any():
-                tally.rows(kind, int(unwanted.sum()))
+                read_log.rows(kind, int(unwanted.sum()))
                 chunk = chunk.filter(~unwanted)
     return chunk
 

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from surefit.errors import SurefitError, did_you_mean, quoted
-from surefit.options.reading import Reading
+from surefit.options.reading import ReadOptions
 from surefit.phrasing import counted
 from surefit.tables import limits
 from surefit.tables.chunks import Chunks
@@ -21,7 +21,7 @@ from surefit.tables.frames import plain_series
 from surefit.tables.heading import Row
 from surefit.tables.layout import HEAD_ROWS, find_layout, names_found
 from surefit.tables.names import match_names
-from surefit.tables.notes import Tally
+from surefit.tables.notes import ReadLog
 from surefit.tables.trimming import trim
 
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,8})"[^>]{0,80}(?<!/)>')
@@ -29,20 +29,20 @@ _ERROR_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,80}t="e"')
 
 
 def read_workbook(
-    whole: Path | bytes, reading: Reading, expected: Collection[str], tally: Tally
+    whole: Path | bytes, reading: ReadOptions, expected: Collection[str], read_log: ReadLog
 ) -> Chunks:
     import fastexcel
 
     data = whole.read_bytes() if isinstance(whole, Path) else whole
-    errors = _survey(data, tally.name) if data.startswith(b"PK") else 0
+    errors = _survey(data, read_log.name) if data.startswith(b"PK") else 0
     try:
         book = fastexcel.read_excel(data)
-        sheet, cells = _choose_sheet(book, reading, expected, tally)
-        frame, named = _table(book, sheet, cells, reading, expected, tally)
+        sheet, cells = _choose_sheet(book, reading, expected, read_log)
+        frame, named = _table(book, sheet, cells, reading, expected, read_log)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
-        raise damaged(tally.name, error) from None
+        raise damaged(read_log.name, error) from None
     if errors:
-        tally.remark(
+        read_log.remark(
             f"the workbook has {counted(errors, 'cell')} with an error such as #DIV/0! or #N/A. "
             "Those in the table are read as missing."
         )
@@ -92,17 +92,17 @@ def _head(cells: pl.DataFrame) -> list[Row]:
 
 
 def _choose_sheet(
-    book: Any, reading: Reading, expected: Collection[str], tally: Tally
+    book: Any, reading: ReadOptions, expected: Collection[str], read_log: ReadLog
 ) -> tuple[str, pl.DataFrame]:
     """The sheet that was named; or else the first with a table, rather than a few notes."""
     names: list[str] = book.sheet_names
     if reading.sheet is not None:
-        sheet = _named_sheet(reading.sheet, names, tally.name)
+        sheet = _named_sheet(reading.sheet, names, read_log.name)
         return sheet, _load(book, sheet, 0, dtypes="string")
     heads = {name: _load(book, name, 0, dtypes="string", n_rows=HEAD_ROWS) for name in names}
     sizes = {name: sum(head.count().row(0)) for name, head in heads.items() if head.width}
     if not sizes:
-        raise SurefitError(f"{tally.name} is empty: there is no table in it to read.")
+        raise SurefitError(f"{read_log.name} is empty: there is no table in it to read.")
     tables = [name for name, size in sizes.items() if size >= max(sizes.values()) / 5]
     tables = [name for name in tables if heads[name].width > 1] or tables
     if expected:
@@ -111,7 +111,7 @@ def _choose_sheet(
     sheet = tables[0]
     if len(tables) > 1 or sheet != next(iter(sizes)):
         others = quoted(name for name in sizes if name != sheet)
-        tally.remark(f'read the sheet "{sheet}". To read another ({others}), set `sheet`.')
+        read_log.remark(f'read the sheet "{sheet}". To read another ({others}), set `sheet`.')
     is_whole = heads[sheet].height < HEAD_ROWS
     return sheet, heads[sheet] if is_whole else _load(book, sheet, 0, dtypes="string")
 
@@ -128,12 +128,12 @@ def _table(
     book: Any,
     sheet: str,
     cells: pl.DataFrame,
-    reading: Reading,
+    reading: ReadOptions,
     expected: Collection[str],
-    tally: Tally,
+    read_log: ReadLog,
 ) -> tuple[pl.DataFrame, bool]:
     skip = reading.skip_rows or 0
-    layout = find_layout(_head(cells[skip:]), reading, expected, tally)
+    layout = find_layout(_head(cells[skip:]), reading, expected, read_log)
     start = skip + layout.start
     body = cells[start:]
     if body.height:
@@ -142,7 +142,7 @@ def _table(
         body = pl.DataFrame([_exact(body, typed, floats, j) for j in range(body.width)])
     numbers = [j for j in range(body.width) if body.height and typed.dtypes[j].is_numeric()]
     body.columns = layout.names
-    frame = pl.concat(trim([body], layout, reading, tally))
+    frame = pl.concat(trim([body], layout, reading, read_log))
     # Stored numbers must not be read by the rules for text, where 1.234 can be a thousand.
     for j in numbers:
         frame.replace_column(j, _stored_numbers(frame.to_series(j)))

@@ -6,8 +6,8 @@ import numpy as np
 
 from surefit.arrays import Floats, Matrix
 from surefit.estimators.coarse import rounded_outwards
-from surefit.estimators.densities.marginals import Labels
-from surefit.predictors.naive_bayes import CurveEvidence, dense_columns
+from surefit.estimators.densities.marginals import ClassLabels
+from surefit.predictors.naive_bayes import KdeLikelihood, dense_columns
 
 # The share of each density that is spread evenly, so that no single value can rule a class out.
 BACKGROUND = 1e-6
@@ -15,10 +15,10 @@ BACKGROUND = 1e-6
 LEAST_SPREAD = 0.05
 
 
-class Histograms:
+class ClassHistograms:
     """Each value is shared between its two nearest knots; smoothing is then a convolution."""
 
-    def __init__(self, x: Matrix, columns: Sequence[int], labels: Labels, knots: int) -> None:
+    def __init__(self, x: Matrix, columns: Sequence[int], labels: ClassLabels, knots: int) -> None:
         self.columns = np.array(columns, dtype=int)
         self.first_knots, self.spacings = np.empty((2, len(columns)))
         masses = np.empty((len(columns), knots, labels.classes))
@@ -28,8 +28,8 @@ class Histograms:
             self.first_knots[j], self.spacings[j] = low, (high - low) / (knots - 1)
             places = np.clip(np.where(is_present, values - low, 0) / self.spacings[j], 0, knots - 1)
             below = np.minimum(places.astype(np.intp), knots - 2)
-            masses[j] = labels.tally(below, knots, is_present - (places - below))
-            masses[j] += labels.tally(below + 1, knots, places - below)
+            masses[j] = labels.bincount(below, knots, is_present - (places - below))
+            masses[j] += labels.bincount(below + 1, knots, places - below)
         self.counts = masses.sum(axis=1)
         # A class that has no value of a feature borrows those of the other classes.
         masses = np.where(self.counts[:, np.newaxis] > 0, masses, masses.sum(axis=2, keepdims=True))
@@ -52,7 +52,7 @@ class Histograms:
         bandwidths: Floats = 0.9 * spreads * np.maximum(self.counts, 1) ** -0.2
         return bandwidths
 
-    def evidence(self, bandwidths: Floats) -> CurveEvidence:
+    def evidence(self, bandwidths: Floats) -> KdeLikelihood:
         """`bandwidths` (features, classes) are the kernels' standard deviations."""
         knots = self.masses.shape[1]
         # A kernel narrower than the grid would fall between the knots.
@@ -61,7 +61,7 @@ class Histograms:
         kernels = np.exp(-((distances / widths) ** 2) / 2) / (widths * np.sqrt(2 * np.pi))
         smoothed = np.fft.irfft(self._transformed * np.fft.rfft(kernels, axis=1), axis=1)[:, :knots]
         logs = np.log(np.maximum(smoothed, 0) + BACKGROUND / knots)
-        return CurveEvidence(self.columns, self.first_knots, self.spacings, logs.astype(np.float32))
+        return KdeLikelihood(self.columns, self.first_knots, self.spacings, logs.astype(np.float32))
 
 
 def _span(values: Floats, weight: Floats) -> tuple[float, float]:

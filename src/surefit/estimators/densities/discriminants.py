@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit.arrays import Floats, Ints
-from surefit.estimators.densities.marginals import Labels
+from surefit.estimators.densities.marginals import ClassLabels
 from surefit.estimators.glm.design import Solution, scatter
 from surefit.predictors.gaussians import Gaussians
 from surefit.predictors.linear import Linear
@@ -31,7 +31,7 @@ def _mean_variance(total: float, means: Floats) -> float:
 
 
 def linear_discriminants(
-    x: Floats, labels: Labels, shrinkages: Sequence[float]
+    x: Floats, labels: ClassLabels, shrinkages: Sequence[float]
 ) -> Iterator[Solution]:
     shares = labels.weight / labels.weight.sum()
     center = shares @ x
@@ -60,7 +60,7 @@ def linear_discriminants(
 
 
 def quadratic_discriminants(
-    x: Floats, labels: Labels, shrinkages: Sequence[float], pooling: float
+    x: Floats, labels: ClassLabels, shrinkages: Sequence[float], pooling: float
 ) -> list[Gaussians]:
     """Each class's covariance first moves towards the common one, by the share `pooling`."""
     moments = [_class_moments(x, labels.y, labels.weight, code) for code in range(labels.classes)]

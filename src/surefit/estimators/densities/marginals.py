@@ -11,9 +11,9 @@ from scipy import sparse
 
 from surefit.arrays import Floats, Ints, Matrix
 from surefit.predictors.naive_bayes import (
-    CountEvidence,
-    LevelEvidence,
-    NormalEvidence,
+    CategoricalLikelihood,
+    MultinomialLikelihood,
+    NormalLikelihood,
     dense_columns,
 )
 
@@ -21,7 +21,7 @@ from surefit.predictors.naive_bayes import (
 LEAST_COUNT = 1e-10
 
 
-class Labels:
+class ClassLabels:
     """The class and the weight of each row."""
 
     def __init__(self, y: Ints, weight: Floats | None, classes: int) -> None:
@@ -40,7 +40,7 @@ class Labels:
         sums = self._by_class @ values
         return np.ascontiguousarray((sums if isinstance(sums, np.ndarray) else sums.toarray()).T)
 
-    def tally(self, slots: Ints, size: int, amounts: Floats) -> Floats:
+    def bincount(self, slots: Ints, size: int, amounts: Floats) -> Floats:
         """The weighted sum of `amounts` in each slot and class: (size, classes)."""
         sums = np.bincount(
             slots * self.classes + self.y, amounts * self.weight, size * self.classes
@@ -48,7 +48,9 @@ class Labels:
         return sums.astype(np.float64).reshape(size, self.classes)
 
 
-def split_numbers(x: Matrix, columns: Sequence[int], labels: Labels) -> tuple[list[int], list[int]]:
+def split_numbers(
+    x: Matrix, columns: Sequence[int], labels: ClassLabels
+) -> tuple[list[int], list[int]]:
     """The columns with two values, and those with more. One value alone is no evidence."""
     values = dense_columns(x, np.array(columns, dtype=int))[labels.weight > 0]
     is_present = np.isfinite(values)
@@ -62,7 +64,7 @@ def split_numbers(x: Matrix, columns: Sequence[int], labels: Labels) -> tuple[li
 class Moments:
     """Means and variances of varying features. A class with no value gets the overall ones."""
 
-    def __init__(self, x: Matrix, columns: Sequence[int], labels: Labels) -> None:
+    def __init__(self, x: Matrix, columns: Sequence[int], labels: ClassLabels) -> None:
         self.columns = np.array(columns, dtype=int)
         values = dense_columns(x, self.columns).astype(np.float64, copy=False)
         is_present = np.isfinite(values)
@@ -78,16 +80,16 @@ class Moments:
         squares = labels.sums(values**2) / safe_counts
         self.variances = np.where(self.counts > 0, np.maximum(squares - self.means**2, 0), 1.0)
 
-    def evidence(self, added_variance: float) -> NormalEvidence:
+    def evidence(self, added_variance: float) -> NormalLikelihood:
         """`added_variance` is a share of each feature's variance over all classes."""
         variances = self.variances + max(added_variance, 1e-12)
-        return NormalEvidence(self.columns, self.center, self.scale, self.means, variances)
+        return NormalLikelihood(self.columns, self.center, self.scale, self.means, variances)
 
 
 class LevelCounts:
     """How often each value of a category or a two-valued feature occurs in each class."""
 
-    def __init__(self, x: Matrix, columns: Sequence[int], labels: Labels) -> None:
+    def __init__(self, x: Matrix, columns: Sequence[int], labels: ClassLabels) -> None:
         self.columns = np.array(columns, dtype=int)
         levels, counts = [], []
         for values in dense_columns(x, self.columns).T:
@@ -95,23 +97,23 @@ class LevelCounts:
             seen = np.unique(values[is_seen]) if is_seen.any() else np.zeros(1)
             slots = np.where(is_seen, np.searchsorted(seen, values), 0)
             levels.append(seen)
-            counts.append(labels.tally(slots, len(seen), is_seen.astype(float)))
+            counts.append(labels.bincount(slots, len(seen), is_seen.astype(float)))
         self.sizes = np.array([len(seen) for seen in levels])
         self.ends = np.cumsum(self.sizes)
         self.levels, self.counts = np.concatenate(levels, dtype=np.float64), np.vstack(counts)
 
-    def evidence(self, smoothing: float) -> LevelEvidence:
+    def evidence(self, smoothing: float) -> CategoricalLikelihood:
         counts = self.counts + max(smoothing, LEAST_COUNT)
         totals = np.repeat(np.add.reduceat(counts, self.ends - self.sizes), self.sizes, axis=0)
-        return LevelEvidence(self.columns, self.ends, self.levels, np.log(counts / totals))
+        return CategoricalLikelihood(self.columns, self.ends, self.levels, np.log(counts / totals))
 
 
 class WordCounts:
-    def __init__(self, x: Matrix, columns: Sequence[int], labels: Labels) -> None:
+    def __init__(self, x: Matrix, columns: Sequence[int], labels: ClassLabels) -> None:
         self.columns = np.array(columns, dtype=int)
         words = x[:, self.columns]
         self.counts = labels.sums(np.nan_to_num(words) if isinstance(x, np.ndarray) else words)
 
-    def evidence(self, smoothing: float) -> CountEvidence:
+    def evidence(self, smoothing: float) -> MultinomialLikelihood:
         counts = self.counts + max(smoothing, LEAST_COUNT)
-        return CountEvidence(self.columns, np.log(counts / counts.sum(axis=0)))
+        return MultinomialLikelihood(self.columns, np.log(counts / counts.sum(axis=0)))

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from surefit.arrays import Matrix
-from surefit.estimators.densities.marginals import Labels, LevelCounts, WordCounts, split_numbers
-from surefit.predictors.naive_bayes import Evidence, NaiveBayes
+from surefit.estimators.densities.marginals import (
+    ClassLabels,
+    LevelCounts,
+    WordCounts,
+    split_numbers,
+)
+from surefit.predictors.naive_bayes import Likelihood, NaiveBayes
 
 
 @dataclass(frozen=True)
-class Kinds:
+class FeatureKinds:
     """Positions of features. Each group of `words` is drawn from a distribution of its own."""
 
     numbers: Sequence[int]
@@ -17,10 +22,10 @@ class Kinds:
     words: Sequence[Sequence[int]] = ()
 
 
-class DiscreteTallies:
+class DiscreteCounts:
     """Counts all but the `continuous` features, whose densities the caller supplies."""
 
-    def __init__(self, x: Matrix, kinds: Kinds, labels: Labels) -> None:
+    def __init__(self, x: Matrix, kinds: FeatureKinds, labels: ClassLabels) -> None:
         two_valued, self.continuous = split_numbers(x, kinds.numbers, labels)
         levels = sorted([*kinds.categories, *two_valued])
         self.log_priors = labels.log_priors
@@ -30,6 +35,6 @@ class DiscreteTallies:
         if levels:
             self.tallies.append(LevelCounts(x, levels, labels))
 
-    def predictor(self, smoothing: float, of_numbers: Evidence | None) -> NaiveBayes:
+    def predictor(self, smoothing: float, of_numbers: Likelihood | None) -> NaiveBayes:
         discrete = tuple(tally.evidence(smoothing) for tally in self.tallies)
         return NaiveBayes(self.log_priors, (*discrete, of_numbers) if of_numbers else discrete)

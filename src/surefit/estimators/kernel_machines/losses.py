@@ -12,7 +12,7 @@ CORNER = 0.25
 
 
 @dataclass(frozen=True)
-class Expansion:
+class LossExpansion:
     """A loss around some scores, row by row."""
 
     losses: Floats
@@ -23,7 +23,7 @@ class Expansion:
     curvatures: Floats
 
 
-Loss = Callable[[Floats], Expansion]
+Loss = Callable[[Floats], LossExpansion]
 
 
 def indicators(y: Ints, classes: int) -> Floats:
@@ -34,7 +34,7 @@ def indicators(y: Ints, classes: int) -> Floats:
 def log_loss(targets: Floats) -> Loss:
     """For `indicators`. One score is a log-odds; several are logits."""
 
-    def expand(scores: Floats) -> Expansion:
+    def expand(scores: Floats) -> LossExpansion:
         top = scores.max(axis=1, keepdims=True)
         rest: Floats | float = 0.0
         if targets.shape[1] == 1:
@@ -43,7 +43,7 @@ def log_loss(targets: Floats) -> Loss:
         chances = np.exp(scores - top)
         total = chances.sum(axis=1, keepdims=True) + rest
         chances /= total
-        return Expansion(
+        return LossExpansion(
             (np.log(total) + top)[:, 0] - (targets * scores).sum(axis=1),
             chances - targets,
             lambda step: chances * (step - (chances * step).sum(axis=1, keepdims=True)),
@@ -62,16 +62,16 @@ def rounded_hinge(targets: Floats) -> Loss:
 def rounded_tube(targets: Floats, epsilon: float) -> Loss:
     """The absolute error beyond `epsilon`."""
 
-    def expand(scores: Floats) -> Expansion:
+    def expand(scores: Floats) -> LossExpansion:
         errors = scores - targets
         return _ramp(np.abs(errors) - epsilon, np.sign(errors))
 
     return expand
 
 
-def _ramp(excess: Floats, direction: Floats) -> Expansion:
+def _ramp(excess: Floats, direction: Floats) -> LossExpansion:
     bent = np.clip(excess, 0, CORNER)
     losses = bent * (excess - bent / 2) / CORNER
     curvatures = ((excess > 0) & (excess < CORNER)) / CORNER
     slopes = direction * bent / CORNER
-    return Expansion(losses.sum(axis=1), slopes, lambda step: curvatures * step, curvatures)
+    return LossExpansion(losses.sum(axis=1), slopes, lambda step: curvatures * step, curvatures)

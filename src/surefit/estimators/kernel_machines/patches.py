@@ -20,14 +20,14 @@ K_MEANS_STEPS = 8
 
 
 @dataclass(frozen=True)
-class Layout:
+class PatchLayout:
     sites: Floats
     # The nearest site of each row, and the rows of each site's patch, in rising order.
     homes: Ints
     members: tuple[Ints, ...]
 
 
-def lay_out(rows: Floats, size: int) -> Layout:
+def lay_out(rows: Floats, size: int) -> PatchLayout:
     """Patches of `size` rows, or up to twice that for a crowded cell. The rows come shuffled."""
     count = -(-OVERLAP * len(rows) // size)
     sites = _k_means(rows[: SAMPLE_PER_SITE * count], count)
@@ -45,12 +45,12 @@ def lay_out(rows: Floats, size: int) -> Layout:
         gaps[own] = -1.0 - own
         wanted = min(max(size, 2 * len(own)), 2 * size, len(rows))
         members.append(np.sort(np.argpartition(gaps, wanted - 1)[:wanted]).astype(np.int32))
-    return Layout(sites, homes, tuple(members))
+    return PatchLayout(sites, homes, tuple(members))
 
 
 def patch_fits(
     problem: RidgeProblem,
-    layout: Layout,
+    layout: PatchLayout,
     penalties: Sequence[float],
     should_stop: Callable[[], bool],
 ) -> list[RidgeFit]:

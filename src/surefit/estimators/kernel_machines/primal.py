@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.estimators.kernel_machines.losses import Expansion, Loss
+from surefit.estimators.kernel_machines.losses import Loss, LossExpansion
 from surefit.predictors.distances import blocks
 from surefit.predictors.kernels import Kernel
 
@@ -113,13 +113,13 @@ class _Problem:
                 break
         return solution
 
-    def _value(self, solution: Floats, scores: Floats) -> tuple[float, Expansion]:
+    def _value(self, solution: Floats, scores: Floats) -> tuple[float, LossExpansion]:
         around = self.loss(scores)
         penalty = np.vdot(solution, self.penalties * solution) / 2
         return float(self.weights[:, 0] @ around.losses + penalty), around
 
     def _newton_step(
-        self, gradient: Floats, around: Expansion, should_stop: Callable[[], bool]
+        self, gradient: Floats, around: LossExpansion, should_stop: Callable[[], bool]
     ) -> Floats:
         """A rough solution of Newton's equations, by preconditioned conjugate gradients."""
         curvature = (self.weights * around.curvatures).sum(axis=0)

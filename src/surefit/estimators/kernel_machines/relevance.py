@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit.arrays import Floats
 from surefit.estimators.kernel_machines.ridge import cholesky
-from surefit.predictors.distances import Reference, blocks
+from surefit.predictors.distances import ReferenceRows, blocks
 from surefit.predictors.radial_kernels import ManhattanKernel, RadialKernel
 
 FIRST_NOISE = 0.03
@@ -18,7 +18,7 @@ GRADIENT_PENALTY = 0.01
 
 
 @dataclass(frozen=True)
-class Sample:
+class RelevanceSample:
     """Rows already placed in the kernel's space; centred `targets`, a column per output."""
 
     kernel: RadialKernel | ManhattanKernel
@@ -111,7 +111,7 @@ class Sample:
         if isinstance(self.kernel, ManhattanKernel):
             gram = self.kernel.matrix(rows, rows)
             return gram, self.kernel.gamma * gram
-        reference = Reference(rows)
+        reference = ReferenceRows(rows)
         gram, steepness = np.empty((2, len(rows), len(rows)), rows.dtype)
         for part in blocks(len(rows), 8 * len(rows)):
             squares = reference.squares(rows[part])

@@ -11,7 +11,7 @@ from surefit.estimators.kernel_machines.ridge import RidgeProblem
 from surefit.methods.centres import Neighbourhoods, centring_seconds
 from surefit.methods.kernel.costs import DOUBLE_FLOP, kernel_seconds
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.training import Clock
 from surefit.predictors.dot_kernels import TanhKernel
 from surefit.predictors.kernel_expansion import (
@@ -83,7 +83,7 @@ def condensed(
 
 
 def condensing_seconds(
-    settings: Settings, shape: Shape, size: int | None, patch: int | None = None
+    settings: Settings, shape: ProblemShape, size: int | None, patch: int | None = None
 ) -> float:
     """For a machine on `size` rows, or else on all."""
     if not settings["centres"]:
@@ -101,7 +101,7 @@ def condensing_seconds(
     return copying + centring_seconds(shape, count)
 
 
-def condensing_memory(settings: Settings, shape: Shape, size: int | None) -> float:
+def condensing_memory(settings: Settings, shape: ProblemShape, size: int | None) -> float:
     count = _centre_count(shape.rows, size or shape.rows) if settings["centres"] else 0
     return 32.0 * count**2
 

@@ -2,7 +2,7 @@
 
 from surefit.methods.base import Method
 from surefit.methods.settings import Range, Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 
 # Seconds for one floating-point operation inside a large matrix product.
 DOUBLE_FLOP = 2e-11
@@ -19,17 +19,19 @@ LANDMARKS = Range(
 )
 
 
-def kernel_seconds(settings: Settings, shape: Shape, entries: float) -> float:
+def kernel_seconds(settings: Settings, shape: ProblemShape, entries: float) -> float:
     per_feature = 4e-10 if settings["kernel"] == "manhattan" else 2 * DOUBLE_FLOP
     return entries * (4e-9 + per_feature * shape.width)
 
 
-def likelihood_seconds(settings: Settings, shape: Shape, rows: int) -> float:
+def likelihood_seconds(settings: Settings, shape: ProblemShape, rows: int) -> float:
     rows = min(rows, shape.rows)
     return 25 * (3e-4 + 2 * DOUBLE_FLOP * rows**3 + 2 * kernel_seconds(settings, shape, rows**2))
 
 
-def landmarks_within(method: Method, settings: Settings, shape: Shape, seconds: float) -> Settings:
+def landmarks_within(
+    method: Method, settings: Settings, shape: ProblemShape, seconds: float
+) -> Settings:
     """The most landmarks that fit the time, if the fit as it stands does not."""
     cost = method.seconds(settings, shape)
     if cost <= seconds:

@@ -9,12 +9,12 @@ from surefit.arrays import Floats, Ints
 from surefit.estimators.kernel_machines.losses import indicators
 from surefit.methods.kernel.condensing import condensed
 from surefit.methods.settings import Settings
-from surefit.methods.training import Path, Training
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.kernel_expansion import KernelExpansion, predict_together
 
 
 @dataclass(frozen=True)
-class Part:
+class KernelFold:
     """Training rows that have weight, in random order, so that any first few are a fair sample."""
 
     positions: Ints
@@ -24,7 +24,7 @@ class Part:
     weights: Floats
 
     @classmethod
-    def of(cls, data: Training, *groups: Ints) -> "Part":
+    def of(cls, data: FoldData, *groups: Ints) -> "KernelFold":
         """The rows at each group of positions in turn; by default, all."""
         rng = np.random.default_rng(data.seed)
         positions = np.concatenate([rng.permutation(each) for each in groups or [len(data.y)]])
@@ -43,8 +43,8 @@ class Part:
 
 
 def path_of(
-    points: Sequence[float], fits: Iterable[KernelExpansion], settings: Settings, data: Training
-) -> Path:
+    points: Sequence[float], fits: Iterable[KernelExpansion], settings: Settings, data: FoldData
+) -> FittedPath:
     """Draws fits of one basis, one for each point, until the clock ends it."""
     wanted = len(points) if data.last_point is None else min(len(points), data.last_point + 1)
     expansions, cut_short = [], False
@@ -54,13 +54,13 @@ def path_of(
         if cut_short or len(expansions) == wanted:
             break
     if settings["centres"] and expansions[0].holds_rows:
-        expansions = condensed(expansions, Part.of(data).x, settings.get("patch"), data.clock)
+        expansions = condensed(expansions, KernelFold.of(data).x, settings.get("patch"), data.clock)
         cut_short = data.clock.expired()
     predictions = predict_together(expansions, data.x_valid)
-    return Path(points[: len(expansions)], expansions, predictions, cut_short)
+    return FittedPath(points[: len(expansions)], expansions, predictions, cut_short)
 
 
-def until_worse(fits: Iterable[KernelExpansion], data: Training) -> Iterable[KernelExpansion]:
+def until_worse(fits: Iterable[KernelExpansion], data: FoldData) -> Iterable[KernelExpansion]:
     """Stops once a fit is clearly worse than an earlier one: the later ones cost the most."""
     best = np.inf
     for fit in fits:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.estimators.kernel_machines.relevance import Sample
-from surefit.methods.kernel.fold import Part
+from surefit.estimators.kernel_machines.relevance import RelevanceSample
+from surefit.methods.kernel.fold import KernelFold
 from surefit.methods.kernel.spaces import KERNELS, rescaled, width_of
 from surefit.methods.settings import Settings
 from surefit.methods.training import Clock
@@ -20,7 +20,7 @@ GRADIENT_STEPS = 2
 MOST_ROTATED_FEATURES = 1000
 
 
-def learnt(space: KernelSpace, part: Part, settings: Settings, clock: Clock) -> KernelSpace:
+def learnt(space: KernelSpace, part: KernelFold, settings: Settings, clock: Clock) -> KernelSpace:
     """The space that the setting "learn" makes of this one."""
     if settings["learn"] == "none":
         return space
@@ -35,7 +35,7 @@ def learnt(space: KernelSpace, part: Part, settings: Settings, clock: Clock) -> 
 
 
 def by_likelihood(
-    space: KernelSpace, part: Part, rows: int, clock: Clock, per_feature: bool = True
+    space: KernelSpace, part: KernelFold, rows: int, clock: Clock, per_feature: bool = True
 ) -> tuple[KernelSpace, float]:
     """The space, and the ratio of noise to signal, that make a sample of targets likeliest."""
     sample = _sample(space, part, rows)
@@ -43,7 +43,9 @@ def by_likelihood(
     return replace(space, stretch=space.stretch * stretch), noise
 
 
-def by_gradients(space: KernelSpace, part: Part, settings: Settings, clock: Clock) -> KernelSpace:
+def by_gradients(
+    space: KernelSpace, part: KernelFold, settings: Settings, clock: Clock
+) -> KernelSpace:
     """Stretches the directions, or only the features, along which a first fit changes most."""
     # Rotating would lose the columns that the Manhattan distance runs along.
     rotate = settings["learn"] == "directions" and isinstance(space.kernel, RadialKernel)
@@ -69,7 +71,7 @@ def _floored(squares: Floats) -> Floats:
     return np.asarray(np.maximum(squares / squares.max(), 1e-8))
 
 
-def _sample(space: KernelSpace, part: Part, rows: int) -> Sample:
+def _sample(space: KernelSpace, part: KernelFold, rows: int) -> RelevanceSample:
     assert isinstance(space.kernel, RadialKernel | ManhattanKernel)
     targets = part.targets[:rows] - part.mean
-    return Sample(space.kernel, space.place(part.x[:rows]), targets, part.weights[:rows])
+    return RelevanceSample(space.kernel, space.place(part.x[:rows]), targets, part.weights[:rows])

@@ -20,12 +20,12 @@ from surefit.methods.kernel.costs import (
     kernel_seconds,
     landmarks_within,
 )
-from surefit.methods.kernel.fold import Part
+from surefit.methods.kernel.fold import KernelFold
 from surefit.methods.kernel.shares import fit_share_link
 from surefit.methods.kernel.spaces import recipe_for
 from surefit.methods.settings import Range, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 from surefit.predictors.kernel_expansion import (
     KernelBasis,
     KernelExpansion,
@@ -52,13 +52,13 @@ PATCH_SIZES = (2000, 1500, 1000, 700, 500)
 ROUGH_KERNELS = ("laplace", "manhattan", "matern32")
 
 
-def patch_size(settings: Settings, shape: Shape) -> int | None:
+def patch_size(settings: Settings, shape: ProblemShape) -> int | None:
     """None where patches would save nothing, or where landmarks are asked for."""
     size = None if settings["landmarks"] else settings["patch"]
     return None if size is None or 2 * size >= shape.rows else int(size)
 
 
-def landmark_count(settings: Settings, shape: Shape) -> int | None:
+def landmark_count(settings: Settings, shape: ProblemShape) -> int | None:
     """None for the exact kernel, whole or in patches."""
     if patch_size(settings, shape):
         return None
@@ -66,22 +66,22 @@ def landmark_count(settings: Settings, shape: Shape) -> int | None:
     return None if count is None or count >= shape.rows else int(count)
 
 
-def arranged(settings: Settings, data: Training) -> tuple[Part, int, bool]:
+def arranged(settings: Settings, data: FoldData) -> tuple[KernelFold, int, bool]:
     """The rows, how many at their end to calibrate on, and whether to leave those out together."""
     if data.classes and (landmark_count(settings, data.shape) or not data.independent):
         inside, outside = data.inner_split(min(0.25, CALIBRATION_ROWS / len(data.y)))
-        part = Part.of(data, inside, outside)
+        part = KernelFold.of(data, inside, outside)
         return part, min(int(np.isin(part.positions, outside).sum()), len(part) - 1), True
-    part = Part.of(data)
+    part = KernelFold.of(data)
     return part, min(len(part), CALIBRATION_ROWS) if data.classes else 0, False
 
 
 def ridge_fits(
     space: KernelSpace,
-    arrangement: tuple[Part, int, bool],
+    arrangement: tuple[KernelFold, int, bool],
     penalties: Sequence[float],
     settings: Settings,
-    data: Training,
+    data: FoldData,
 ) -> Iterator[KernelExpansion]:
     part, held, together = arrangement
     rows, mean, start = space.place(part.x), part.mean, len(part) - held
@@ -112,17 +112,17 @@ def ridge_fits(
 class LeastSquaresKernelMethod(Method):
     holds_rows = True
 
-    def solves(self, settings: Settings, shape: Shape) -> int:
+    def solves(self, settings: Settings, shape: ProblemShape) -> int:
         """The number of penalties that one fit is for."""
         return 1
 
-    def learning_seconds(self, settings: Settings, shape: Shape) -> float:
+    def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return 0.0
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return recipe_for(settings)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         rows, solves = float(shape.rows), self.solves(settings, shape)
         landmarks = landmark_count(settings, shape)
         if landmarks:
@@ -139,7 +139,7 @@ class LeastSquaresKernelMethod(Method):
         fit = DOUBLE_FLOP * flops + kernel_seconds(settings, shape, entries) + calibration
         return fit + centring + self.learning_seconds(settings, shape)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks = landmark_count(settings, shape)
         solves = self.solves(settings, shape)
         # Counted in single-precision matrices: the kernel, its factor, or its eigenvectors.
@@ -152,10 +152,10 @@ class LeastSquaresKernelMethod(Method):
         per_row = 40.0 * (shape.width + solves * shape.outputs)
         return 1e8 + square + shape.rows * per_row * (OVERLAP if patch else 1)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows <= 100_000 and shape.width <= 1000
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         if self.seconds(settings, shape) <= seconds:
             return {}
         if settings["kernel"] in ROUGH_KERNELS:

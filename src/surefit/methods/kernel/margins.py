@@ -9,7 +9,7 @@ from surefit.estimators.kernel_machines.losses import Loss
 from surefit.estimators.kernel_machines.primal import KernelFeatures, penalised_path
 from surefit.methods.kernel.costs import DOUBLE_FLOP, kernel_seconds
 from surefit.methods.settings import Range, Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.methods.training import Clock
 from surefit.predictors.kernels import Kernel
 
@@ -24,7 +24,7 @@ MOST_FEATURE_ENTRIES = 100_000_000
 FEWEST_LANDMARKS = 100
 
 
-def usual_landmarks(shape: Shape, most: int) -> int:
+def usual_landmarks(shape: ProblemShape, most: int) -> int:
     return min(most, max(FEWEST_LANDMARKS, MOST_FEATURE_ENTRIES // shape.rows))
 
 
@@ -53,7 +53,9 @@ def first_rows(rows: Floats, count: int) -> Floats:
     return rows if count >= len(rows) else np.array(rows[:count])
 
 
-def landmark_seconds(settings: Settings, shape: Shape, landmarks: int, passes: float) -> float:
+def landmark_seconds(
+    settings: Settings, shape: ProblemShape, landmarks: int, passes: float
+) -> float:
     entries = float(shape.rows) * landmarks
     decomposing = 10.0 * landmarks**3
     if landmarks < shape.rows:
@@ -65,6 +67,6 @@ def landmark_seconds(settings: Settings, shape: Shape, landmarks: int, passes: f
     )
 
 
-def landmark_memory(shape: Shape, landmarks: int) -> float:
+def landmark_memory(shape: ProblemShape, landmarks: int) -> float:
     per_row = 4.0 * landmarks + 32 * shape.width + 100 * shape.outputs
     return 1e8 + 80.0 * landmarks**2 + shape.rows * per_row

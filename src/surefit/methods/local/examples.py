@@ -7,21 +7,21 @@ import numpy as np
 from surefit.arrays import Floats, Ints
 from surefit.methods.centres import Neighbourhoods, centring_seconds
 from surefit.methods.settings import Choice, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 from surefit.predictors.distances import Distance, blocks
 from surefit.predictors.neighbours import Examples
 
 NUMBERS = Choice(("standard", "quantile", "robust"), "How number columns are put on one scale.")
 
 
-def example_order(data: Training) -> Ints:
+def example_order(data: FoldData) -> Ints:
     """The rows that have weight, shuffled: ties must not favour a class that is listed first."""
     order = np.random.default_rng(data.seed).permutation(len(data.y))
     return order if data.weight is None else order[data.weight[order] > 0]
 
 
-def examples_of(settings: Settings, data: Training, distance: Distance = "euclidean") -> Examples:
+def examples_of(settings: Settings, data: FoldData, distance: Distance = "euclidean") -> Examples:
     order = example_order(data)
     weights = None if data.weight is None else data.weight[order] / data.weight[order].mean()
     targets = data.y[order].astype(np.int32 if data.classes else np.float64)
@@ -40,11 +40,11 @@ def examples_of(settings: Settings, data: Training, distance: Distance = "euclid
     )
 
 
-def examples_seconds(settings: Settings, shape: Shape) -> float:
+def examples_seconds(settings: Settings, shape: ProblemShape) -> float:
     return 0.002 + (centring_seconds(shape, shape.rows) if settings["centres"] else 0.0)
 
 
-def in_time(data: Training, predict: Callable[[Floats], Floats]) -> Floats:
+def in_time(data: FoldData, predict: Callable[[Floats], Floats]) -> Floats:
     """A whole path's predictions, a few rows at a time. Part of them would be of no use."""
     parts: list[Floats] = []
     for part in blocks(max(len(data.x_valid), 1), 512):
@@ -54,5 +54,5 @@ def in_time(data: Training, predict: Callable[[Floats], Floats]) -> Floats:
     return np.concatenate(parts, axis=1)
 
 
-def validation_rows(shape: Shape) -> float:
+def validation_rows(shape: ProblemShape) -> float:
     return shape.rows / 4

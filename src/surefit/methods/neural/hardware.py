@@ -60,7 +60,7 @@ def within_memory(train: Callable[[str, int], T], device: str, batch: int) -> T:
     return train("cpu", batch)
 
 
-class Replayed:
+class CudaGraphStep:
     """A step that is recorded once as a CUDA graph, and then costs a single launch.
 
     It must read its inputs from tensors that stay in place, and never wait for the device.

@@ -14,9 +14,9 @@ from surefit.methods.neural.optimiser import Weights
 from surefit.methods.neural.plan import channel_counts
 from surefit.methods.neural.targets import score_count, starting_scores
 from surefit.methods.settings import Settings
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.convnet import ConvNetwork, standardise
-from surefit.predictors.deep import Outputs
+from surefit.predictors.deep import OutputHead
 
 # At full augmentation: the most shift (of half the side), turn (radians) and change of size.
 SHIFT, TURN, ZOOM = 0.14, 0.2, 0.12
@@ -24,7 +24,7 @@ EPSILON = 1e-5
 
 
 class ImageNet(Net):
-    def __init__(self, settings: Settings, folds: Sequence[Training], device: str) -> None:
+    def __init__(self, settings: Settings, folds: Sequence[FoldData], device: str) -> None:
         super().__init__(folds, device)
         (data,) = folds
         self.shape = data.shape.pixels
@@ -104,7 +104,7 @@ class ImageNet(Net):
             maps = (self._convolve(maps, weights, j) + weights[f"bias {j}"][:, None, None]).relu()
         return (maps.permute(0, 2, 3, 1).flatten(1) @ weights["head"] + weights["head bias"])[None]
 
-    def export(self, weights: Weights, fold: int, outputs: Outputs) -> ConvNetwork:
+    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> ConvNetwork:
         def with_bias(matrix: Tensor, bias: str) -> Floats:
             return to_array(torch.vstack([matrix, weights[bias]]))
 

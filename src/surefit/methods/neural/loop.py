@@ -11,30 +11,30 @@ from torch import Tensor
 
 from surefit.arrays import Floats, Ints
 from surefit.methods.neural.hardware import (
-    Replayed,
+    CudaGraphStep,
     full_precision,
     using_threads,
     within_memory,
 )
 from surefit.methods.neural.net import NOISE, Net
 from surefit.methods.neural.optimiser import Optimiser
-from surefit.methods.neural.plan import Plan
-from surefit.methods.neural.schedule import Schedule
+from surefit.methods.neural.plan import EpochPlan
+from surefit.methods.neural.schedule import LearningRateSchedule
 from surefit.methods.neural.targets import fit_outputs, row_losses
-from surefit.methods.training import Path, Training
+from surefit.methods.training import FittedPath, FoldData
 from surefit.predictors.base import Predictor
 
 STEPS_DRAWN = 64
 
 
-NetMaker = Callable[[Sequence[Training], str], Net]
+NetMaker = Callable[[Sequence[FoldData], str], Net]
 
 
-def train_folds(make_net: NetMaker, plan: Plan, folds: Sequence[Training]) -> list[Path]:
+def train_folds(make_net: NetMaker, plan: EpochPlan, folds: Sequence[FoldData]) -> list[FittedPath]:
     if len({data.classes for data in folds}) > 1:
         return [train_folds(make_net, plan, [data])[0] for data in folds]
 
-    def train(device: str, batch: int) -> list[Path]:
+    def train(device: str, batch: int) -> list[FittedPath]:
         return _Run(make_net(folds, device), dataclasses.replace(plan, batch=batch)).paths()
 
     with using_threads(folds[0].threads), torch.enable_grad():
@@ -42,7 +42,7 @@ def train_folds(make_net: NetMaker, plan: Plan, folds: Sequence[Training]) -> li
 
 
 class _Run:
-    def __init__(self, net: Net, plan: Plan) -> None:
+    def __init__(self, net: Net, plan: EpochPlan) -> None:
         self.net, self.plan, self.folds = net, plan, net.folds
         self.first = net.folds[0]
         self.sizes = [len(data.y) for data in self.folds]
@@ -54,7 +54,7 @@ class _Run:
         # The batch's rows, and its noise.
         self.draw = torch.zeros((2, len(self.folds), batch), dtype=torch.long, device=net.device)
         self.optimiser = Optimiser(net.start(), net.matrices, net.gates, plan, net.dtype)
-        self.step = Replayed(self._step) if net.device == "cuda" else self._step
+        self.step = CudaGraphStep(self._step) if net.device == "cuda" else self._step
         self.clock = self.first.clock
         self.kept: list[list[tuple[Predictor, Floats]]] = []
         self.losses: list[float] = []
@@ -88,10 +88,10 @@ class _Run:
             draws = np.stack([rows, random.integers(NOISE, size=rows.shape)], axis=1)
             yield from torch.from_numpy(draws).to(self.net.device)
 
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[FittedPath]:
         last = self.first.last_point
         wanted = len(self.marks) if last is None else min(last + 1, len(self.marks))
-        schedule = Schedule(self.marks[-1], self.clock.deadline)
+        schedule = LearningRateSchedule(self.marks[-1], self.clock.deadline)
         draws, cut_short = self._draws(), False
         while len(self.kept) < wanted and not cut_short and not self._is_stale():
             while schedule.steps < self.marks[len(self.kept)] and not cut_short:
@@ -104,7 +104,7 @@ class _Run:
                 self._keep()
             schedule.reserve = time.monotonic() - began
         return [
-            Path(
+            FittedPath(
                 self.plan.epochs[: len(points)],
                 [predictor for predictor, _ in points],
                 np.stack([predicted for _, predicted in points]),

@@ -10,9 +10,9 @@ from torch import Tensor
 from surefit.arrays import Floats, Matrix
 from surefit.methods.neural.hardware import working_type
 from surefit.methods.neural.optimiser import Weights
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.base import Predictor
-from surefit.predictors.deep import Outputs
+from surefit.predictors.deep import OutputHead
 
 # Each row of a batch comes with a random number below this, for dropout and augmentation.
 NOISE = 4096
@@ -28,7 +28,7 @@ class Net(ABC):
     # Rows of a batch must be a multiple of this.
     members = 1
 
-    def __init__(self, folds: Sequence[Training], device: str) -> None:
+    def __init__(self, folds: Sequence[FoldData], device: str) -> None:
         self.folds, self.device, self.dtype = folds, device, working_type(device)
         self.random = np.random.default_rng(folds[0].seed)
 
@@ -54,7 +54,7 @@ class Net(ABC):
         """Single-precision scores (members, rows, scores), from one fold's weights and rows."""
 
     @abstractmethod
-    def export(self, weights: Weights, fold: int, outputs: Outputs) -> Predictor:
+    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> Predictor:
         """The same function as `score`, as plain data."""
 
     def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor
 
-from surefit.methods.neural.plan import Plan
+from surefit.methods.neural.plan import EpochPlan
 
 Weights = dict[str, Tensor]
 MOMENTUM = 0.9
@@ -41,7 +41,7 @@ class Optimiser:
         start: Weights,
         matrices: Collection[str],
         gates: Collection[str],
-        plan: Plan,
+        plan: EpochPlan,
         dtype: torch.dtype,
     ) -> None:
         self.plan, self.dtype = plan, dtype

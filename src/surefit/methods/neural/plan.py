@@ -13,7 +13,7 @@ MOST_EMBEDDED, CURVES, WAVES = 128, 2, 4
 
 
 @dataclass(frozen=True)
-class Plan:
+class EpochPlan:
     # Passes over the training rows after which a predictor is kept. The last ends the schedule.
     epochs: Sequence[float]
     batch: int

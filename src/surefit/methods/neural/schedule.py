@@ -7,7 +7,7 @@ WARM_UP = 0.03
 AVERAGED = 0.2
 
 
-class Schedule:
+class LearningRateSchedule:
     """The step size rises briefly and falls to nothing by the last step or, if sooner, in time.
 
     While the steps are on course to finish, the clock has no effect on them.

@@ -16,8 +16,8 @@ from surefit.methods.neural.optimiser import Weights
 from surefit.methods.neural.plan import CURVES, MOST_EMBEDDED, WAVES
 from surefit.methods.neural.targets import score_count, starting_scores
 from surefit.methods.settings import Settings
-from surefit.methods.training import Training
-from surefit.predictors.deep import Curves, DeepNetwork, Outputs
+from surefit.methods.training import FoldData
+from surefit.predictors.deep import DeepNetwork, OutputHead, PeriodicEmbedding
 
 LEAST_VALUES = 5
 # Adam moves all its weights by like amounts. These factors set how far that moves the network.
@@ -34,7 +34,7 @@ class TableNet(Net):
 
     gates = ("gains", "heights")
 
-    def __init__(self, settings: Settings, folds: Sequence[Training], device: str) -> None:
+    def __init__(self, settings: Settings, folds: Sequence[FoldData], device: str) -> None:
         super().__init__(folds, device)
         self.settings, self.members = settings, settings["members"]
         self.layers = range(settings["depth"])
@@ -136,7 +136,7 @@ class TableNet(Net):
         hidden = torch.unflatten(hidden, 0, (self.members, len(x)))
         return torch.baddbmm(weights["head biases"], hidden, weights["heads"])
 
-    def export(self, weights: Weights, fold: int, outputs: Outputs) -> DeepNetwork:
+    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> DeepNetwork:
         numbers, ranks = self.numbers[fold], self.ranks[fold]
         layers = [
             torch.vstack([weights[f"layer {j}"].T, weights[f"bias {j}"]]) for j in self.layers
@@ -146,7 +146,7 @@ class TableNet(Net):
         first, *others = map(to_array, layers)
         waves = (to_array(weights[k][..., : len(numbers)]) for k in ("speeds", "phases", "heights"))
         return DeepNetwork(
-            Curves(numbers, ranks, *waves) if ranks else None,
+            PeriodicEmbedding(numbers, ranks, *waves) if ranks else None,
             (first[unpadded], *others),
             to_array(weights["adapters"]),
             to_array(torch.cat([weights["heads"], weights["head biases"]], dim=1)),

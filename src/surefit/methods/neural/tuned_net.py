@@ -11,8 +11,8 @@ from surefit.features.backbone import load_backbone
 from surefit.methods.neural.net import Net, to_array
 from surefit.methods.neural.optimiser import Weights
 from surefit.methods.neural.targets import score_count, starting_scores
-from surefit.methods.training import Training
-from surefit.predictors.deep import Outputs
+from surefit.methods.training import FoldData
+from surefit.predictors.deep import OutputHead
 from surefit.predictors.tuned import FineTuned
 
 # A pretrained tensor moves this much more slowly than the new head, relative to its own size.
@@ -24,7 +24,7 @@ class TunedNet(Net):
 
     matrices = ()
 
-    def __init__(self, folds: Sequence[Training], device: str) -> None:
+    def __init__(self, folds: Sequence[FoldData], device: str) -> None:
         super().__init__(folds, device)
         (data,) = folds
         self.model, self.checksum = data.shape.backbone
@@ -76,6 +76,6 @@ class TunedNet(Net):
         block = {name: weight + weights[name] for name, weight in self.pretrained.items()}
         return (self._embed(block, x) @ weights["head"][:-1] + weights["head"][-1])[None]
 
-    def export(self, weights: Weights, fold: int, outputs: Outputs) -> FineTuned:
+    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> FineTuned:
         changes = {name: to_array(weights[name]) for name in self.pretrained}
         return FineTuned(self.model, self.checksum, changes, to_array(weights["head"]), outputs)

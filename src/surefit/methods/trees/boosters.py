@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from surefit.arrays import Floats, Values
-from surefit.methods.boosting import Patience, planned_rounds
+from surefit.methods.boosting import EarlyStopping, planned_rounds
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
 from surefit.methods.trees.growing import standard_target
 from surefit.predictors.booster import Booster, Link, apply_link
 from surefit.predictors.oblivious import ObliviousTrees
@@ -28,7 +28,7 @@ LEAST_POISSON_SPREAD = 1e-3
 
 
 @dataclass(frozen=True)
-class Objective:
+class BoostingObjective:
     """The library learns `y`, from the scores `start`. It predicts link(center + scale * score)."""
 
     loss: Literal["binary", "multiclass", "poisson", "absolute", "squared"]
@@ -48,51 +48,53 @@ class Objective:
         return apply_link(self.link, self.center + self.scale * by_row)
 
 
-def objective_of(data: Training) -> Objective:
+def objective_of(data: FoldData) -> BoostingObjective:
     if data.classes:
         logs = np.log(np.bincount(data.y, data.weight, data.classes) / len(data.y) + 1e-9)
         if data.classes == 2:
-            return Objective("binary", data.y, logs[1:] - logs[0], "probabilities")
-        return Objective("multiclass", data.y, logs - logs.mean(), "probabilities")
+            return BoostingObjective("binary", data.y, logs[1:] - logs[0], "probabilities")
+        return BoostingObjective("multiclass", data.y, logs - logs.mean(), "probabilities")
     y, mean, scale = standard_target(data)
     if (
         data.shape.metric == "poisson"
         and data.y.min() >= 0
         and 0 < LEAST_POISSON_SPREAD * mean < scale
     ):
-        return Objective("poisson", data.y / mean, np.zeros(1), "exp", float(np.log(mean)))
+        return BoostingObjective("poisson", data.y / mean, np.zeros(1), "exp", float(np.log(mean)))
     # Under absolute error the libraries refit their leaves, which breaks a monotone constraint.
     if data.shape.metric == "mae" and data.monotone is None:
         return _absolute(data.y)
-    return Objective("squared", y, np.zeros(1), "identity", mean, scale)
+    return BoostingObjective("squared", y, np.zeros(1), "identity", mean, scale)
 
 
-def _absolute(y: Floats) -> Objective:
+def _absolute(y: Floats) -> BoostingObjective:
     """Scaled by the bulk of the rows, which one wild value would otherwise squeeze together."""
     # The median itself would put one row's target in the model.
     middle = np.sort(y)[max(0, len(y) // 2 - 2) : len(y) // 2 + 3]
     center = float(middle[0] + np.mean(middle - middle[0]))
     gaps = np.abs(y - center)
     scale = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
-    return Objective("absolute", (y - center) / scale, np.zeros(1), "identity", center, scale)
+    return BoostingObjective(
+        "absolute", (y - center) / scale, np.zeros(1), "identity", center, scale
+    )
 
 
 @dataclass
-class Schedule:
+class BoostingSchedule:
     """How long one run goes on."""
 
     planned: list[int]
     # None where the run is not to stop early.
-    patience: Patience | None
-    data: Training
+    patience: EarlyStopping | None
+    data: FoldData
     cut_short: bool = False
     began: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def of(cls, settings: Settings, data: Training) -> "Schedule":
+    def of(cls, settings: Settings, data: FoldData) -> "BoostingSchedule":
         rate = settings["learning_rate"]
         stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
-        patience = Patience(least=round(1 / rate) + CHECK_EVERY) if stops_early else None
+        patience = EarlyStopping(least=round(1 / rate) + CHECK_EVERY) if stops_early else None
         return cls(planned_rounds(settings, data, round(MOST_DISTANCE / rate)), patience, data)
 
     def out_of_time(self, done: int) -> bool:
@@ -102,8 +104,8 @@ class Schedule:
 
 
 def path_of(
-    predictors: Sequence[Booster | ObliviousTrees], data: Training, cut_short: bool
-) -> Path:
+    predictors: Sequence[Booster | ObliviousTrees], data: FoldData, cut_short: bool
+) -> FittedPath:
     """Scores ever longer starts of one run, each tree once."""
     points = [predictor.rounds for predictor in predictors]
     steps = [
@@ -111,10 +113,10 @@ def path_of(
         for predictor, start in zip(predictors, [0, *points], strict=False)
     ]
     predictions = apply_link(predictors[0].link, np.cumsum(steps, axis=0))
-    return Path(points, predictors, predictions, cut_short=cut_short)
+    return FittedPath(points, predictors, predictions, cut_short=cut_short)
 
 
-def expected_rounds(settings: Settings, shape: Shape, pace: float) -> float:
+def expected_rounds(settings: Settings, shape: ProblemShape, pace: float) -> float:
     """More rows call for a longer run. `pace` is its length for one row at learning rate 1."""
     distance = min(MOST_DISTANCE, pace * shape.rows**0.25 * (1 if shape.classes else 2.5))
     return float(max(settings["rounds"] or [distance / settings["learning_rate"]]))

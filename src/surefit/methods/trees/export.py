@@ -20,7 +20,7 @@ def node_order(tree: Any) -> tuple[Ints, Ints]:
 
 
 @dataclass(frozen=True)
-class Grown:
+class GrownTree:
     """One tree, in a fraction of the library's memory. Children past the splits index `values`."""
 
     features: Ints
@@ -30,13 +30,13 @@ class Grown:
     values: Floats
 
 
-def grown(tree: Any, values: Floats) -> Grown:
+def grown(tree: Any, values: Floats) -> GrownTree:
     """From a fitted estimator's `tree_`, and the outputs wanted of each of its nodes."""
     order, children = node_order(tree)
     splits, leaves = order[: len(children)], order[len(children) :]
     distinct, positions = distinct_rows(values[leaves])
     nodes = np.append(np.arange(len(splits)), len(splits) + positions).astype(np.int32)
-    return Grown(
+    return GrownTree(
         tree.feature[splits].astype(np.int32),
         tree.threshold[splits],
         tree.missing_go_to_left[splits].astype(bool),
@@ -45,7 +45,7 @@ def grown(tree: Any, values: Floats) -> Grown:
     )
 
 
-def joined(trees: Sequence[Grown], width: int) -> tuple[Splits, Floats]:
+def joined(trees: Sequence[GrownTree], width: int) -> tuple[Splits, Floats]:
     """The trees end to end, and the distinct leaves of them all."""
     values, positions = distinct_rows(np.concatenate([tree.values for tree in trees]))
     total = sum(len(tree.features) for tree in trees)

@@ -12,9 +12,9 @@ from surefit.arrays import Floats
 from surefit.features.recipe import Recipe
 from surefit.methods.base import Method
 from surefit.methods.settings import Range, Setting, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Path, Training
-from surefit.methods.trees.export import Grown, grown, joined
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FittedPath, FoldData
+from surefit.methods.trees.export import GrownTree, grown, joined
 from surefit.methods.trees.growing import (
     CRITERION,
     DEPTH,
@@ -54,17 +54,17 @@ class AveragedTrees(Method):
     random_cuts: ClassVar[bool] = False
 
     @abstractmethod
-    def usual_features(self, shape: Shape) -> float:
+    def usual_features(self, shape: ProblemShape) -> float:
         """The share of features tried at each split, unless the settings give one."""
 
-    def recipe(self, settings: Settings, shape: Shape) -> Recipe:
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         # A split on one level of many does little, so those are ranked by the target instead.
         many_levels = shape.most_levels > 8
         return Recipe(
             numbers="raw", categories="target" if many_levels else "onehot", single_precision=True
         )
 
-    def train(self, settings: Settings, data: Training) -> Path:
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
         x = np.asfortranarray(single_precision(data.x))
         y, center, scale = standard_target(data)
         values = NodeValues(y, data)
@@ -72,10 +72,10 @@ class AveragedTrees(Method):
         shared: dict[str, Any] = library_settings(settings, data) | {
             "splitter": "random" if self.random_cuts else "best",
             "max_features": max(1, round(self._features(settings, data.shape) * x.shape[1])),
-            "min_samples_leaf": _min_leaf(settings, data.shape),
+            "min_samples_leaf": _forest_min_leaf(settings, data.shape),
         }
 
-        def grow(number: int) -> Grown:
+        def grow(number: int) -> GrownTree:
             rng = np.random.default_rng([data.seed, number])
             weight = self._draw(settings["row_share"], data, rng)
             seeded = shared | {"random_state": int(rng.integers(2**31))}
@@ -93,28 +93,28 @@ class AveragedTrees(Method):
         else:
             forest = Forest(*parts, count, center, scale / count, "identity")
         predictions = forest.predict(data.x_valid)[np.newaxis]
-        return Path([0.0], [forest], predictions, cut_short=count < planned)
+        return FittedPath([0.0], [forest], predictions, cut_short=count < planned)
 
-    def seconds(self, settings: Settings, shape: Shape) -> float:
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return _trees(settings, shape) * self._tree_seconds(settings, shape)
 
-    def memory(self, settings: Settings, shape: Shape) -> float:
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
         per_leaf = 70 + 6 * shape.classes
         leaves = _trees(settings, shape) * _leaves(settings, shape)
         return shape.rows * (12.0 * shape.width + 100) + per_leaf * leaves
 
-    def complexity(self, settings: Settings, point: float, shape: Shape) -> float:
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         return _trees(settings, shape) * _leaves(settings, shape) * (1 + shape.outputs)
 
-    def suits(self, shape: Shape) -> bool:
+    def suits(self, shape: ProblemShape) -> bool:
         return shape.rows * shape.width <= 5e7
 
-    def starts(self, shape: Shape) -> list[Settings]:
+    def starts(self, shape: ProblemShape) -> list[Settings]:
         if shape.classes:
             return [{}, {"criterion": "entropy", "column_share": 0.5, "min_leaf": 3}]
         return [{}, {"column_share": 0.33, "min_leaf": 3}]
 
-    def cheaper(self, settings: Settings, shape: Shape, seconds: float) -> Settings:
+    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         affordable = seconds / self._tree_seconds(settings, shape)
         planned = _trees(settings, shape)
         if affordable >= planned:
@@ -126,11 +126,11 @@ class AveragedTrees(Method):
         sample = max(settings["row_share"] * affordable / trees, min(1.0, 500 / shape.rows))
         return {"trees": trees, "row_share": min(settings["row_share"], float(f"{sample:.2g}"))}
 
-    def _features(self, settings: Settings, shape: Shape) -> float:
+    def _features(self, settings: Settings, shape: ProblemShape) -> float:
         given = settings.get("column_share")
         return self.usual_features(shape) if given is None else float(given)
 
-    def _draw(self, share: float, data: Training, rng: np.random.Generator) -> Floats | None:
+    def _draw(self, share: float, data: FoldData, rng: np.random.Generator) -> Floats | None:
         """Row weights for one tree."""
         if self.random_cuts and share == 1:
             return data.weight
@@ -141,7 +141,7 @@ class AveragedTrees(Method):
         drawn = np.bincount(rng.choice(eligible, size, not self.random_cuts), minlength=rows)
         return drawn.astype(float) if data.weight is None else drawn * data.weight
 
-    def _tree_seconds(self, settings: Settings, shape: Shape) -> float:
+    def _tree_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         rows = max(2.0, shape.rows * settings["row_share"] * (1 if self.random_cuts else 0.63))
         levels = min(settings["depth"] or math.inf, math.log2(1 + _leaves(settings, shape)) + 2)
         tried = max(1.0, 1.4 * self._features(settings, shape) * sorted_width(shape))
@@ -150,9 +150,9 @@ class AveragedTrees(Method):
 
 
 def _grow_while_time_lasts(
-    grow: Callable[[int], Grown], planned: int, data: Training
-) -> list[Grown]:
-    def unless_late(number: int) -> Grown | None:
+    grow: Callable[[int], GrownTree], planned: int, data: FoldData
+) -> list[GrownTree]:
+    def unless_late(number: int) -> GrownTree | None:
         return None if number and data.clock.expired() else grow(number)
 
     if data.threads == 1:
@@ -161,11 +161,11 @@ def _grow_while_time_lasts(
         return [tree for tree in pool.map(unless_late, range(planned)) if tree]
 
 
-def _trees(settings: Settings, shape: Shape) -> int:
+def _trees(settings: Settings, shape: ProblemShape) -> int:
     return int(settings["trees"] or (200 if shape.rows < 5_000 else 100))
 
 
-def _min_leaf(settings: Settings, shape: Shape) -> int:
+def _forest_min_leaf(settings: Settings, shape: ProblemShape) -> int:
     rows = shape.rows * settings["row_share"]
     # Rows with the same levels often differ in class, and pure leaves are then overconfident.
     least = 3 if shape.task == "binary" and 2 * shape.categories >= shape.columns else 1
@@ -174,12 +174,14 @@ def _min_leaf(settings: Settings, shape: Shape) -> int:
     )
 
 
-def _leaves_per_row(shape: Shape) -> float:
+def _leaves_per_row(shape: ProblemShape) -> float:
     """Roughly, in a full tree. A classification's leaves stop splitting once they are pure."""
     return 0.25 if shape.classes else 0.7
 
 
-def _leaves(settings: Settings, shape: Shape) -> float:
+def _leaves(settings: Settings, shape: ProblemShape) -> float:
     rows = shape.rows * settings["row_share"] * _leaves_per_row(shape)
-    full = min(rows, shape.rows * settings["row_share"] / (2 * _min_leaf(settings, shape) - 1))
+    full = min(
+        rows, shape.rows * settings["row_share"] / (2 * _forest_min_leaf(settings, shape) - 1)
+    )
     return float(max(1.0, min(full, 2.0 ** min(settings["depth"] or 60, 60))))

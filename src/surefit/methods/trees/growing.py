@@ -8,8 +8,8 @@ import numpy as np
 from surefit.arrays import Floats, Values
 from surefit.estimators.coarse import FEWEST_ROWS, nearest_of, pooled_values
 from surefit.methods.settings import Choice, Range, Settings
-from surefit.methods.shape import Shape
-from surefit.methods.training import Training
+from surefit.methods.shape import ProblemShape
+from surefit.methods.training import FoldData
 
 CRITERION = Choice(
     ("gini", "entropy", "squared_error"),
@@ -21,12 +21,12 @@ DEPTH = Range(
 )
 
 
-def sorted_width(shape: Shape) -> float:
+def sorted_width(shape: ProblemShape) -> float:
     """Features to search for a split, counting an indicator as a fraction of a number."""
     return max(1.0, shape.columns + 100 * shape.texts + 0.15 * (shape.width - shape.columns))
 
 
-def library_settings(settings: Settings, data: Training) -> dict[str, Any]:
+def library_settings(settings: Settings, data: FoldData) -> dict[str, Any]:
     for_classes = "entropy" if settings["criterion"] == "entropy" else "gini"
     return {
         "criterion": for_classes if data.classes else "squared_error",
@@ -35,7 +35,7 @@ def library_settings(settings: Settings, data: Training) -> dict[str, Any]:
     }
 
 
-def standard_target(data: Training) -> tuple[Values, float, float]:
+def standard_target(data: FoldData) -> tuple[Values, float, float]:
     """The target with mean 0 and variance 1, and its mean and scale; classes as they are.
 
     The libraries square it, or hold it in single precision, and so lose a large or a tiny one.
@@ -53,7 +53,7 @@ class NodeValues:
     Where trees grow on `copies` of rows, a node of any size may hold a single one.
     """
 
-    def __init__(self, y: Values, data: Training, *, copies: bool = False) -> None:
+    def __init__(self, y: Values, data: FoldData, *, copies: bool = False) -> None:
         weighty = y if data.weight is None else y[data.weight > 0]
         self._levels = None if data.classes else pooled_values(weighty)
         self._is_monotone = data.monotone is not None

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.arrays import Floats, Ints, Values
 from surefit.estimators.coarse import rounded_outwards
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.methods.trees.pruning import layers
 from surefit.predictors.links import TINY, probabilities
 from surefit.predictors.tree import LeafModels, Tree, dense_columns
@@ -16,7 +16,7 @@ MOST_FEATURES = 30
 PULL = 3.0
 
 
-def with_leaf_models(tree: Tree, data: Training) -> tuple[Tree, Floats, float]:
+def with_leaf_models(tree: Tree, data: FoldData) -> tuple[Tree, Floats, float]:
     """The tree with linear models; each node's loss under its own; and a constant's total loss.
 
     The loss is the squared error or the log loss.
@@ -42,7 +42,7 @@ def with_leaf_models(tree: Tree, data: Training) -> tuple[Tree, Floats, float]:
     return fitted, losses, constant_loss
 
 
-def _inputs(tree: Tree, data: Training) -> tuple[LeafModels, Floats]:
+def _inputs(tree: Tree, data: FoldData) -> tuple[LeafModels, Floats]:
     """The numbers that vary; where they are too many, those that the tree splits on most."""
     x = dense_columns(data.x, tree.features)
     usable = np.flatnonzero(np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0))
@@ -55,7 +55,7 @@ def _inputs(tree: Tree, data: Training) -> tuple[LeafModels, Floats]:
     return models, np.maximum(np.nanstd(chosen, axis=0), 1e-150)
 
 
-def _constant(data: Training, weight: Floats) -> tuple[Floats, float]:
+def _constant(data: FoldData, weight: Floats) -> tuple[Floats, float]:
     if not data.classes:
         mean = np.average(data.y, weights=weight)
         return np.array([mean]), float(weight @ (data.y - mean) ** 2)
@@ -64,7 +64,7 @@ def _constant(data: Training, weight: Floats) -> tuple[Floats, float]:
     return (logs[1:] - logs[0] if data.classes == 2 else logs), float(-totals @ logs)
 
 
-def _rows_by_node(tree: Tree, data: Training) -> list[Ints]:
+def _rows_by_node(tree: Tree, data: FoldData) -> list[Ints]:
     children, reached = tree.splits.children, tree.deepest_nodes(data.x)
     order = np.argsort(reached, kind="stable")
     rows: list[Ints] = np.split(

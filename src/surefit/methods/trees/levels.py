@@ -3,14 +3,14 @@
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.methods.training import Training
+from surefit.methods.training import FoldData
 from surefit.predictors.tree import LevelScores, dense_columns
 
 # Up to this many levels, each can also be split off alone.
 FEW_LEVELS = 8
 
 
-def level_scores(data: Training) -> tuple[LevelScores, ...]:
+def level_scores(data: FoldData) -> tuple[LevelScores, ...]:
     """Scores for the levels of every category feature.
 
     With levels ranked by their mean target, the best of all splits into two sets is one cut, for
@@ -32,7 +32,7 @@ def level_scores(data: Training) -> tuple[LevelScores, ...]:
     return tuple(found)
 
 
-def _ranks(codes: Ints, count: int, known: Bools, data: Training) -> Floats:
+def _ranks(codes: Ints, count: int, known: Bools, data: FoldData) -> Floats:
     y = data.y[known]
     weight = np.ones(len(y)) if data.weight is None else data.weight[known]
     if data.classes:

@@ -12,8 +12,8 @@ import numpy as np
 
 from surefit.arrays import Bools, Matrix
 from surefit.features.recipe import Feature
-from surefit.methods.training import Training
-from surefit.methods.trees.boosters import Objective
+from surefit.methods.training import FoldData
+from surefit.methods.trees.boosters import BoostingObjective
 from surefit.predictors.booster_export import tree_lines
 from surefit.predictors.booster_text import write_model
 from surefit.predictors.splits import single_precision
@@ -23,7 +23,7 @@ TOTAL_COUNT = 10_000
 BEYOND_ALL = 1e300
 
 
-def xgboost_bytes(booster: Any, objective: Objective, data: Training) -> bytes:
+def xgboost_bytes(booster: Any, objective: BoostingObjective, data: FoldData) -> bytes:
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     offsets = np.zeros(len(trees))
     offsets[: len(objective.start)] = objective.center + objective.scale * objective.start

@@ -15,7 +15,7 @@ from surefit.phrasing import counted
 from surefit.plot.trees import draw_nodes
 from surefit.predictors.tree_rules import outline
 from surefit.record.importance import Importance
-from surefit.record.run import Run, Sample
+from surefit.record.run import RowSample, Run
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Code, Gallery, Heading, Picture, Text
 from surefit.report.pictures import HEIGHT, picture, rows_height
@@ -31,7 +31,7 @@ MOST_NODES = 40
 MOST_RULES_LETTERS = 60_000
 
 
-def explanations(run: Run, sample: Sample | None) -> Iterator[Block]:
+def explanations(run: Run, sample: RowSample | None) -> Iterator[Block]:
     if not run.columns or set(run.search.shares()) == {"baseline"}:
         yield Text("Nothing: the baseline uses no column.")
         return
@@ -41,7 +41,7 @@ def explanations(run: Run, sample: Sample | None) -> Iterator[Block]:
     yield from _tree(run)
 
 
-def _measured(run: Run, sample: Sample | None) -> Iterator[Block]:
+def _measured(run: Run, sample: RowSample | None) -> Iterator[Block]:
     try:
         found = permutation_importance(run, sample, seconds=IMPORTANCE_SECONDS)
         dependences = list(_dependences(run, sample, found))
@@ -53,7 +53,7 @@ def _measured(run: Run, sample: Sample | None) -> Iterator[Block]:
     yield Gallery([_importance_picture(found), *(_dependence_picture(run, d) for d in dependences)])
 
 
-def _dependences(run: Run, sample: Sample | None, found: Importance) -> Iterator[Dependence]:
+def _dependences(run: Run, sample: RowSample | None, found: Importance) -> Iterator[Dependence]:
     kinds = {column.name: column.kind for column in run.columns}
     useful = [line.column for line in found.table if (line.importance or 0) > 0]
     for name in [name for name in useful if kinds[name] not in ("text", "image")][

@@ -10,7 +10,7 @@ from surefit.phrasing import counted
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Cell, Heading, Table, Text
 from surefit.stats.metrics import Metric
-from surefit.stats.risk import Risk, figure
+from surefit.stats.risk import Risk, format_figure
 
 MOST_GROUPS = 60
 TOO_SMALL = "too small to judge"
@@ -56,5 +56,7 @@ def _gap_row(metric: Metric, gap: Gap) -> list[str | Cell]:
 
 def _figures(metric: Metric, found: Risk | Gap, remark: str = "") -> Cell:
     numbers = (found.estimate, found.low, found.high)
-    estimate, low, high = (figure(n, metric.is_share, found.high - found.low) for n in numbers)
+    estimate, low, high = (
+        format_figure(n, metric.is_share, found.high - found.low) for n in numbers
+    )
     return Cell(estimate, f"{low} to {high}{remark}")

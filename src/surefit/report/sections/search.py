@@ -7,7 +7,7 @@ from surefit import plot
 from surefit.findings import wording
 from surefit.phrasing import counted
 from surefit.record.run import Run
-from surefit.record.search_log import Entry
+from surefit.record.search_log import LeaderboardEntry
 from surefit.report import metric_words as words
 from surefit.report.blocks import Block, Cell, Gallery, Picture, Table, Text
 from surefit.report.pictures import HEIGHT, picture, rows_height
@@ -51,7 +51,7 @@ def comparison(run: Run) -> Iterator[Block]:
         yield _table(run, listed, f"{which} {len(listed):,} candidates")
 
 
-def _in_view(scored: Sequence[Entry]) -> list[Entry]:
+def _in_view(scored: Sequence[LeaderboardEntry]) -> list[LeaderboardEntry]:
     """One candidate that diverged would squeeze all the others into a point."""
     scores = {entry.method: entry.cv or 0.0 for entry in scored}
     if "baseline" not in scores:
@@ -61,9 +61,9 @@ def _in_view(scored: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in scored if abs((entry.cv or 0.0) - best) <= reach]
 
 
-def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
+def _pictures(run: Run, scored: Sequence[LeaderboardEntry]) -> Iterator[Picture]:
     metric = f"Cross-validated {words.in_sentence(run.framing.metric)}"
-    best: dict[str, Entry] = {}
+    best: dict[str, LeaderboardEntry] = {}
     for entry in scored:
         best.setdefault(entry.method, entry)
     contenders = {entry.method for entry in scored if entry.could_be_best}
@@ -100,7 +100,9 @@ def _pictures(run: Run, scored: Sequence[Entry]) -> Iterator[Picture]:
         )
 
 
-def _tradeoff(title: str, cost: str, points: Sequence[tuple[float, Entry]], metric: str) -> Picture:
+def _tradeoff(
+    title: str, cost: str, points: Sequence[tuple[float, LeaderboardEntry]], metric: str
+) -> Picture:
     costs, scores = [x for x, _ in points], [entry.cv or 0.0 for _, entry in points]
     names = [entry.method for _, entry in points]
     return picture(
@@ -110,7 +112,7 @@ def _tradeoff(title: str, cost: str, points: Sequence[tuple[float, Entry]], metr
     )
 
 
-def _table(run: Run, entries: Sequence[Entry], folded: str) -> Table:
+def _table(run: Run, entries: Sequence[LeaderboardEntry], folded: str) -> Table:
     metric = run.framing.metric
     first = "Candidate" if folded else "In the model"
     headers = (
@@ -138,7 +140,7 @@ def _table(run: Run, entries: Sequence[Entry], folded: str) -> Table:
     return Table(headers, rows, (1, 2, 4, 5), marked, folded)
 
 
-def _score(metric: str, entry: Entry) -> Cell:
+def _score(metric: str, entry: LeaderboardEntry) -> Cell:
     is_partial = entry.cv is not None and entry.low is None
     note = "some folds only" if is_partial else words.span(metric, entry.low, entry.high)
     return Cell(words.value(metric, entry.cv), note)

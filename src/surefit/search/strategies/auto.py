@@ -9,7 +9,7 @@ from surefit.search.plan import PLENTIFUL_ROWS
 from surefit.search.space import Arm
 from surefit.search.strategies.bandit import tune
 from surefit.search.strategies.blind import random
-from surefit.search.strategies.context import Context, Wishes, take_turns
+from surefit.search.strategies.context import SearchContext, Wishes, take_turns
 from surefit.search.strategies.long_run import with_harder_training
 from surefit.search.strategies.portfolio import portfolio
 
@@ -17,7 +17,7 @@ SAMPLE_ROWS = 20_000
 SAMPLED_CANDIDATES = 6
 
 
-def auto(context: Context) -> Wishes:
+def auto(context: SearchContext) -> Wishes:
     if not context.arms:
         return "exhausted"
     openings = _named(context) if context.arms[0].named else portfolio(context)
@@ -28,14 +28,14 @@ def auto(context: Context) -> Wishes:
     return (yield from with_harder_training(context, _open_then_tune(context, openings)))
 
 
-def _open_then_tune(context: Context, openings: Iterator[Proposal]) -> Wishes:
+def _open_then_tune(context: SearchContext, openings: Iterator[Proposal]) -> Wishes:
     yield from openings
     if context.plan.fixed_list:
         return (yield from random(context))
     return (yield from tune(context))
 
 
-def _named(context: Context) -> Iterator[Proposal]:
+def _named(context: SearchContext) -> Iterator[Proposal]:
     """Whatever the user listed gets a full try. The methods' other starts may be raced."""
 
     def openings(arm: Arm) -> Iterator[Proposal]:
@@ -47,7 +47,7 @@ def _named(context: Context) -> Iterator[Proposal]:
     return take_turns(filter(context.is_new, openings(arm)) for arm in context.arms)
 
 
-def _on_a_sample_first(context: Context, entrants: list[Proposal]) -> Wishes:
+def _on_a_sample_first(context: SearchContext, entrants: list[Proposal]) -> Wishes:
     """On a large table a sample shows, at little cost, which candidates deserve all the rows."""
     share = float(f"{SAMPLE_ROWS / context.shape.rows:.1g}")
     rung = [dataclasses.replace(p, share=share, budget_share=0.04) for p in entrants]

@@ -6,7 +6,7 @@ from surefit.methods.settings import Choice, Settings
 from surefit.search.attempt import Attempt, Proposal, Repeat
 from surefit.search.board import Board
 from surefit.search.space import Arm, draw, position_of, value_at
-from surefit.search.strategies.context import Context, Wishes
+from surefit.search.strategies.context import SearchContext, Wishes
 
 # Of every so many steps, one repeats a member's folds, and one tries a method not yet tried.
 REPEAT_EVERY = 3
@@ -19,7 +19,7 @@ PATIENCE = 40
 WORTHWHILE_GAIN = 1e-3
 
 
-def tune(context: Context) -> Wishes:
+def tune(context: SearchContext) -> Wishes:
     board, arms = context.board, list(context.arms)
     tried = {attempt.candidate.method for attempt in board.attempts}
     newcomers = [arm for arm in arms if arm.method.name not in tried]
@@ -56,7 +56,7 @@ def _attempts(board: Board, arm: Arm) -> list[Attempt]:
     return [attempt for attempt in board.by_proposal.values() if attempt.method is arm.method]
 
 
-def _next_arm(context: Context, arms: list[Arm]) -> Arm:
+def _next_arm(context: SearchContext, arms: list[Arm]) -> Arm:
     board = context.board
     if arms[0].named and context.plan.trials:
         return min(arms, key=lambda arm: len(_attempts(board, arm)))
@@ -75,7 +75,7 @@ def _next_arm(context: Context, arms: list[Arm]) -> Arm:
     return max(arms, key=promise)
 
 
-def _variation(context: Context, arm: Arm) -> Proposal | None:
+def _variation(context: SearchContext, arm: Arm) -> Proposal | None:
     """New settings near those of one of the method's best candidates."""
     board, rng = context.board, context.rng
     ranked = [attempt for attempt in board.usable() if attempt.method is arm.method]
@@ -91,7 +91,7 @@ def _variation(context: Context, arm: Arm) -> Proposal | None:
     return None
 
 
-def _mutated(context: Context, arm: Arm, start: Settings) -> Settings:
+def _mutated(context: SearchContext, arm: Arm, start: Settings) -> Settings:
     rng, free, settings = context.rng, arm.free, dict(start)
     for name in rng.permutation(list(free))[: rng.integers(1, 4) + len(free) // 4].tolist():
         setting = free[name]

@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from surefit.methods.settings import Settings
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.attempt import Attempt, Proposal, Repeat
 from surefit.search.board import Board
-from surefit.search.plan import Plan
+from surefit.search.plan import SearchPlan
 from surefit.search.space import Arm, draw
 
 T = TypeVar("T")
@@ -21,11 +21,11 @@ Wishes = Generator[Proposal | Repeat | None, None, str | None]
 
 
 @dataclass(eq=False)
-class Context:
+class SearchContext:
     arms: list[Arm]
     board: Board
-    plan: Plan
-    shape: Shape
+    plan: SearchPlan
+    shape: ProblemShape
     # Whether more rounds of folds can be asked for.
     may_repeat: bool
 

@@ -7,23 +7,23 @@ from collections.abc import Iterable, Iterator
 
 from surefit.search.attempt import Proposal
 from surefit.search.strategies.blind import random
-from surefit.search.strategies.context import Context, Wishes
+from surefit.search.strategies.context import SearchContext, Wishes
 
 THINNING = 3
 FEWEST_ROWS = 60
 MOST_HALVINGS = 3
 
 
-def halving(context: Context) -> Wishes:
+def halving(context: SearchContext) -> Wishes:
     return _brackets(context, itertools.repeat(_depth(context)))
 
 
-def hyperband(context: Context) -> Wishes:
+def hyperband(context: SearchContext) -> Wishes:
     """Brackets of every depth in turn, since it is not known how few rows still rank well."""
     return _brackets(context, itertools.cycle(range(_depth(context), -1, -1)))
 
 
-def promote(context: Context, entrants: list[Proposal], shares: Iterable[float]) -> Wishes:
+def promote(context: SearchContext, entrants: list[Proposal], shares: Iterable[float]) -> Wishes:
     """Tries the entrants on the first share of the rows, the best third on the next, and so on."""
     for share in shares:
         rung = [dataclasses.replace(p, share=share, raced=share >= 1) for p in entrants]
@@ -33,7 +33,7 @@ def promote(context: Context, entrants: list[Proposal], shares: Iterable[float])
     return None
 
 
-def _depth(context: Context) -> int:
+def _depth(context: SearchContext) -> int:
     """As deep as the rows allow, and shallow enough for a count of trials to reach all rows."""
     depth = min(MOST_HALVINGS, int(math.log(max(1, context.shape.rows / FEWEST_ROWS), THINNING)))
     while sum(THINNING**rung for rung in range(depth + 1)) > (context.plan.trials or math.inf):
@@ -41,7 +41,7 @@ def _depth(context: Context) -> int:
     return depth
 
 
-def _brackets(context: Context, depths: Iterator[int]) -> Wishes:
+def _brackets(context: SearchContext, depths: Iterator[int]) -> Wishes:
     seen: set[str] = set()
     fresh = _until_repeating(random(context), seen)
     for depth in depths:

@@ -8,7 +8,7 @@ import dataclasses
 
 from surefit.search.attempt import Proposal
 from surefit.search.board import Board
-from surefit.search.strategies.context import Context, Wishes
+from surefit.search.strategies.context import SearchContext, Wishes
 
 # Of processor time.
 PORTFOLIO_SECONDS = 60
@@ -18,7 +18,7 @@ BUDGET_SHARE = 0.35
 FAIR_CHANCE = 0.25
 
 
-def is_long(context: Context) -> bool:
+def is_long(context: SearchContext) -> bool:
     if context.plan.trials or context.plan.fixed_list:
         return False
     return sum(attempt.seconds for attempt in context.board.attempts) > PORTFOLIO_SECONDS
@@ -33,7 +33,7 @@ def has_lost(board: Board, method: str) -> bool:
     return spent > FAIR_CHANCE * sum(attempt.seconds for attempt in board.attempts)
 
 
-def with_harder_training(context: Context, wishes: Wishes) -> Wishes:
+def with_harder_training(context: SearchContext, wishes: Wishes) -> Wishes:
     """`wishes`, taking turns with costlier versions of the blend's members."""
     while True:
         if is_long(context) and (proposal := _costlier_member(context)):
@@ -46,7 +46,7 @@ def with_harder_training(context: Context, wishes: Wishes) -> Wishes:
         yield wish
 
 
-def _costlier_member(context: Context) -> Proposal | None:
+def _costlier_member(context: SearchContext) -> Proposal | None:
     weights = context.board.weights
     arms = {arm.method.name: arm for arm in context.arms}
     for attempt in sorted(weights, key=weights.__getitem__, reverse=True):

@@ -1,8 +1,8 @@
 """The candidates to try first on a table, in order. They are data.
 
 candidates.json gives each one's method, settings, most share of the budget, and the ranges that a
-table's `Shape` must meet. orders.json, which benchmarks/portfolio.py learns, orders them for each
-kind of table. A candidate with a "place" is not learnt: it goes there in every order.
+table's `ProblemShape` must meet. orders.json, which benchmarks/portfolio.py learns, orders them for
+each kind of table. A candidate with a "place" is not learnt: it goes there in every order.
 
 The kind rests on the table's shape, and on the first scores of the methods marked as a "gauge".
 """
@@ -14,9 +14,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from surefit.methods.shape import Shape
+from surefit.methods.shape import ProblemShape
 from surefit.search.attempt import Proposal
-from surefit.search.strategies.context import Context
+from surefit.search.strategies.context import SearchContext
 from surefit.search.strategies.long_run import has_lost, is_long
 
 # The most rows in a training fold, for each size of table.
@@ -36,7 +36,7 @@ def orders() -> dict[str, list[str]]:
     return _read("orders.json")
 
 
-def kind_of(shape: Shape, losses: Mapping[str, float]) -> str:
+def kind_of(shape: ProblemShape, losses: Mapping[str, float]) -> str:
     """`losses` are those known so far, by method. Until they tell, a signal is taken as complex."""
     size = next(name for name, most in SIZES.items() if shape.rows <= most)
     columns = "coded" if shape.coded > MOSTLY_CODED * shape.columns else "numeric"
@@ -46,7 +46,7 @@ def kind_of(shape: Shape, losses: Mapping[str, float]) -> str:
     return f"{shape.task} {size} {columns} {'simple' if is_simple else 'complex'}"
 
 
-def applies(entry: dict[str, Any], shape: Shape) -> bool:
+def applies(entry: dict[str, Any], shape: ProblemShape) -> bool:
     return all(
         (low is None or low <= getattr(shape, name))
         and (high is None or getattr(shape, name) <= high)
@@ -54,7 +54,7 @@ def applies(entry: dict[str, Any], shape: Shape) -> bool:
     )
 
 
-def with_placed(learnt: Sequence[str], shape: Shape) -> list[str]:
+def with_placed(learnt: Sequence[str], shape: ProblemShape) -> list[str]:
     """The whole order for a table: what applies of a learnt order, and of the placed candidates."""
     entries = {name: entry for name, entry in candidates().items() if applies(entry, shape)}
     places = {name: entry["place"] for name, entry in entries.items() if "place" in entry}
@@ -62,7 +62,7 @@ def with_placed(learnt: Sequence[str], shape: Shape) -> list[str]:
     return sorted(places, key=places.__getitem__)
 
 
-def portfolio(context: Context) -> Iterator[Proposal]:
+def portfolio(context: SearchContext) -> Iterator[Proposal]:
     arms = {arm.method.name: arm for arm in context.arms}
     offered: set[str] = set()
     while waiting := [name for name in _order(context) if name not in offered]:
@@ -77,7 +77,7 @@ def portfolio(context: Context) -> Iterator[Proposal]:
             )
 
 
-def _order(context: Context) -> list[str]:
+def _order(context: SearchContext) -> list[str]:
     scored = [] if context.plan.fixed_list else [a for a in context.board.attempts if a.usable]
     firsts = {attempt.candidate.method: attempt.scored.guide for attempt in reversed(scored)}
     return with_placed(orders()[kind_of(context.shape, firsts)], context.shape)

@@ -7,35 +7,35 @@ from typing import Any
 from surefit.methods.settings import Choice, Setting
 from surefit.search.attempt import Proposal
 from surefit.search.space import Arm, value_at
-from surefit.search.strategies.context import Context, Wishes, take_turns
+from surefit.search.strategies.context import SearchContext, Wishes, take_turns
 
 STARTUP_TRIALS = 5
 POPULATION = 6
 MOST_REPEATS_IN_A_ROW = 15
 
 
-def bayes(context: Context) -> Wishes:
+def bayes(context: SearchContext) -> Wishes:
     """The tree-structured Parzen estimator."""
     from optuna.samplers import TPESampler
 
     return _sampled(context, lambda seed: TPESampler(n_startup_trials=STARTUP_TRIALS, seed=seed))
 
 
-def evolution(context: Context) -> Wishes:
+def evolution(context: SearchContext) -> Wishes:
     """A genetic algorithm: tournaments, crossover and mutation."""
     from optuna.samplers import NSGAIISampler
 
     return _sampled(context, lambda seed: NSGAIISampler(population_size=POPULATION, seed=seed))
 
 
-def _sampled(context: Context, sampler: Callable[[int], Any]) -> Wishes:
+def _sampled(context: SearchContext, sampler: Callable[[int], Any]) -> Wishes:
     seeds = context.rng.integers(2**31, size=len(context.arms)).tolist()
     arms = zip(context.arms, seeds, strict=True)
     yield from take_turns(_study(context, arm, sampler(seed)) for arm, seed in arms)
     return "exhausted"
 
 
-def _study(context: Context, arm: Arm, sampler: Any) -> Iterator[Proposal]:
+def _study(context: SearchContext, arm: Arm, sampler: Any) -> Iterator[Proposal]:
     yield context.opening(arm, next(arm.openings()))
     study = _quiet_study(sampler)
     asked: list[tuple[Any, Proposal]] = []
@@ -68,7 +68,7 @@ def _suggest(trial: Any, name: str, setting: Setting) -> Any:
     return value_at(setting, trial.suggest_float(name, 0, 1))
 
 
-def _tell(study: Any, context: Context, trial: Any, proposal: Proposal) -> bool:
+def _tell(study: Any, context: SearchContext, trial: Any, proposal: Proposal) -> bool:
     """False while the candidate is still running. One that was not scored counts as the worst."""
     attempt = context.board.attempt_at(proposal)
     if attempt is not None and attempt.status == "running":

@@ -17,7 +17,7 @@ def _deviation(log_chance: float, rows: int) -> float:
     return math.sqrt(-log_chance / (2 * rows))
 
 
-def _check(training_error: float, rows: int, delta: float) -> None:
+def _check_class_arguments(training_error: float, rows: int, delta: float) -> None:
     check_between("training_error", training_error, 0, 1)
     check_count("rows", rows)
     check_fraction("delta", delta)
@@ -35,7 +35,7 @@ def finite_class_bound(training_error: float, size: int, rows: int, delta: float
     >>> round(finite_class_bound(0.1, size=1000, rows=2000), 4)
     0.1498
     """
-    _check(training_error, rows, delta)
+    _check_class_arguments(training_error, rows, delta)
     check_count("size", size)
     return training_error + _deviation(math.log(delta) - math.log(size), rows)
 
@@ -55,7 +55,7 @@ def countable_class_bound(
     >>> round(countable_class_bound(0.1, prior=2**-20, rows=2000), 4)
     0.1649
     """
-    _check(training_error, rows, delta)
+    _check_class_arguments(training_error, rows, delta)
     check_between("prior", prior, 0, 1)
     if prior == 0:
         return math.inf
@@ -134,7 +134,7 @@ def rademacher_bound(
     >>> round(rademacher_bound(0.1, 0.02, rows=2000, empirical=False), 4)
     0.1674
     """
-    _check(training_error, rows, delta)
+    _check_class_arguments(training_error, rows, delta)
     # A simulated complexity can fall just below zero, where the true one cannot.
     check_between("complexity", complexity, -1)
     chance = (
@@ -182,7 +182,7 @@ def vc_bound(training_error: float, vc_dimension: float, rows: int, delta: float
     >>> round(vc_bound(0.1, vc_dimension=11, rows=100_000), 4)
     0.1982
     """
-    _check(training_error, rows, delta)
+    _check_class_arguments(training_error, rows, delta)
     check_between("vc_dimension", vc_dimension, 0)
     return training_error + vc_complexity(vc_dimension, rows) + _deviation(math.log(delta), rows)
 
@@ -199,6 +199,6 @@ def vc_excess_bound(vc_dimension: float, rows: int, delta: float = 0.05) -> floa
     >>> round(vc_excess_bound(11, rows=100_000), 4)
     0.1029
     """
-    _check(0, rows, delta)
+    _check_class_arguments(0, rows, delta)
     check_between("vc_dimension", vc_dimension, 0)
     return vc_complexity(vc_dimension, rows) + 2 * _deviation(math.log(delta / 2), rows)

@@ -133,7 +133,7 @@ def chernoff_bound(mean_loss: float, rows: int, delta: float = 0.05) -> float:
     >>> round(chernoff_bound(0.0, rows=100), 4)
     0.0295
     """
-    _check(mean_loss, rows, delta)
+    _check_mean_arguments(mean_loss, rows, delta)
     return kl_inverse(mean_loss, -math.log(delta) / rows)
 
 
@@ -149,11 +149,11 @@ def hoeffding_bound(mean_loss: float, rows: int, delta: float = 0.05) -> float:
     >>> round(hoeffding_bound(0.0, rows=100), 4)
     0.1224
     """
-    _check(mean_loss, rows, delta)
+    _check_mean_arguments(mean_loss, rows, delta)
     return mean_loss + math.sqrt(-math.log(delta) / (2 * rows))
 
 
-def _check(mean_loss: float, rows: int, delta: float) -> None:
+def _check_mean_arguments(mean_loss: float, rows: int, delta: float) -> None:
     check_between("mean_loss", mean_loss, 0, 1)
     check_count("rows", rows)
     check_fraction("delta", delta)

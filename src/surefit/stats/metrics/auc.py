@@ -86,11 +86,11 @@ class Auc(Metric):
 
     def _resampled(self, outcomes: Outcomes, tail: float) -> Interval:
         """Student's interval on the logit scale and the bootstrap-t, both over whole units."""
-        spread = self.spread(outcomes)
-        if spread.count < 2:
+        linearised = self.linearised(outcomes)
+        if linearised.count < 2:
             return Interval(0.0, 1.0)
-        area = spread.estimate
-        flat = spread.error == 0 or area in (0, 1)
+        area = linearised.estimate
+        flat = linearised.error == 0 or area in (0, 1)
         # With no spread to go by, the rows of a unit must be taken to move as one.
         units = outcomes.units if flat else None
         sides = [
@@ -102,7 +102,9 @@ class Auc(Metric):
         floor = _newcombe(area, pooled, tail)
         if flat:
             return floor
-        return _outermost(floor, _logit(area, spread.margin(tail)), spread.bootstrap_t(tail))
+        return _outermost(
+            floor, _logit(area, linearised.margin(tail)), linearised.bootstrap_t(tail)
+        )
 
 
 def _outermost(*intervals: Interval | tuple[float, float]) -> Interval:

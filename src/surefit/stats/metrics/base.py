@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.stats.approximate import Spread
+from surefit.stats.approximate import LinearisedEstimate
 from surefit.stats.claims import held_out_claim
 from surefit.stats.exact import Interval
 from surefit.stats.outcomes import TIME_BLOCKS, Outcomes
@@ -76,9 +76,11 @@ class Metric(ABC):
         """Words to add to the claim, where these rows are a special case."""
         return ""
 
-    def spread(self, outcomes: Outcomes) -> Spread:
+    def linearised(self, outcomes: Outcomes) -> LinearisedEstimate:
         influence = self.influence(outcomes)
-        return Spread.of(self.value(outcomes), influence, outcomes.row_shares(), outcomes.units)
+        return LinearisedEstimate.of(
+            self.value(outcomes), influence, outcomes.row_shares(), outcomes.units
+        )
 
     def spell_correlation(self, outcomes: Outcomes) -> float:
         """How alike neighbouring stretches of time-ordered rows are in their effect on it."""
@@ -131,9 +133,9 @@ class Metric(ABC):
         factor = stretch(self.spell_correlation(outcomes), level) if outcomes.ordered else 1.0
         if math.isinf(worst) and 0 < (loss := abs(estimate - best)) < math.inf:
             # Easy groups, or a quiet spell, shrink the spread with the loss: margins are ratios.
-            spread = self.spread(outcomes)
-            skew = 1 + (_SKEWED_BELOW / spread.count) ** 2
-            margin = factor * skew * spread.margin((1 - level) / 2)
+            linearised = self.linearised(outcomes)
+            skew = 1 + (_SKEWED_BELOW / linearised.count) ** 2
+            margin = factor * skew * linearised.margin((1 - level) / 2)
             worse = max(factor * worse, loss * math.expm1(min(margin / loss, _MOST_LOG_RATIO)))
             better = max(better, -loss * math.expm1(-factor * better / loss))
         else:

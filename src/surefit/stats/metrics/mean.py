@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.stats.approximate import Spread, effective_count, hull, share_hull
+from surefit.stats.approximate import LinearisedEstimate, effective_count, hull, share_hull
 from surefit.stats.exact import Interval, bounded_ends, exact_interval
 from surefit.stats.metrics.base import Metric, absent_classes, given_priors, weighted_mean
 from surefit.stats.outcomes import Outcomes, unit_sums
@@ -78,17 +78,19 @@ def mean_interval(
     shares = outcomes.row_shares()
     if bounded:
         scaled = (losses - least) / (most - least)
-        spread = Spread.of(
+        linearised = LinearisedEstimate.of(
             float(shares @ scaled), mean_influence(scaled, outcomes), shares, outcomes.units
         )
         counts_errors = possible is not None and len(np.unique(possible)) <= 2
         most_rows = effective_count(shares) if counts_errors else math.inf
-        interval = share_hull(spread, level, most_rows).through(
+        interval = share_hull(linearised, level, most_rows).through(
             lambda share: least + share * (most - least)
         )
     else:
         influence = mean_influence(losses, outcomes)
-        interval = hull(Spread.of(float(shares @ losses), influence, shares, outcomes.units), level)
+        interval = hull(
+            LinearisedEstimate.of(float(shares @ losses), influence, shares, outcomes.units), level
+        )
     if outcomes.priors is None or not absent_classes(outcomes):
         return interval
     unseen = float(outcomes.priors[outcomes.class_totals == 0].sum())

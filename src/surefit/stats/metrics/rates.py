@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefit.arrays import Bools, Floats, Ints
-from surefit.stats.approximate import Spread, effective_count, share_hull
+from surefit.stats.approximate import LinearisedEstimate, effective_count, share_hull
 from surefit.stats.exact import Interval, binomial_ends, exact_interval
 from surefit.stats.metrics.base import Metric, absent_classes, given_priors, weighted_mean
 from surefit.stats.metrics.classification import Error
@@ -73,8 +73,10 @@ class Rate(_DecisionScore):
             if outcomes.priors is not None:
                 # The rows outside the rate then have influence too, through their class's weight.
                 shares = shares + 1e-9 * outcomes.row_shares()
-            spread = Spread.of(self.value(outcomes), influence, shares, outcomes.units)
-            return share_hull(spread, level, effective_count(shares))
+            linearised = LinearisedEstimate.of(
+                self.value(outcomes), influence, shares, outcomes.units
+            )
+            return share_hull(linearised, level, effective_count(shares))
         cells = np.bincount(_cells(outcomes), minlength=4).astype(float)
         if outcomes.priors is None:
             rows = self.rows(outcomes)
@@ -151,8 +153,8 @@ class F1(_DecisionScore):
         # A mean over classes is no steadier than the rows of its rarest ones allow.
         balanced = replace(outcomes, priors=np.full(outcomes.classes, 1 / outcomes.classes))
         shares, influence = balanced.row_shares(), self.influence(outcomes)
-        spread = Spread.of(self.value(outcomes), influence, shares, outcomes.units)
-        low, high, _ = share_hull(spread, level, effective_count(shares))
+        linearised = LinearisedEstimate.of(self.value(outcomes), influence, shares, outcomes.units)
+        low, high, _ = share_hull(linearised, level, effective_count(shares))
         seen = float(np.mean(sizes > 0))
         return Interval(seen * low, seen * high + 1 - seen)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.arrays import Floats
-from surefit.stats.approximate import Spread, hull
+from surefit.stats.approximate import LinearisedEstimate, hull
 from surefit.stats.exact import Interval
 from surefit.stats.metrics.base import Metric, weighted_mean
 from surefit.stats.metrics.mean import MeanLoss, unseen_loss
@@ -116,14 +116,16 @@ class RSquared(_OfResiduals):
         return -math.inf, 1.0
 
     def interval(self, outcomes: Outcomes, level: float) -> Interval:
-        spread = self.spread(outcomes)
+        linearised = self.linearised(outcomes)
         # Two rows lie equally far from their mean, which hides all of the variance's own error.
-        if len(outcomes) < 3 or spread.count < 2:
+        if len(outcomes) < 3 or linearised.count < 2:
             return Interval(-math.inf, 1.0)
-        ratio = 1 - spread.estimate
+        ratio = 1 - linearised.estimate
         if ratio <= 0:
             return Interval(1.0, 1.0)
-        logarithm = Spread(-math.log(ratio), spread.influence / ratio, spread.shares)
+        logarithm = LinearisedEstimate(
+            -math.log(ratio), linearised.influence / ratio, linearised.shares
+        )
         ends = hull(logarithm, level).through(lambda x: 1 - math.exp(-x) if x > -700 else -math.inf)
         variance = weighted_mean(_deviations(outcomes), outcomes.weight)
         return ends._replace(low=ends.low - unseen_loss(self.losses(outcomes), outcomes) / variance)
