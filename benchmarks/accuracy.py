@@ -18,7 +18,7 @@ from runs import REFERENCE_BUDGET, best_peers, record
 from splits import benchmark_sets, error_of, median_seconds, read_split
 
 import surefit
-from surefit.execution.limits import usable_cores
+from surefit._execution.limits import usable_cores
 
 
 def measure(folder: Path, entry: dict, split: int, budget: float, options: dict) -> dict:

@@ -17,12 +17,13 @@ import torch
 from sklearn.datasets import make_classification
 from sklearn.model_selection import KFold
 
-from surefit.errors import SurefitError
-from surefit.methods.deep import METHOD as DEEP
-from surefit.methods.devices import resolve_device
-from surefit.methods.neural import loop
-from surefit.methods.shape import ProblemShape
-from surefit.methods.training import FoldData
+from surefit._models.base import FoldData, ProblemShape
+from surefit._models.devices import resolve_device
+from surefit._models.neural.solvers import loop
+from surefit._models.registry import get_method
+from surefit._utils.errors import SurefitError
+
+DEEP = get_method("deep")
 
 COLUMNS = 20
 

@@ -19,21 +19,20 @@ from pathlib import Path
 import numpy as np
 from splits import benchmark_sets, read_split
 
-from surefit.api.labelled import read_labelled
-from surefit.api.material import prepare_training_data
-from surefit.api.request import parse_config
-from surefit.api.study import read_problem
-from surefit.execution.runner import run_trial
-from surefit.execution.threads import limited_threads
-from surefit.execution.trial import Candidate, Trial
-from surefit.methods.registry import get_method
-from surefit.methods.training import Clock
-from surefit.search.attempt import Attempt, Proposal
-from surefit.search.costs import CostModel, Refusal
-from surefit.search.lap import join_folds
-from surefit.search.objective import Objective
-from surefit.search.scoring import score_path
-from surefit.search.strategies.portfolio import applies, candidates
+from surefit._evaluation.labelled import read_labelled
+from surefit._execution.runner import run_trial
+from surefit._execution.threads import limited_threads
+from surefit._execution.trial import Candidate, Trial
+from surefit._models.base import Clock
+from surefit._models.registry import get_method
+from surefit._pipeline.config import parse_config
+from surefit._pipeline.read import read_problem
+from surefit._pipeline.split import prepare_training_data
+from surefit._search.attempt import Attempt, Proposal
+from surefit._search.budget import CostModel, Refusal
+from surefit._search.racing import join_folds
+from surefit._search.scoring import Objective, score_path
+from surefit._search.strategies.auto import applies, candidates
 
 OUT = Path(__file__).with_name("out") / "library"
 PROCESSOR_SECONDS = 60

@@ -26,9 +26,8 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from surefit.methods.registry import get_method
-from surefit.methods.shape import ProblemShape
-from surefit.methods.training import FoldData
+from surefit._models.base import FoldData, ProblemShape
+from surefit._models.registry import get_method
 
 
 def table(rows, width):

@@ -20,13 +20,12 @@ import numpy as np
 from library import OUT, PROCESSOR_SECONDS, file_of
 from runs import best_peers
 
-from surefit.methods.shape import ProblemShape
-from surefit.search.blending import blend, blend_weights
-from surefit.search.calibration import fit_calibration
-from surefit.search.objective import Objective
-from surefit.search.strategies.portfolio import SIZES, candidates, kind_of, with_placed
-from surefit.stats.metrics import get_metric
-from surefit.stats.outcomes import Outcomes
+from surefit._models.base import ProblemShape
+from surefit._search.ensembling import blend, blend_weights
+from surefit._search.scoring import Objective, fit_calibration
+from surefit._search.strategies.auto import SIZES, candidates, kind_of, with_placed
+from surefit.stats._metrics import get_metric
+from surefit.stats._outcomes import Outcomes
 
 TYPICAL_ROWS = {"small": 900, "medium": 4_000, "large": 20_000}
 TASKS = ("binary", "multiclass", "regression")
@@ -149,7 +148,7 @@ def main() -> None:
     learnt = {" ".join(kind): learn_order(tables, kind) for kind in KINDS}
     if arguments.write:
         lines = (f"  {json.dumps(kind)}: {json.dumps(order)}" for kind, order in learnt.items())
-        target = files("surefit.search.strategies") / "orders.json"
+        target = files("surefit._search.strategies") / "orders.json"
         target.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
     def left_out(table: Table, other_signal: float) -> list[str]:

@@ -10,7 +10,7 @@ from statistics import geometric_mean, mean, median
 from matplotlib.figure import Figure
 from runs import REFERENCE_BUDGET, best_peers, is_peer, read_runs
 
-from surefit.plot.style import PALETTE
+from surefit.plot._style import PALETTE
 
 # By tool and budget, then by data set.
 Runs = dict[tuple[str, float], dict[str, dict[str, float]]]

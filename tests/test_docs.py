@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from sklearn.datasets import load_diabetes
 
 from surefit import SurefitWarning
-from surefit.cli.demo import write_tumours
 from surefit.cli.main import main
+from surefit.cli.training import write_tumours
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

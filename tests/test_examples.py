@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from matplotlib.image import imread
 
-from surefit.methods.registry import all_methods
+from surefit._models.registry import all_methods
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 

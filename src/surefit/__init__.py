@@ -6,20 +6,19 @@ The names in ``__all__`` are public. Everything else in the package is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from surefit.errors import SurefitError, SurefitWarning
+from surefit._utils.errors import SurefitError, SurefitWarning
 
 if TYPE_CHECKING:
     from surefit import estimators, plot, stats
-    from surefit.api.certification import certify
-    from surefit.api.comparison import compare
-    from surefit.api.diagnostics import diagnose
-    from surefit.api.fitting import fit
-    from surefit.api.inspection import inspect
-    from surefit.api.model import Model, load
-    from surefit.api.reading import read
-    from surefit.api.shifting import shift_weights
-    from surefit.api.wrappers import AutoClassifier, AutoRegressor
-    from surefit.stats.risk import Risk
+    from surefit._api.certify import certify
+    from surefit._api.compare import compare
+    from surefit._api.diagnose import diagnose
+    from surefit._api.fit import fit
+    from surefit._api.inspect import inspect, read
+    from surefit._api.model import Model, load
+    from surefit._api.shift import shift_weights
+    from surefit._api.wrappers import AutoClassifier, AutoRegressor
+    from surefit.stats._risk import Risk
 
 __version__ = "0.1.0"
 
@@ -45,18 +44,18 @@ __all__ = [
 
 # Imported on first use, so that `surefit --help` loads no numerical library.
 _HOMES = {
-    "AutoClassifier": "api.wrappers",
-    "AutoRegressor": "api.wrappers",
-    "Model": "api.model",
-    "Risk": "stats.risk",
-    "certify": "api.certification",
-    "compare": "api.comparison",
-    "diagnose": "api.diagnostics",
-    "fit": "api.fitting",
-    "inspect": "api.inspection",
-    "load": "api.model",
-    "read": "api.reading",
-    "shift_weights": "api.shifting",
+    "AutoClassifier": "_api.wrappers",
+    "AutoRegressor": "_api.wrappers",
+    "Model": "_api.model",
+    "Risk": "stats._risk",
+    "certify": "_api.certify",
+    "compare": "_api.compare",
+    "diagnose": "_api.diagnose",
+    "fit": "_api.fit",
+    "inspect": "_api.inspect",
+    "load": "_api.model",
+    "read": "_api.inspect",
+    "shift_weights": "_api.shift",
 }
 
 

@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 import surefit
+from surefit._io import decoding
+from surefit._schema import new_rows
 from surefit.cli.main import main
-from surefit.tables import conforming, decoding
 
 QUICK = {"methods": ["linear"], "trials": 1, "jobs": 1}
 
@@ -119,7 +120,7 @@ def test_the_command_judges_the_whole_stream_and_leaves_no_part(
     model, tmp_path, monkeypatch, to_file
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(conforming, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(new_rows, "_BATCH_ROWS", 100)
     model.save("m.surefit")
     command = ["predict", "m.surefit", "new.csv", *["-o", "out.csv"] * to_file]
     NEW.with_columns(pl.col("rate") / 100).write_csv("new.csv")

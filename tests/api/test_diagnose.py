@@ -6,10 +6,9 @@ from click.testing import CliRunner
 from made_tables import made_table
 
 from surefit import SurefitError, diagnose
-from surefit.api.subsamples import resampled, thinned
+from surefit._comparison.folds import resampled, thinned
+from surefit._splits import Structure, make_folds
 from surefit.cli.main import main
-from surefit.validation.folds import make_folds
-from surefit.validation.structure import Structure
 
 
 def test_least_squares_follows_its_theory():

@@ -127,7 +127,7 @@ def test_a_failing_candidate_is_a_row_and_the_run_goes_on(monkeypatch):
     def explode(*_):
         raise RuntimeError("no luck")
 
-    monkeypatch.setattr("surefit.methods.lightgbm.LightGBM.train", explode)
+    monkeypatch.setattr("surefit._models.boosting.methods.lightgbm.LightGBM.train", explode)
     model = surefit.fit(made_table(), "y", **QUICK)
     assert (
         model.leaderboard.filter(method="lightgbm")["status"][0] == "failed: RuntimeError: no luck"

@@ -9,10 +9,10 @@ from click.testing import CliRunner
 from scipy.special import logit, ndtri
 
 import surefit
-from surefit.cli import show
-from surefit.explain.contributions import contributions
-from surefit.report.sections.coefficients import coefficients
-from surefit.tables.rows import Rows
+from surefit._explain.contributions import contributions
+from surefit._report.sections.explanations import coefficients
+from surefit._schema.columns import Rows
+from surefit.cli import describing
 
 COSTS = {"bad": 5, "good": 1}
 
@@ -45,7 +45,7 @@ def test_coefficients_give_the_positive_classs_probability(method, positive, sca
     chances = model.predict_proba({"debt": [0.0, 1.0]})[:, model.classes.index(positive)]
     assert link(chances) == pytest.approx([intercept, intercept + slope])
     model.save(tmp_path / "model.surefit")
-    shown = CliRunner().invoke(show.show_command, [str(tmp_path / "model.surefit")]).output
+    shown = CliRunner().invoke(describing.show_command, [str(tmp_path / "model.surefit")]).output
     assert f'the {scale} of "{positive}"' in shown
     assert f"{slope: .5g}" in shown
 

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from surefit.api.labelled import Labels
-from surefit.api.target_range import interval_range, target_range
-from surefit.predictors.clip import Clip
-from surefit.tables.columns import Target
-from surefit.validation.structure import Structure
+from surefit._evaluation.labelled import Labels
+from surefit._models.predictors import Clip
+from surefit._pipeline.split import interval_range, target_range
+from surefit._schema.columns import Target
+from surefit._splits import Structure
 
 RNG = np.random.default_rng(0)
 RAMP = np.linspace(0.1, 0.9, 200)

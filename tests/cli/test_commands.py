@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from made_tables import made_table
 
 import surefit
+from surefit._models.registry import METHOD_NAMES
 from surefit.cli.main import COMMANDS, main
-from surefit.methods.registry import METHOD_NAMES
 
 
 def run(*words):

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from table_samples import customers, file_of
 
 import surefit
+from surefit._schema import new_rows
 from surefit.cli.main import main
-from surefit.tables import conforming
 
 TABLE = customers(80).with_columns(member=pl.col("amount") > 12_000)
 CSV = TABLE.write_csv().replace("true", "TRUE").replace("false", "FALSE")
@@ -49,7 +49,7 @@ def test_classes_in_the_users_spelling_beside_columns_as_they_were_written(predi
 
 
 def test_another_dialect_on_standard_input_in_small_batches(predict, monkeypatch):
-    monkeypatch.setattr(conforming, "_BATCH_ROWS", 30)
+    monkeypatch.setattr(new_rows, "_BATCH_ROWS", 30)
     german = TABLE.write_csv(separator=";", decimal_comma=True, date_format="%d.%m.%Y")
     output = text_table(predict("amount - --interval 0.8", input=german.encode("cp1252")))
     assert output.columns == ["prediction", "low", "high"]

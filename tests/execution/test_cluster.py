@@ -6,9 +6,8 @@ from fault_cluster import Cluster
 from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
 from surefit import SurefitError, SurefitWarning
-from surefit.execution import cluster as cluster_module
-from surefit.execution import scheduler
-from surefit.execution.cluster import ClusterExecutor
+from surefit._execution import dask_executor
+from surefit._execution.dask_executor import ClusterExecutor
 
 distributed = pytest.importorskip("distributed")
 
@@ -111,14 +110,14 @@ def test_other_versions_are_refused(executor, cluster, client, tmp_path):
 
 
 def test_the_run_outlives_the_scheduler(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_module, "PATIENCE", 0.1)
+    monkeypatch.setattr(dask_executor, "PATIENCE", 0.1)
     with Cluster(tmp_path) as cluster:
         with pytest.raises(SurefitError, match="has no workers"):
             ClusterExecutor(DATA, run, cluster.address)
-        monkeypatch.setattr(cluster_module, "PATIENCE", 90)
+        monkeypatch.setattr(dask_executor, "PATIENCE", 90)
         cluster.add_worker()
         with ClusterExecutor(DATA, run, cluster.address) as executor:
-            monkeypatch.setattr(cluster_module, "PATIENCE", 0.1)
+            monkeypatch.setattr(dask_executor, "PATIENCE", 0.1)
             executor.submit(trial("sleep", mark=str(tmp_path / "mark"), once=True))
             until((tmp_path / "mark").exists)
             cluster.scheduler.kill()
@@ -127,7 +126,7 @@ def test_the_run_outlives_the_scheduler(tmp_path, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_executor, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -138,4 +137,4 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 @pytest.mark.parametrize("cluster", ["", 4, True])
 def test_what_is_no_cluster_is_refused(cluster):
     with pytest.raises(SurefitError, match="Give a Dask client"):
-        scheduler.connect(cluster)
+        dask_executor.connect(cluster)

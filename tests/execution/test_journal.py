@@ -6,8 +6,8 @@ from fault_disk import files_limited_to
 from scripted_trials import DATA, drain, pids_in, run, trial
 
 from surefit import SurefitError, SurefitWarning
-from surefit.execution.inline import InlineExecutor
-from surefit.execution.journal import open_journal
+from surefit._execution.executor import InlineExecutor
+from surefit._execution.journal import open_journal
 
 IDENTITY = {"data": "abc", "seed": 0, "costs": {1: (2.0, math.inf)}, "priors": np.ones(2)}
 

@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from surefit.execution.limits import usable_cores, usable_memory
+from surefit._execution.limits import usable_cores, usable_memory
 
 
 def lay_out(root, files):

@@ -15,12 +15,12 @@ import pytest
 from fault_disk import files_limited_to
 from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
-from surefit.execution import watchdog
-from surefit.execution.inline import InlineExecutor
-from surefit.execution.local import LocalExecutor
-from surefit.execution.parcels import Parcel, receive_parcel
-from surefit.execution.workers import stop_idle_workers
-from surefit.tables.rows import Rows
+from surefit._execution import local as watchdog
+from surefit._execution.executor import InlineExecutor
+from surefit._execution.local import LocalExecutor
+from surefit._execution.parcels import Parcel, receive_parcel
+from surefit._execution.workers import stop_idle_workers
+from surefit._schema.columns import Rows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -195,12 +195,16 @@ def test_a_worker_that_died_while_idle_costs_no_attempt(local, tmp_path):
 def start_script(tmp_path, body):
     """A script with no main guard, in a process group and a temporary folder of its own."""
     (tmp_path / "temp").mkdir()
-    head = "from scripted_trials import *\nfrom surefit.execution.local import LocalExecutor\n"
+    head = "from scripted_trials import *\nfrom surefit._execution.local import LocalExecutor\n"
     (tmp_path / "script.py").write_text(head + textwrap.dedent(body))
     return subprocess.Popen(
         [sys.executable, "script.py"],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), "TMPDIR": "temp"},
+        env={
+            **os.environ,
+            "PYTHONPATH": str(Path(__file__).parents[1] / "support"),
+            "TMPDIR": "temp",
+        },
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -3,7 +3,7 @@ import pytest
 from explained_models import known_model, known_table, quick_fit
 from report_pages import Page
 
-from surefit.explain.dependence import natural_order
+from surefit._explain.dependence import natural_order
 
 GRADES = [f"{letter}{digit}" for letter in "ABCDEFG" for digit in range(1, 6)]
 

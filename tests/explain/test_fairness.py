@@ -6,7 +6,7 @@ import pytest
 from explained_models import ODD_LEVEL, ODD_NAME, known_model, known_table, quick_fit
 
 import surefit
-from surefit.explain.fairness import compare_groups
+from surefit._explain.fairness import compare_groups
 
 
 def with_sites(task, sites):
@@ -44,9 +44,9 @@ def test_a_real_gap_is_found_and_a_small_group_is_not_judged():
 
 @pytest.mark.parametrize("rates", [[0.3] * 5, [0.2, 0.4]])
 def test_the_interval_for_the_widest_gap_holds_the_true_one(rates, monkeypatch):
-    from surefit.explain.group_rates import SelectionRate
+    from surefit._explain.fairness import SelectionRate
 
-    monkeypatch.setattr("surefit.explain.fairness.group_metrics", lambda _: [SelectionRate()])
+    monkeypatch.setattr("surefit._explain.fairness.group_metrics", lambda _: [SelectionRate()])
     run, rng = known_model("binary", "linear")._run, np.random.default_rng(0)
     sites, held = np.repeat(np.arange(len(rates)), 80), []
     for _ in range(150):

@@ -6,8 +6,8 @@ import pytest
 from explained_models import ODD_LEVEL, ODD_NAME, known_model, known_table, media_model, quick_fit
 
 import surefit
-from surefit.explain.importance import Evidence, measure_importance, permutation_importance
-from surefit.explain.probing import Probe
+from surefit._explain.importance import Evidence, measure_importance, permutation_importance
+from surefit._explain.probing import Probe
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,9 @@ import pytest
 from explained_models import ODD_NAME, known_model, known_table, media_model, media_table, quick_fit
 
 import surefit
-from surefit.explain.drift import column_drifts
-from surefit.record.reference import summarise_reference
-from surefit.tables.columns import Column
-from surefit.tables.rows import Rows
+from surefit._explain.drift import column_drifts
+from surefit._record.reference import summarise_reference
+from surefit._schema.columns import Column, Rows
 
 
 def flipped(rng, rows, error):

@@ -4,10 +4,10 @@ from feature_tables import column, fit, names, table
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from surefit.features import coding
-from surefit.features.supervision import Supervision
-from surefit.features.survey import survey
-from surefit.tables.rows import UNSEEN, Rows
+from surefit._features import target_coding
+from surefit._features.base import Supervision
+from surefit._features.fitting import survey
+from surefit._schema.columns import UNSEEN, Rows
 
 ODD = Rows(np.array([[np.nan], [UNSEEN]]))
 
@@ -49,7 +49,7 @@ def test_very_many_levels_are_target_coded(random, style):
 
 
 def test_target_coding_matches_scikit_learn(random, monkeypatch):
-    monkeypatch.setattr(coding, "smoothing", lambda *_: 7.0)
+    monkeypatch.setattr(target_coding, "smoothing", lambda *_: 7.0)
     codes, y = random.integers(12, size=(300, 1)), random.integers(2, size=300)
     data = table(c=("category", codes[:, 0]))
     transform, x = fit(data, y, 2, categories="target", numbers="raw")
@@ -67,7 +67,9 @@ def test_target_coding_matches_scikit_learn(random, monkeypatch):
 def test_many_rows_are_looked_up_as_few_are(random):
     values = random.integers(3000, size=(9000, 1)).astype(float)
     seen = values[:4000]
-    coded, _ = coding.fit_coding(seen, [(0, 0)], Supervision(random.random(4000), None, 0, 0))
+    coded, _ = target_coding.fit_coding(
+        seen, [(0, 0)], Supervision(random.random(4000), None, 0, 0)
+    )
     counts = np.bincount(seen[:, 0].astype(int), minlength=3000)[values[:, 0].astype(int)]
     np.testing.assert_allclose(coded.apply(Rows(values))[:, 1], np.log1p(counts), rtol=1e-6)
 
@@ -75,12 +77,12 @@ def test_many_rows_are_looked_up_as_few_are(random):
 def test_smoothing_estimates_noise_over_signal(random):
     ids = random.integers(2000, size=40_000)
     y = random.normal(size=2000)[ids] + 3 * random.normal(size=len(ids))
-    found = coding.smoothing(np.bincount(ids, y)[None], np.bincount(ids) * 1.0, y @ y)
+    found = target_coding.smoothing(np.bincount(ids, y)[None], np.bincount(ids) * 1.0, y @ y)
     assert found == pytest.approx(9, rel=0.15)
 
 
 def test_weights_count_in_the_mean(monkeypatch):
-    monkeypatch.setattr(coding, "smoothing", lambda *_: 1e-9)
+    monkeypatch.setattr(target_coding, "smoothing", lambda *_: 1e-9)
     data = table(c=("category", [0, 0, 1, 2]))
     y, weight = np.array([1, 0, 1, 0]), np.array([3.0, 1, 1, 3])
     transform, _ = fit(data, y, 2, weight, categories="target", numbers="raw")

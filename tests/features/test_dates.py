@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from feature_tables import column, fit, names, table
 
-from surefit.features.dates import calendar
+from surefit._features.dates import calendar
 
 
 def test_calendar_parts_match_pandas():

@@ -6,13 +6,14 @@ import pytest
 from feature_tables import fit, mixed_table, names, table
 from image_files import IMAGE_MODEL, TEXT_MODEL, files_or_skip, stripes, write_images
 
-from surefit.codec import decode, encode
-from surefit.errors import SurefitError, SurefitWarning
-from surefit.features import backbone, pretrained, sentences
-from surefit.features.embedding import embed, plan_embedders
-from surefit.features.images import read_image
-from surefit.features.survey import survey
-from surefit.options.media import MediaOptions
+from surefit._features import embedding, pretrained
+from surefit._features import images as backbone
+from surefit._features.embedding import embed, plan_embedders
+from surefit._features.fitting import survey
+from surefit._features.images import read_image
+from surefit._options.groups import MediaOptions
+from surefit._storage.codec import decode, encode
+from surefit._utils.errors import SurefitError, SurefitWarning
 
 TEXTS = ["A dog barks.", "The puppy is yelping.", "Interest rates fell.", None, "", "long " * 900]
 
@@ -46,7 +47,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 @pytest.fixture(scope="module")
 def text_files():
-    return files_or_skip(sentences.model_files, TEXT_MODEL)
+    return files_or_skip(embedding.model_files, TEXT_MODEL)
 
 
 def test_sentences_of_like_meaning_lie_close_whatever_the_batch(text_files):

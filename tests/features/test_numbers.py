@@ -12,8 +12,8 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from surefit.features.bases import MOST_TERMS
-from surefit.tables.rows import Rows
+from surefit._features.expansions import MOST_TERMS
+from surefit._schema.columns import Rows
 
 
 @pytest.fixture

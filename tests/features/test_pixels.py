@@ -4,10 +4,10 @@ from feature_tables import fit, mixed_table, numbers, table
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_digits
 
-from surefit.errors import SurefitError
-from surefit.features.survey import survey
-from surefit.options.fields import build_groups
-from surefit.options.media import MediaOptions
+from surefit._features.fitting import survey
+from surefit._options.fields import build_groups
+from surefit._options.groups import MediaOptions
+from surefit._utils.errors import SurefitError
 
 
 def blurred(*shape):

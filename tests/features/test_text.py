@@ -8,7 +8,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from surefit.features import terms, text
+from surefit._features import text
+from surefit._features import text as terms
 
 WORDS = [
     "Win",

@@ -9,9 +9,9 @@ import pytest
 from feature_tables import fit, mixed_table, names, numbers, table
 from scipy import sparse
 
-from surefit.codec import DamagedError, decode, encode
-from surefit.features import fitting
-from surefit.tables.rows import Rows
+from surefit._features import fitting
+from surefit._schema.columns import Rows
+from surefit._storage.codec import DamagedError, decode, encode
 
 RECIPES = [
     {},

@@ -37,11 +37,11 @@ SEEDS = {
 def check(data: bytes) -> None:
     import numpy as np
 
-    from surefit.errors import SurefitError
-    from surefit.tables.conforming import read_rows
-    from surefit.tables.encoding import to_rows
-    from surefit.tables.loading import load_table
-    from surefit.tables.roles import infer_columns
+    from surefit._schema.encoding import to_rows
+    from surefit._schema.kinds import infer_columns
+    from surefit._schema.new_rows import read_rows
+    from surefit._schema.table import load_table
+    from surefit._utils.errors import SurefitError
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -61,8 +61,7 @@ def main() -> None:
     import atheris
 
     with atheris.instrument_imports(include=["surefit"]):
-        import surefit.tables.conforming
-        import surefit.tables.roles  # noqa: F401
+        import surefit._schema.kinds  # noqa: F401
 
     parser, folder = sys.argv[1], Path(sys.argv[2])
     corpus, finds = folder / parser, folder / "finds"

@@ -24,11 +24,11 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 from fault_files import members_of, places, rezipped
 
 import surefit
-from surefit.methods.registry import all_methods
+from surefit._models.registry import all_methods
 
 MEMORY_CAP = 3 << 30
 HANG_SECONDS = 60

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from surefit.api.request import GROUPS, parse_config
-from surefit.options.values import TimeSpan
+from surefit._options.converters import TimeSpan
+from surefit._pipeline.config import GROUPS, parse_config
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 

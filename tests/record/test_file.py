@@ -10,9 +10,8 @@ from fault_files import members_of, parts, rezipped
 from fault_injection import table
 
 import surefit
-from surefit.predictors.composite import Chain
-from surefit.predictors.links import Calibrate
-from surefit.record import file as model_file
+from surefit._models.predictors import Calibrate, Chain
+from surefit._record import model_file
 
 TABLE = table()
 

@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from surefit import codec
-from surefit.findings.discretion import rounded_values
-from surefit.findings.profile import profile_table
-from surefit.record.marginals import summarise_rows
-from surefit.record.pooled_test import pool_test
-from surefit.stats.outcomes import Outcomes
-from surefit.tables.columns import Column
-from surefit.tables.rows import Rows
+from surefit._checks.privacy import rounded_values
+from surefit._checks.profile import profile_table
+from surefit._record.summaries import pool_test, summarise_rows
+from surefit._schema.columns import Column, Rows
+from surefit._storage import codec
+from surefit.stats._outcomes import Outcomes
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -7,10 +7,9 @@ from click.testing import CliRunner
 from report_pages import DOLLARS, MARKUP, Page, awkward_table
 
 import surefit
-from surefit.cli.inspect import inspect_command
-from surefit.findings.clusters import cluster_rows
-from surefit.tables.columns import Column
-from surefit.tables.rows import Rows
+from surefit._checks.clusters import cluster_rows
+from surefit._schema.columns import Column, Rows
+from surefit.cli.describing import inspect_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from report_pages import DOLLARS, MARKUP, Page, awkward_table
 
 import surefit
-from surefit.cli.report import report_command
-from surefit.report import pictures
-from surefit.report.page import write_report
-from surefit.report.sections.verdict import verdict
+from surefit._report import html
+from surefit._report.pages import write_report
+from surefit._report.sections.verdict import verdict
+from surefit.cli.describing import report_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -36,7 +36,7 @@ def page(model, tmp_path_factory):
 @pytest.fixture
 def text_of(tmp_path, monkeypatch):
     """A report's words. Its pictures are drawn but not rendered, which is most of the time."""
-    monkeypatch.setattr(pictures.Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
+    monkeypatch.setattr(html.Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
 
     def read(model, *rows_and_column):
         model.report(tmp_path / "r.html", *rows_and_column)

@@ -3,12 +3,10 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from surefit.search.blending import blend_weights
-from surefit.search.calibration import fit_calibration
-from surefit.search.objective import Objective
-from surefit.search.stacking import fit_stacking_head
-from surefit.stats.metrics import get_metric
-from surefit.stats.outcomes import Outcomes
+from surefit._search.ensembling import blend_weights, fit_stacking_head
+from surefit._search.scoring import Objective, fit_calibration
+from surefit.stats._metrics import get_metric
+from surefit.stats._outcomes import Outcomes
 
 
 def objective(metric, truth):

@@ -4,17 +4,16 @@ import pytest
 from made_tables import made_table
 
 import surefit
-from surefit.execution.trial import Candidate
-from surefit.methods.registry import get_method
-from surefit.methods.shape import ProblemShape
-from surefit.search.attempt import Attempt, Proposal
-from surefit.search.board import Board
-from surefit.search.plan import SearchPlan
-from surefit.search.space import Arm
-from surefit.search.strategies import long_run
-from surefit.search.strategies.auto import auto
-from surefit.search.strategies.context import SearchContext
-from surefit.search.strategies.portfolio import portfolio
+from surefit._execution.trial import Candidate
+from surefit._models.base import ProblemShape
+from surefit._models.registry import get_method
+from surefit._search.attempt import Attempt, Proposal
+from surefit._search.board import Board
+from surefit._search.budget import SearchPlan
+from surefit._search.space import Arm
+from surefit._search.strategies import auto as long_run
+from surefit._search.strategies.auto import auto, portfolio
+from surefit._search.strategies.base import SearchContext
 
 SHAPE = ProblemShape("regression", 5000, 8, 8)
 
@@ -75,7 +74,7 @@ def test_a_costlier_candidate_is_valid_and_takes_a_few_times_as_long(name):
 @pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 def test_fit_runs_the_costlier_candidates(monkeypatch):
     monkeypatch.setattr(long_run, "is_long", lambda context: True)
-    monkeypatch.setattr("surefit.search.scheduler.BATCH", 1)
+    monkeypatch.setattr("surefit._search.scheduler.BATCH", 1)
     table = made_table("regression", rows=300)
     model = surefit.fit(table, "y", methods=["xgboost"], trials=2, folds=2, jobs=1)
     board = model.leaderboard.filter(method="xgboost", status="ok")

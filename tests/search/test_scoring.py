@@ -3,12 +3,12 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
-from surefit.execution.trial import FoldResult
-from surefit.search import scoring
-from surefit.search.attempt import WholePath
-from surefit.search.objective import Objective
-from surefit.stats.metrics import get_metric
-from surefit.stats.outcomes import Outcomes
+from surefit._execution.trial import FoldResult
+from surefit._search import scoring
+from surefit._search.attempt import WholePath
+from surefit._search.scoring import Objective
+from surefit.stats._metrics import get_metric
+from surefit.stats._outcomes import Outcomes
 
 REFERENCES = {
     "log_loss": metrics.log_loss,

@@ -9,12 +9,12 @@ import pytest
 
 import surefit
 from surefit import stats
-from surefit.execution.trial import Candidate
-from surefit.methods.penalised import sparse_vc_dimension
-from surefit.methods.registry import all_methods
-from surefit.methods.settings import Choice
-from surefit.search.attempt import Attempt
-from surefit.search.function_classes import class_rank
+from surefit._execution.trial import Candidate
+from surefit._models.base import Choice
+from surefit._models.linear.methods.base import sparse_vc_dimension
+from surefit._models.registry import all_methods
+from surefit._search.attempt import Attempt
+from surefit._search.selection import class_rank
 
 
 def table(rows=2000, width=12):

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from surefit.search.attempt import Attempt, Score
-from surefit.search.thinning import kept_models
+from surefit._search.attempt import Attempt, Score
+from surefit._search.ensembling import kept_models
 
 
 def member(folds, rounds=1):

@@ -7,7 +7,7 @@ from stats_samples import multiclass
 
 from surefit import SurefitError, SurefitWarning
 from surefit.stats import LossMonitor
-from surefit.stats.conformal import calibrate_intervals, calibrate_sets
+from surefit.stats._conformal import calibrate_intervals, calibrate_sets
 
 
 @pytest.mark.parametrize(("rows", "level", "rank"), [(9, 0.9, 9), (19, 0.9, 18), (100, 0.9, 91)])

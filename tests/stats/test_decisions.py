@@ -5,8 +5,8 @@ import pytest
 from stats_samples import binary, counts, multiclass
 
 from surefit import SurefitError, SurefitWarning
-from surefit.stats.decisions import bayes_decision, choose_decision, plug_in_decision
-from surefit.stats.metrics import get_metric
+from surefit.stats._decisions import bayes_decision, choose_decision, plug_in_decision
+from surefit.stats._metrics import get_metric
 
 ERROR = get_metric("error")
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from stats_samples import binary, clustered, counts, multiclass
 
-from surefit.stats.metrics import applicable_metrics, custom_metric, get_metric
-from surefit.stats.outcomes import Outcomes
-from surefit.stats.paired import gain_over_baseline
+from surefit.stats._metrics import applicable_metrics, custom_metric, get_metric
+from surefit.stats._outcomes import Outcomes
+from surefit.stats._paired import gain_over_baseline
+from surefit.stats._risk import estimate_risk
 
 SOURCES = {
     "plain": (binary, [0.45, 0.55]),
@@ -40,7 +41,7 @@ def test_auc_is_held_against_a_half():
     outcomes, auc = binary(500), get_metric("auc")
     gain, risk = (
         gain_over_baseline(auc, outcomes, constant(outcomes, [0.3, 0.7]), 0.95),
-        auc.risk(outcomes),
+        estimate_risk(auc, outcomes),
     )
     assert (gain.low, gain.high) == pytest.approx((risk.low - 0.5, risk.high - 0.5))
 
@@ -52,5 +53,5 @@ def test_pairing_finds_a_gain_that_separate_intervals_hide():
     baseline = constant(outcomes, [0.0])
     own = custom_metric(lambda truth, predicted: (truth - predicted) ** 2, "regression")
     for metric in (get_metric("rmse"), own):
-        assert metric.risk(outcomes).high > metric.risk(baseline).low
+        assert estimate_risk(metric, outcomes).high > estimate_risk(metric, baseline).low
         assert gain_over_baseline(metric, outcomes, baseline, 0.95).low > 0

@@ -8,10 +8,11 @@ import pytest
 from scipy.signal import lfilter
 from stats_samples import binary
 
-from surefit.stats.bbc import bbc_risks
-from surefit.stats.metrics import get_metric
-from surefit.stats.outcomes import Outcomes
-from surefit.stats.spells import stretch
+from surefit.stats._intervals import stretch
+from surefit.stats._metrics import get_metric
+from surefit.stats._outcomes import Outcomes
+from surefit.stats._risk import estimate_risk
+from surefit.stats._selection import bbc_risks
 
 RMSE, RUNS = get_metric("rmse"), 120
 RAMP = np.arange(400) / 400
@@ -44,14 +45,14 @@ def drifting(rng):
     [(heavy, 1), (wandering, 1), (three_groups, 1), (drifting, math.sqrt(1 + 4.8**2 + 0.12))],
 )
 def test_rmse_is_covered_with_a_finite_end(draw, truth):
-    risks = [RMSE.risk(draw(np.random.default_rng(seed))) for seed in range(RUNS)]
+    risks = [estimate_risk(RMSE, draw(np.random.default_rng(seed))) for seed in range(RUNS)]
     assert np.mean([risk.low <= truth <= risk.high < math.inf for risk in risks]) >= 0.9
 
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_gaussian_errors_keep_a_narrow_interval(ordered):
     samples = np.random.default_rng(0).normal(size=(40, 400))
-    risks = [RMSE.risk(errors(sample, ordered=ordered)) for sample in samples]
+    risks = [estimate_risk(RMSE, errors(sample, ordered=ordered)) for sample in samples]
     # Normal theory gives 2 * 1.96 / sqrt(2 * 400) = 0.139, and 0.160 on ten blocks.
     assert np.median([risk.high - risk.low for risk in risks]) < (0.2 if ordered else 0.16)
 
@@ -59,27 +60,27 @@ def test_gaussian_errors_keep_a_narrow_interval(ordered):
 def test_a_class_too_rare_to_be_seen_is_allowed_for():
     metric = get_metric("log_loss")
     truth = metric.value(binary(300_000, RUNS, shift=-5.7))
-    risks = [metric.risk(binary(100, seed, shift=-5.7)) for seed in range(RUNS)]
+    risks = [estimate_risk(metric, binary(100, seed, shift=-5.7)) for seed in range(RUNS)]
     assert np.mean([risk.low <= truth <= risk.high for risk in risks]) >= 0.93
 
 
 def test_errors_without_a_variance_leave_the_interval_open():
     outcomes = errors(np.random.default_rng(0).standard_cauchy(5000))
-    risk = RMSE.risk(outcomes)
-    assert (risk.high, get_metric("r2").risk(outcomes).low) == (math.inf, -math.inf)
+    risk = estimate_risk(RMSE, outcomes)
+    assert (risk.high, estimate_risk(get_metric("r2"), outcomes).low) == (math.inf, -math.inf)
     assert "too extreme" in risk.claim
     assert json.loads(json.dumps(risk.to_dict(), allow_nan=False))["high"] is None
 
 
 def test_a_few_real_errors_among_tiny_ones_do_not():
     values = np.random.default_rng(0).normal(0, np.where(np.arange(400) < 5, 1, 1e-9))
-    assert RMSE.risk(errors(values)).high < 1
+    assert estimate_risk(RMSE, errors(values)).high < 1
 
 
 def test_the_claim_names_a_trend():
     outcomes = drifting(np.random.default_rng(0))
-    assert "a trend" in RMSE.risk(outcomes).claim
-    assert "a trend" not in RMSE.risk(errors(outcomes.truth[::-1], ordered=True)).claim
+    assert "a trend" in estimate_risk(RMSE, outcomes).claim
+    assert "a trend" not in estimate_risk(RMSE, errors(outcomes.truth[::-1], ordered=True)).claim
 
 
 def test_the_stretch_restores_students_level():
@@ -93,5 +94,5 @@ def test_the_stretch_restores_students_level():
 def test_bias_corrected_cross_validation_allows_for_the_tail_too():
     outcomes = heavy(np.random.default_rng(1))
     risk = bbc_risks([outcomes.predicted], outcomes, RMSE, [RMSE])["rmse"]
-    own = RMSE.risk(outcomes)
+    own = estimate_risk(RMSE, outcomes)
     assert risk.high - risk.estimate >= own.high - own.estimate - 1e-12

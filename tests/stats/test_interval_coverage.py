@@ -7,8 +7,9 @@ import pytest
 from scipy.signal import lfilter
 from stats_samples import binary, clustered, counts, multiclass
 
-from surefit.stats.metrics import applicable_metrics, get_metric
-from surefit.stats.outcomes import Outcomes
+from surefit.stats._metrics import applicable_metrics, get_metric
+from surefit.stats._outcomes import Outcomes
+from surefit.stats._risk import estimate_risk
 
 RUNS = 150
 COSTS = np.array([[0.0, 1.0], [5.0, 0.0]])
@@ -43,7 +44,7 @@ def test_every_interval_covers(source):
     samples = [draw(rows, seed) for seed in range(RUNS)]
     for metric in applicable_metrics(everyone):
         truth = metric.value(everyone)
-        risks = [metric.risk(sample, 0.95) for sample in samples]
+        risks = [estimate_risk(metric, sample, 0.95) for sample in samples]
         covered = np.mean([risk.low <= truth <= risk.high for risk in risks])
         assert covered >= (0.92 if risks[0].exact else 0.89), metric.name
         spread = np.std([risk.estimate for risk in risks])
@@ -54,5 +55,5 @@ def test_ignoring_groups_would_not_cover():
     metric = get_metric("log_loss")
     truth = metric.value(clustered(10_000, 20, RUNS))
     samples = [replace(clustered(30, 20, seed), group=None) for seed in range(60)]
-    risks = [metric.risk(sample, 0.95) for sample in samples]
+    risks = [estimate_risk(metric, sample, 0.95) for sample in samples]
     assert np.mean([risk.low <= truth <= risk.high for risk in risks]) < 0.8

@@ -11,12 +11,13 @@ from sklearn import metrics as reference
 from stats_samples import binary, counts, multiclass
 
 import surefit.stats
-from surefit import SurefitError, codec
-from surefit.stats.claims import cautions
-from surefit.stats.exact import betting_ends
-from surefit.stats.metrics import METRICS, applicable_metrics, custom_metric, get_metric
-from surefit.stats.outcomes import Outcomes
-from surefit.stats.risk import format_figure
+from surefit import SurefitError
+from surefit._storage import codec
+from surefit._utils.formatting import format_figure
+from surefit.stats._intervals import betting_ends
+from surefit.stats._metrics import METRICS, applicable_metrics, custom_metric, get_metric
+from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._risk import estimate_risk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -98,7 +99,7 @@ def test_losses_of_balanced_error_average_to_it():
 def test_error_takes_clopper_pearson_with_a_one_sided_bound():
     outcomes = binary(120)
     errors = int((outcomes.decisions != outcomes.truth).sum())
-    risk = get_metric("error").risk(outcomes, 0.9)
+    risk = estimate_risk(get_metric("error"), outcomes, 0.9)
     assert (risk.low, risk.high) == pytest.approx(stats.binomtest(errors, 120).proportion_ci(0.9))
     one_sided = stats.binomtest(errors, 120, alternative="less").proportion_ci(0.9)
     assert risk.bound == pytest.approx(one_sided.high)
@@ -107,7 +108,7 @@ def test_error_takes_clopper_pearson_with_a_one_sided_bound():
 def test_sensitivity_rests_on_the_positives_and_is_bounded_from_below():
     outcomes = binary(120)
     found = outcomes.decisions[outcomes.truth == 1]
-    risk = get_metric("sensitivity").risk(outcomes, 0.95)
+    risk = estimate_risk(get_metric("sensitivity"), outcomes, 0.95)
     test = stats.binomtest(int(found.sum()), len(found), alternative="greater")
     assert (risk.rows, risk.bound) == (len(found), pytest.approx(test.proportion_ci().low))
 
@@ -138,7 +139,7 @@ def test_grouped_interval_holds_that_of_cluster_robust_least_squares():
     robust = sm.OLS(metric.losses(outcomes), np.ones(600)).fit(
         cov_type="cluster", cov_kwds={"groups": outcomes.group}, use_t=True
     )
-    (low, high), risk = robust.conf_int()[0], metric.risk(outcomes, 0.95)
+    (low, high), risk = robust.conf_int()[0], estimate_risk(metric, outcomes, 0.95)
     assert metric.linearised(outcomes).error == pytest.approx(robust.bse[0])
     assert risk.low <= low + 1e-12 < high <= risk.high + 1e-12
     assert risk.high - risk.low < 1.25 * (high - low)
@@ -146,7 +147,7 @@ def test_grouped_interval_holds_that_of_cluster_robust_least_squares():
 
 def test_exactness_is_claimed_only_for_bounded_losses_on_independent_rows():
     def exact(outcomes):
-        risks = [metric.risk(outcomes, 0.95) for metric in applicable_metrics(outcomes)]
+        risks = [estimate_risk(metric, outcomes, 0.95) for metric in applicable_metrics(outcomes)]
         assert all(risk.exact == (risk.bound is not None) for risk in risks)
         assert all(risk.exact != risk.claim.startswith("Approximate") for risk in risks)
         return {risk.metric for risk in risks if risk.exact}
@@ -199,7 +200,7 @@ def test_awkward_rows_give_well_formed_risks(plain):
                 metric.binary_only and classes > 2
             ):
                 continue
-            risk = metric.risk(outcomes, 0.95)
+            risk = estimate_risk(metric, outcomes, 0.95)
             json.dumps(risk.to_dict(), allow_nan=False)
             assert metric.name in str(risk)
             if math.isnan(risk.estimate):
@@ -215,27 +216,27 @@ def test_an_absent_class_is_allowed_for():
     outcomes = Outcomes(np.zeros(50, int), np.tile([0.9, 0.1], (50, 1)))
     names = {metric.name for metric in applicable_metrics(outcomes)}
     assert names == {"log_loss", "error", "brier", "specificity", "npv"}
-    assert get_metric("balanced_error").risk(outcomes, 0.95).high > 0.5
+    assert estimate_risk(get_metric("balanced_error"), outcomes, 0.95).high > 0.5
     shifted = replace(outcomes, priors=np.array([0.7, 0.3]))
-    assert get_metric("error").risk(shifted, 0.95).high > 0.3
-    assert get_metric("log_loss").risk(shifted, 0.95).high == math.inf
+    assert estimate_risk(get_metric("error"), shifted, 0.95).high > 0.3
+    assert estimate_risk(get_metric("log_loss"), shifted, 0.95).high == math.inf
 
 
 def test_one_group_fixes_nothing():
-    risk = get_metric("rmse").risk(counts(50, group=np.zeros(50, int)), 0.95)
+    risk = estimate_risk(get_metric("rmse"), counts(50, group=np.zeros(50, int)), 0.95)
     assert (risk.low, risk.high) == (0, math.inf)
 
 
 def test_no_errors_in_forty_groups_leave_room_for_a_bad_group():
     outcomes = binary(400, group=np.arange(400) // 10)
-    risk = get_metric("error").risk(replace(outcomes, decided=outcomes.truth), 0.95)
+    risk = estimate_risk(get_metric("error"), replace(outcomes, decided=outcomes.truth), 0.95)
     assert risk.high == pytest.approx(1 - 0.025 ** (1 / 40))
 
 
 def test_pooling_many_rows_keeps_the_interval_near_students():
     outcomes, metric = counts(20_000), get_metric("mae")
     student = stats.ttest_1samp(metric.losses(outcomes), 0).confidence_interval()
-    risk = metric.risk(outcomes, 0.95)
+    risk = estimate_risk(metric, outcomes, 0.95)
     assert 1 - 1e-9 <= (risk.high - risk.low) / (student.high - student.low) < 1.12
 
 
@@ -253,8 +254,12 @@ def test_a_custom_loss_sees_labels_and_is_exact_only_with_a_range():
         return (labels == "yes") * probabilities[:, 0]
 
     outcomes = binary(200)
-    bounded = custom_metric(missed, "classification", ("no", "yes"), (0, 1)).risk(outcomes, 0.95)
-    free = custom_metric(missed, "classification", ("no", "yes"), None).risk(outcomes, 0.95)
+    bounded = estimate_risk(
+        custom_metric(missed, "classification", ("no", "yes"), (0, 1)), outcomes, 0.95
+    )
+    free = estimate_risk(
+        custom_metric(missed, "classification", ("no", "yes"), None), outcomes, 0.95
+    )
     assert bounded.estimate == pytest.approx(np.mean(outcomes.truth * outcomes.predicted[:, 0]))
     assert (bounded.metric, bounded.exact, free.exact) == ("missed", True, False)
 
@@ -279,7 +284,7 @@ def test_unknown_metrics_point_to_the_nearest():
 
 
 def test_a_risk_survives_the_codec():
-    risk = get_metric("rmse").risk(counts(1), 0.95)
+    risk = estimate_risk(get_metric("rmse"), counts(1), 0.95)
     assert codec.decode(*codec.encode(risk)) == risk
 
 
@@ -302,7 +307,7 @@ def test_figures_tell_the_ends_apart(arguments, text):
 def test_every_public_name_has_an_example_and_none_loads_scipy():
     assert all(">>>" in getattr(surefit.stats, name).__doc__ for name in surefit.stats.__all__)
     code = (
-        "import sys, surefit.stats.bbc; from surefit.stats import *;"
+        "import sys, surefit.stats._selection; from surefit.stats import *;"
         "sys.exit('scipy' in sys.modules or 'sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

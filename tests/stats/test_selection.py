@@ -10,10 +10,9 @@ from stats_samples import binary, clustered, counts
 
 from surefit import SurefitError
 from surefit.stats import compare_losses, penalised_loss, vc_bound
-from surefit.stats.bbc import bbc_risks
-from surefit.stats.metrics import applicable_metrics, get_metric
-from surefit.stats.paired import difference_risk, holm, paired_tests
-from surefit.stats.selection import could_be_best, is_beaten
+from surefit.stats._metrics import applicable_metrics, get_metric
+from surefit.stats._paired import difference_risk, holm, paired_tests
+from surefit.stats._selection import bbc_risks, could_be_best, is_beaten
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import surefit
-from surefit.record.file import FORMAT_VERSION
+from surefit._record.model_file import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
 ROWS = 80

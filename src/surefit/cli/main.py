@@ -1,4 +1,4 @@
-"""The `surefit` command. It loads only the sub-command that is asked for."""
+"""The `surefit` command. It loads the sub-commands only when one is asked for."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from surefit import __version__
-from surefit.errors import SurefitError, SurefitWarning, did_you_mean
+from surefit._utils.errors import SurefitError, SurefitWarning, did_you_mean
 
 INPUT_AT_FAULT = 2
 INTERRUPTED = 130
@@ -29,6 +29,7 @@ COMMANDS = {
     "certify": "Give an interval for the risk of any tool's predictions.",
     "methods": "List the methods and their settings.",
 }
+_HOMES = ("training", "scoring", "describing")
 
 
 class _Commands(click.Group):
@@ -38,7 +39,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             ctx.fail(f'There is no command "{cmd_name}". {did_you_mean(cmd_name, COMMANDS)}')
-        command: click.Command = import_module(f"surefit.cli.{cmd_name}").command
+        name = f"{cmd_name}_command"
+        modules = (import_module(f"surefit.cli.{home}") for home in _HOMES)
+        command: click.Command = next(getattr(m, name) for m in modules if hasattr(m, name))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,25 +1,30 @@
 """Estimators that scikit-learn lacks, with its interface, and the kernels that they take.
 
-Each is imported on first use, so that the solvers in this package load without scikit-learn.
+Each lies with its family in `surefit._models`, and is imported on first use.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from surefit.estimators.bayes_classifiers import KernelNaiveBayes, MixedNaiveBayes
-    from surefit.estimators.binary_glm import BinaryGLM
-    from surefit.estimators.kernel_logistic import KernelLogisticRegression
-    from surefit.estimators.loess import Loess
-    from surefit.estimators.nadaraya_watson import NadarayaWatsonClassifier, NadarayaWatsonRegressor
-    from surefit.estimators.subset_regressor import SubsetRegressor
-    from surefit.predictors.dot_kernels import LinearKernel, PolynomialKernel, TanhKernel
-    from surefit.predictors.kernels import Kernel, is_positive_semidefinite
-    from surefit.predictors.radial_kernels import (
+    from surefit._models.bayes.estimators import KernelNaiveBayes, MixedNaiveBayes
+    from surefit._models.kernel.estimators import KernelLogisticRegression
+    from surefit._models.kernel.kernels import (
         GaussianKernel,
+        Kernel,
         LaplaceKernel,
+        LinearKernel,
         ManhattanKernel,
         MaternKernel,
+        PolynomialKernel,
+        TanhKernel,
+        is_positive_semidefinite,
+    )
+    from surefit._models.linear.estimators import BinaryGLM, SubsetRegressor
+    from surefit._models.neighbours.estimators import (
+        Loess,
+        NadarayaWatsonClassifier,
+        NadarayaWatsonRegressor,
     )
 
 __all__ = [
@@ -43,23 +48,23 @@ __all__ = [
 ]
 
 _MODULES = {
-    "BinaryGLM": "estimators.binary_glm",
-    "GaussianKernel": "predictors.radial_kernels",
-    "Kernel": "predictors.kernels",
-    "KernelLogisticRegression": "estimators.kernel_logistic",
-    "KernelNaiveBayes": "estimators.bayes_classifiers",
-    "LaplaceKernel": "predictors.radial_kernels",
-    "LinearKernel": "predictors.dot_kernels",
-    "Loess": "estimators.loess",
-    "ManhattanKernel": "predictors.radial_kernels",
-    "MaternKernel": "predictors.radial_kernels",
-    "MixedNaiveBayes": "estimators.bayes_classifiers",
-    "NadarayaWatsonClassifier": "estimators.nadaraya_watson",
-    "NadarayaWatsonRegressor": "estimators.nadaraya_watson",
-    "PolynomialKernel": "predictors.dot_kernels",
-    "SubsetRegressor": "estimators.subset_regressor",
-    "TanhKernel": "predictors.dot_kernels",
-    "is_positive_semidefinite": "predictors.kernels",
+    "BinaryGLM": "_models.linear.estimators",
+    "GaussianKernel": "_models.kernel.kernels",
+    "Kernel": "_models.kernel.kernels",
+    "KernelLogisticRegression": "_models.kernel.estimators",
+    "KernelNaiveBayes": "_models.bayes.estimators",
+    "LaplaceKernel": "_models.kernel.kernels",
+    "LinearKernel": "_models.kernel.kernels",
+    "Loess": "_models.neighbours.estimators",
+    "ManhattanKernel": "_models.kernel.kernels",
+    "MaternKernel": "_models.kernel.kernels",
+    "MixedNaiveBayes": "_models.bayes.estimators",
+    "NadarayaWatsonClassifier": "_models.neighbours.estimators",
+    "NadarayaWatsonRegressor": "_models.neighbours.estimators",
+    "PolynomialKernel": "_models.kernel.kernels",
+    "SubsetRegressor": "_models.linear.estimators",
+    "TanhKernel": "_models.kernel.kernels",
+    "is_positive_semidefinite": "_models.kernel.kernels",
 }
 
 

@@ -13,14 +13,26 @@ Examples
 True
 """
 
-from surefit.plot.classification import calibration, confusion, cost_curve
-from surefit.plot.curves import learning_curve, path_curve, progress
-from surefit.plot.data import associations, cluster_map, distribution
-from surefit.plot.estimates import importance, intervals, partial_dependence, tradeoff
-from surefit.plot.ranking import precision_recall, roc
-from surefit.plot.regions import decision_regions
-from surefit.plot.regression import predicted_against_actual, residuals
-from surefit.plot.trees import tree
+from surefit.plot._data import associations, cluster_map, distribution
+from surefit.plot._estimates import (
+    importance,
+    intervals,
+    learning_curve,
+    partial_dependence,
+    path_curve,
+    progress,
+    tradeoff,
+)
+from surefit.plot._models import decision_regions, tree
+from surefit.plot._predictions import (
+    calibration,
+    confusion,
+    cost_curve,
+    precision_recall,
+    predicted_against_actual,
+    residuals,
+    roc,
+)
 
 __all__ = [
     "associations",

@@ -1,0 +1,340 @@
+"""The tested predictor, as users meet it."""
+
+import csv
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit._api.explanation_mixin import ExplanationMixin
+from surefit._explain.batch_check import BatchCheck, Expectations
+from surefit._finding import Finding
+from surefit._options.fields import build_groups, fraction
+from surefit._options.groups import ReadOptions
+from surefit._record.json_views import entry_dict, run_dict
+from surefit._record.model_file import read_model, write_model
+from surefit._record.run import Run
+from surefit._report.summary import summary_html, summary_text
+from surefit._schema.columns import Rows
+from surefit._schema.new_rows import read_rows, stream_rows
+from surefit._schema.targets import labels_of
+from surefit._utils.arrays import Bools, Floats, Ints, Values
+from surefit._utils.errors import SurefitError, quoted
+from surefit.stats._metrics import Metric
+from surefit.stats._risk import Risk
+
+_LEADERBOARD = {
+    "method": pl.String,
+    "settings": pl.String,
+    "cv": pl.Float64,
+    "could_be_best": pl.Boolean,
+    "weight": pl.Float64,
+    "seconds": pl.Float64,
+    "predict_seconds": pl.Float64,
+    "status": pl.String,
+}
+_MOST_HELD_BYTES = 2**23
+
+
+class Model(ExplanationMixin):
+    """A predictor with a statement of its risk. It comes from `fit` or `load`, and never changes.
+
+    Wherever rows are taken they may be any kind of table that `fit` takes, or one dict. Columns
+    match by name, and extra ones are ignored. Keywords such as ``sheet`` or ``decimal`` override
+    what is guessed about a file.
+
+    Predicting refuses a batch in which a column that matters is all empty, or on a plainly
+    different scale. With ``allow_broken=True`` it warns and goes on.
+
+    Examples
+    --------
+    >>> import surefit
+    >>> from sklearn.datasets import load_diabetes
+    >>> table = load_diabetes(as_frame=True, scaled=False).frame
+    >>> model = surefit.fit(table, target="target", methods=["linear"], trials=1)
+    >>> model.task, model.risk.metric, len(model.test_rows)
+    ('regression', 'rmse', 88)
+    >>> model.predict(table[:3]).shape, model.predict_interval(table[:3]).shape
+    ((3,), (3, 2))
+    >>> model.risk.low < model.risk.estimate < model.risk.high
+    True
+    >>> model.coefficients["term"][:3].to_list()
+    ['(intercept)', 'age', 'sex']
+    >>> sorted(model.evaluate(table.iloc[model.test_rows]))
+    ['mae', 'poisson', 'r2', 'rmse']
+    """
+
+    def __init__(self, run: Run, metric: Metric | None = None) -> None:
+        self._run = run
+        # A function of the user's lasts as long as this object, and is not saved.
+        self._own_metric = metric if run.framing.custom_metric else None
+
+    @property
+    def target(self) -> str:
+        """The name of the column that is predicted."""
+        return self._run.target.name
+
+    @property
+    def task(self) -> str:
+        """``"classification"`` or ``"regression"``."""
+        return self._run.target.task
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """The labels, sorted: the order of the columns of `predict_proba`. None for a number."""
+        return list(self._run.target.classes) or None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The inputs that predicting needs, each with its type."""
+        return {column.name: column.kind for column in self._run.columns}
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which the positive one of two classes is predicted, else None."""
+        return self._run.decision.threshold if self._run.decision else None
+
+    @property
+    def coefficients(self) -> pl.DataFrame | None:
+        """For one linear model, its terms in the table's own units; otherwise None.
+
+        With two classes they are on the link's scale (log-odds, for a logistic model), and rise
+        with the probability of the positive class, which the column "class" names.
+        """
+        from surefit._models.linear.predictors import coefficients_of
+
+        run = self._run
+        rows = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
+        return None if rows is None else pl.DataFrame(rows, infer_schema_length=None)
+
+    @property
+    def test_rows(self) -> Ints:
+        """The positions in the input, from 0, of the rows that were set aside for the test."""
+        return self._run.split.test_rows.astype(np.int64)
+
+    @property
+    def risk(self) -> Risk:
+        """The chosen metric on the test rows, with its interval."""
+        return self._run.risk
+
+    @property
+    def risks(self) -> dict[str, Risk]:
+        """The same for every metric that applies."""
+        return dict(self._run.risks)
+
+    @property
+    def baseline_risks(self) -> dict[str, Risk]:
+        """The same for the best prediction that ignores every column."""
+        return dict(self._run.baseline_risks)
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """A row for each candidate, best first.
+
+        Its `cv` only ranks, and is not the risk. After an adaptive search, `could_be_best` is
+        only descriptive.
+        """
+        entries = self._run.search.entries
+        rows = [entry_dict(entry) | {"settings": json.dumps(entry.settings)} for entry in entries]
+        by_penalty = any(entry.criterion is not None for entry in entries)
+        schema = _LEADERBOARD | ({"criterion": pl.Float64} if by_penalty else {})
+        return pl.DataFrame({key: [row[key] for row in rows] for key in schema}, schema=schema)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was noticed in the data: each has a `kind`, a `column` and a `message`."""
+        return list(self._run.findings)
+
+    def predict(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Values:
+        """One label or number for each row, in order."""
+        return self._predictions(self._outputs(self._read(rows, reading, allow_broken)))
+
+    def predict_proba(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Floats:
+        """The probability of each of `classes`, for each row. Costs never tilt them."""
+        self._require("classification", "predict_proba", "predict_interval")
+        return self._outputs(self._read(rows, reading, allow_broken))
+
+    def predict_interval(
+        self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
+    ) -> Floats:
+        """A low and a high end for each row, which hold the truth in a share `level` of rows."""
+        self._require("regression", "predict_interval", "predict_set")
+        read = self._read(rows, reading, allow_broken)
+        return self._intervals(read, self._outputs(read), level)
+
+    def predict_set(
+        self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
+    ) -> Bools:
+        """Which of `classes` are in each row's set. A share `level` of sets hold the truth."""
+        self._require("classification", "predict_set", "predict_interval")
+        return self._run.conformal.sets(
+            self._outputs(self._read(rows, reading, allow_broken)), level
+        )
+
+    def evaluate(self, rows: Any, **reading: Any) -> dict[str, Risk]:
+        """Every metric that applies, with its interval, on new rows that have the target.
+
+        Of the table that the model was fitted on, only the test rows are scored. Any other table
+        that largely repeats the training rows is refused.
+        """
+        from surefit._evaluation.risks import evaluate
+
+        return evaluate(self._run, rows, reading, self._own_metric)
+
+    def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
+        """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""
+        from surefit._report.pages import report_model
+
+        report_model(self._run, path, data, by)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, whole or not at all."""
+        write_model(self._run, path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``surefit show --json`` prints."""
+        return run_dict(self._run)
+
+    def __repr__(self) -> str:
+        return summary_text(self._run)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._run)
+
+    def _read(self, rows: Any, reading: dict[str, Any], allow_broken: bool) -> Rows:
+        read = read_rows(rows, self._run.columns, _reading(reading), every_row=True).rows
+        self._expected.check(read, allow_broken)
+        return read
+
+    @cached_property
+    def _expected(self) -> Expectations:
+        return Expectations(self._run)
+
+    def _outputs(self, rows: Rows) -> Floats:
+        return self._run.outputs(rows)
+
+    def _predictions(self, outputs: Floats) -> Values:
+        if self._run.decision is None:
+            return outputs[:, 0]
+        return labels_of(self._run.target, self._run.decision.decide(outputs))
+
+    def _intervals(self, rows: Rows, outputs: Floats, level: float) -> Floats:
+        widths = self._run.spread.widths(rows, outputs) if self._run.spread else None
+        return self._run.conformal.interval(outputs, widths, level)
+
+    def _require(self, task: str, member: str, instead: str) -> None:
+        if self.task != task:
+            raise SurefitError(
+                f'{member} is for {task}, and "{self.target}" was fitted as {self.task}. '
+                f'Use {instead}, or fit again with task="{task}".'
+            )
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model file. It runs no code from the file, and predicts just as the saved model did.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, surefit
+    >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+    >>> model = surefit.fit(table, target="y", methods=["linear"], trials=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(path := pathlib.Path(folder, "line.surefit"))
+    ...     surefit.load(path).predict({"x": 10}).round(1).tolist()
+    [20.0]
+    """
+    return Model(read_model(path))
+
+
+_GUESSED = ReadOptions()
+
+
+def _reading(given: dict[str, Any]) -> ReadOptions:
+    reading: ReadOptions = build_groups([ReadOptions], given)[0] if given else _GUESSED
+    return reading
+
+
+# Predictions as the table that `surefit predict` writes, a batch at a time.
+
+
+def kept_names(lists: Sequence[str]) -> list[str]:
+    """Comma-separated names. One that has a comma of its own goes in double quotes."""
+    rows = csv.reader([" ".join(text.splitlines()) for text in lists], skipinitialspace=True)
+    return list(dict.fromkeys(name.strip() for row in rows for name in row if name.strip()))
+
+
+def prediction_frames(
+    model: Model,
+    data: Any,
+    reading: ReadOptions,
+    keep: Sequence[str],
+    proba: bool,
+    interval: str | None,
+    as_text: bool,
+    allow_broken: bool = False,
+) -> Iterator[pl.DataFrame]:
+    """The kept columns, then `prediction`, `proba_<label>`, `low` and `high`.
+
+    With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
+    refused only after its last frame, since a part of a sound one can look broken.
+    """
+    target, level = model._run.target, _level(interval)
+    if proba and not target.classes:
+        raise SurefitError(
+            f'--proba is for classes, and "{target.name}" is a number. Use --interval.'
+        )
+    if level is not None and target.classes:
+        raise SurefitError(
+            f'--interval is for numbers, and "{target.name}" has classes. Use --proba.'
+        )
+    spelt = target.written or [
+        str(c).lower() if isinstance(c, bool) else str(c) for c in target.classes
+    ]
+    names = ["prediction", *(f"proba_{label}" for label in spelt if proba)]
+    names += [] if level is None else ["low", "high"]
+    if clashing := [name for name in keep if name in names]:
+        raise SurefitError(
+            f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
+        )
+    labels = pl.Series(spelt if as_text else target.classes)
+    check = BatchCheck(model._expected)
+    for batch in stream_rows(data, model._run.columns, reading, extra=keep):
+        check.add(batch.rows)
+        columns = _columns(model, batch.rows, labels, proba, level)
+        added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
+        yield pl.DataFrame([*batch.extra, *added])
+    check.conclude(allow_broken)
+
+
+def once_complete(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same frames, parked on disk until all are made: what is printed cannot be taken back."""
+    with tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES, prefix="surefit-") as file:
+        sizes = [
+            file.write(frame.write_ipc(None, compression="lz4").getvalue()) for frame in frames
+        ]
+        file.seek(0)
+        for size in sizes:
+            yield pl.read_ipc(file.read(size))
+
+
+def _level(interval: str | None) -> float | None:
+    try:
+        return None if interval is None else fraction(interval)
+    except ValueError as error:
+        raise SurefitError(f"--interval cannot be {interval}. {error}") from None
+
+
+def _columns(
+    model: Model, rows: Rows, labels: pl.Series, proba: bool, level: float | None
+) -> list[pl.Series]:
+    outputs, decision = model._outputs(rows), model._run.decision
+    if decision is None:
+        ends = () if level is None else model._intervals(rows, outputs, level).T
+        return [pl.Series(np.ascontiguousarray(values)) for values in (outputs[:, 0], *ends)]
+    chances = [pl.Series(np.ascontiguousarray(values)) for values in outputs.T if proba]
+    return [labels.gather(decision.decide(outputs)), *chances]

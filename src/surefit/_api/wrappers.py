@@ -1,0 +1,187 @@
+"""scikit-learn estimators around `fit`."""
+
+import dataclasses
+import inspect
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from surefit._api.fit import fit
+from surefit._options.groups import (
+    ComputeOptions,
+    MediaOptions,
+    ProblemOptions,
+    SearchOptions,
+    ValidationOptions,
+)
+from surefit._schema.table import load_table
+from surefit._utils.arrays import Floats, Values
+from surefit._utils.errors import SurefitError
+
+_OPTIONS = {
+    field.name: field.default
+    for group in (ProblemOptions, ValidationOptions, SearchOptions, ComputeOptions, MediaOptions)
+    for field in dataclasses.fields(group)
+    if field.name != "task"
+}
+
+
+class _Auto(BaseEstimator):
+    _task: str
+
+    def __init__(self, **options: Any) -> None:
+        for name in options.keys() - _OPTIONS.keys():
+            raise TypeError(f"{type(self).__name__} has no option {name!r}")
+        for name, value in (_OPTIONS | options).items():
+            setattr(self, name, value)
+
+    # scikit-learn finds an estimator's parameters in the signature of its constructor.
+    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
+            *(
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+                for name, default in _OPTIONS.items()
+            ),
+        ]
+    )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.trials is None
+        return tags
+
+    def _fit(self, X: Any, y: Values, sample_weight: Any) -> Self:
+        frame = load_table(self._checked(X, reset=True)).frame
+        check_consistent_length(frame, y)
+        options = {n: v for n, v in self.get_params().items() if v is not _OPTIONS[n]}
+        added = {_unused_name("target", frame): y.tolist() if y.dtype == object else y}
+        if sample_weight is not None:
+            if self.weight is not None:
+                raise SurefitError("Both sample_weight and weight are given. Leave one out.")
+            options["weight"] = _unused_name("weight", frame)
+            added[options["weight"]] = _check_sample_weight(sample_weight, y)
+        counted = y if sample_weight is None else y[added[options["weight"]] > 0]
+        if self._task == "classification" and len(set(counted)) == 1:
+            raise SurefitError("y holds only one class, so there is nothing to learn. Add others.")
+        table = frame.with_columns(pl.Series(name, values) for name, values in added.items())
+        self._column_names = frame.columns
+        self.model_ = fit(table, next(iter(added)), task=self._task, **options)
+        return self
+
+    def _rows(self, X: Any) -> Any:
+        """Columns go by position here, as they do throughout scikit-learn."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        if isinstance(X, np.ndarray):
+            values = X.T.tolist() if X.dtype == object else X.T
+            return dict(zip(self._column_names, values, strict=True))
+        if hasattr(self, "feature_names_in_"):
+            return X
+        frame = load_table(X).frame
+        return frame.rename(dict(zip(frame.columns, self._column_names, strict=True)))
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        if not hasattr(X, "columns"):
+            # Mixed rows given as lists would otherwise all become text.
+            X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+            X = check_array(
+                X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset, estimator=self
+            )
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
+
+    def _target(self, y: Any) -> Values:
+        if y is None:
+            raise SurefitError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return np.asarray(column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True))
+
+
+class AutoClassifier(ClassifierMixin, _Auto):
+    """`surefit.fit` for classes, as a scikit-learn estimator that takes the same options.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, with its risk and leaderboard.
+    classes_ : array
+        The labels, sorted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from surefit import AutoClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> AutoClassifier(trials=1).fit(X, y).predict(X[[0, 149]]).tolist()
+    [0, 2]
+    """
+
+    _task = "classification"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search, choose and test, on an array or a frame."""
+        y = self._target(y)
+        check_classification_targets(y)
+        self._fit(X, y, sample_weight)
+        self.classes_ = np.array(self.model_.classes, dtype=y.dtype)
+        return self
+
+    def predict(self, X: Any, *, allow_broken: bool = False) -> Values:
+        """One label for each row."""
+        rows = self._rows(X)
+        return self.model_.predict(rows, allow_broken=allow_broken).astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any, *, allow_broken: bool = False) -> Floats:
+        """The probability of each of `classes_`, for each row."""
+        rows = self._rows(X)
+        return self.model_.predict_proba(rows, allow_broken=allow_broken)
+
+
+class AutoRegressor(RegressorMixin, _Auto):
+    """`surefit.fit` for numbers, as a scikit-learn estimator that takes the same options.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, with its risk and leaderboard.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from surefit import AutoRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> AutoRegressor(trials=1).fit(X, y).score(X, y) > 0.4
+    True
+    """
+
+    _task = "regression"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search, choose and test, on an array or a frame."""
+        return self._fit(X, self._target(y).astype(float), sample_weight)
+
+    def predict(self, X: Any, *, allow_broken: bool = False) -> Floats:
+        """One number for each row."""
+        rows = self._rows(X)
+        return self.model_.predict(rows, allow_broken=allow_broken)
+
+
+def _unused_name(wanted: str, frame: pl.DataFrame) -> str:
+    taken = {name.strip().casefold() for name in frame.columns}
+    while wanted in taken:
+        wanted += "_"
+    return wanted

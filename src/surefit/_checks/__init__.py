@@ -1,0 +1,1 @@
+"""What is suspect in a table, and what its columns look like."""

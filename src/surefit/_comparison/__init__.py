@@ -1,0 +1,1 @@
+"""What `compare` and `diagnose` do: cross-validation with no test rows."""

@@ -1,0 +1,122 @@
+"""From the options on metric, costs and classes to their values for this target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from surefit._options.converters import UserLoss
+from surefit._options.groups import ProblemOptions
+from surefit._schema.columns import Target
+from surefit._schema.targets import class_code
+from surefit._utils.arrays import Floats
+from surefit._utils.errors import SurefitError, quoted, warn
+from surefit.stats._metrics import Metric, custom_metric, get_metric
+
+ROUNDING_OF_SHARES = 0.011
+
+
+def implied_task(problem: ProblemOptions) -> str | None:
+    """The task that was given, or that other options leave no doubt about."""
+    if problem.task:
+        return problem.task
+    if isinstance(problem.metric, str):
+        return get_metric(problem.metric).task
+    return "classification" if _class_options(problem) else None
+
+
+def resolve_metric(problem: ProblemOptions, target: Target) -> Metric:
+    if not target.classes and (given := _class_options(problem)):
+        raise SurefitError(
+            f'{given[0]} is for classes, and "{target.name}" is predicted as a number. Leave it '
+            'out, or set task="classification".'
+        )
+    if target.classes and problem.bounds is not None:
+        raise SurefitError(
+            f'bounds is for a number, and "{target.name}" is predicted as classes. Leave it out, '
+            'or set task="regression".'
+        )
+    if len(target.classes) > 2 and (given := _class_options(problem, binary_only=True)):
+        raise SurefitError(
+            f'{given[0]} is for two classes, and "{target.name}" has {len(target.classes)}. Leave '
+            "it out; costs can shift the decisions among more classes."
+        )
+    if isinstance(own := problem.metric, UserLoss):
+        return custom_metric(own.function, target.task, target.classes, own.loss_range)
+    default = "cost" if problem.costs else "log_loss" if target.classes else "rmse"
+    metric = get_metric(own or default)
+    if metric.task != target.task:
+        raise SurefitError(
+            f'The metric "{metric.name}" is for {metric.task}, and the task is {target.task}. '
+            "Change one of them."
+        )
+    return metric
+
+
+def positive_code(problem: ProblemOptions, target: Target) -> int:
+    """The class that was named; else, of two, the one that is dearer to miss; else the second."""
+    if problem.positive is not None:
+        return class_code(target, problem.positive, "positive")
+    costs = cost_matrix(problem.costs, target)
+    if costs is None or len(costs) != 2 or costs[0, 1] - costs[0, 0] <= costs[1, 0] - costs[1, 1]:
+        return 1
+    # Directions and cuts that were meant for the other class would act in reverse.
+    given = {"monotone": bool(problem.monotone), "threshold": isinstance(problem.threshold, float)}
+    if signed := " and ".join(name for name, is_given in given.items() if is_given):
+        warn(
+            f'The probability meant by {signed} is that of "{target.classes[0]}", which the costs '
+            "make the positive class. Name a class in positive to confirm or change that."
+        )
+    return 0
+
+
+def cost_matrix(costs: Mapping[Any, Any] | None, target: Target) -> Floats | None:
+    """By (true, predicted) class."""
+    if costs is None:
+        return None
+    count = len(target.classes)
+    matrix = np.where(np.eye(count), 0.0, np.nan)
+    for true, cell in _by_code(costs, target, "costs").items():
+        if isinstance(cell, Mapping):
+            for predicted, cost in _by_code(cell, target, "costs").items():
+                matrix[true, predicted] = cost
+        else:
+            matrix[true, np.arange(count) != true] = cell
+    for true, predicted in np.argwhere(np.isnan(matrix)):
+        raise SurefitError(
+            f'costs do not say what it costs to predict "{target.classes[predicted]}" when the '
+            f'truth is "{target.classes[true]}". Give a cost for every kind of mistake.'
+        )
+    if not np.ptp(matrix, axis=1).any():
+        raise SurefitError("Under these costs every decision is as good as any. Make one dearer.")
+    return matrix
+
+
+def prior_shares(priors: Mapping[Any, float] | None, target: Target) -> Floats | None:
+    """With two classes, one share is enough."""
+    if priors is None:
+        return None
+    shares = _by_code(priors, target, "priors")
+    absent = [code for code in range(len(target.classes)) if code not in shares]
+    if len(target.classes) == 2 and len(absent) == 1 and sum(shares.values()) < 1:
+        shares[absent.pop()] = 1 - sum(shares.values())
+    if absent:
+        labels = quoted(target.classes[code] for code in absent)
+        raise SurefitError(f"priors give no share for {labels}. Give one for every class.")
+    if abs((total := sum(shares.values())) - 1) > ROUNDING_OF_SHARES:
+        raise SurefitError(f"priors add up to {total:g}. Give shares that add up to 1.")
+    return np.array([shares[code] / total for code in range(len(shares))])
+
+
+def _by_code(by_label: Mapping[Any, Any], target: Target, option: str) -> dict[int, Any]:
+    by_code = {class_code(target, label, option): value for label, value in by_label.items()}
+    if len(by_code) < len(by_label):
+        raise SurefitError(f"{option} name one class twice, in {quoted(by_label)}. Name it once.")
+    return by_code
+
+
+def _class_options(problem: ProblemOptions, binary_only: bool = False) -> list[str]:
+    given = {"positive": problem.positive is not None, "threshold": problem.threshold != "auto"}
+    if not binary_only:
+        given |= {"costs": problem.costs is not None, "priors": problem.priors is not None}
+    return [name for name, is_given in given.items() if is_given]

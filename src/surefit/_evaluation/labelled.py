@@ -1,0 +1,159 @@
+"""Rows with their truth, weights, groups and times: what is trained on, or tested on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit._options.groups import ReadOptions
+from surefit._record.run import Framing
+from surefit._schema.columns import Column, Rows, Target
+from surefit._schema.new_rows import read_rows
+from surefit._splits import Structure
+from surefit._utils.arrays import Bools, Floats, Ints, Values
+from surefit._utils.errors import SurefitError, warn
+from surefit.stats._outcomes import Outcomes
+
+MICROSECONDS_IN_A_DAY = 86_400e6
+IF_ABSENT = {
+    "group": "the intervals take them to be independent, and may be too narrow",
+    "order_by": "the intervals take them to be independent, and may be too narrow",
+    "weight": "they all count alike",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The rows that count, in time order if there is one."""
+
+    # In the table that they came from.
+    positions: Ints
+    y: Values
+    weight: Floats | None
+    structure: Structure
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, some: Ints) -> "Labels":
+        weight = None if self.weight is None else self.weight[some]
+        return Labels(self.positions[some], self.y[some], weight, self.structure.take(some))
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    rows: Rows
+    labels: Labels
+    # The groups as they are written, for rows that came as a table of their own.
+    group_names: pl.Series | None = None
+
+
+def outcomes_of(labels: Labels, outputs: Floats, framing: Framing) -> Outcomes:
+    ordered = labels.structure.time is not None
+    return Outcomes(
+        labels.y,
+        outputs,
+        weight=labels.weight,
+        group=None if ordered else labels.structure.group,
+        ordered=ordered,
+        priors=framing.priors,
+        costs=framing.costs,
+        positive=framing.positive,
+    )
+
+
+def make_labels(
+    y: Floats, frame: pl.DataFrame, target: Target, framing: Framing, gap: float = 0.0
+) -> tuple[Labels, list[str]]:
+    """From the encoded target and the frame's special columns. Also says what was left out."""
+    kept, remarks = np.isfinite(y), []
+    if not kept.all():
+        lacking = "missing" if target.classes else "missing or infinite"
+        remarks.append(f'{_left_out(~kept)} because the target "{target.name}" is {lacking}.')
+    weight = None if framing.weight is None else _weights(frame[framing.weight], kept)
+    if weight is not None and (weightless := kept & (weight == 0)).any():
+        remarks.append(f'{_left_out(weightless)} because the weight "{framing.weight}" is 0.')
+        kept &= ~weightless
+    if not kept.any():
+        raise SurefitError(f'No row has a usable value of the target "{target.name}". Give some.')
+    group = None if framing.group is None else _groups(frame[framing.group], kept)
+    time = None if framing.order_by is None else _times(frame[framing.order_by], kept)
+    positions = np.flatnonzero(kept)
+    if time is not None:
+        positions = positions[np.argsort(time[positions], kind="stable")]
+    truth = np.nan_to_num(y).astype(np.int64) if target.classes else y
+    everything = Labels(np.arange(len(y)), truth, weight, Structure(group, time, gap))
+    return everything.take(positions), remarks
+
+
+def read_labelled(
+    source: Any,
+    columns: tuple[Column, ...],
+    target: Target,
+    framing: Framing,
+    reading: ReadOptions,
+) -> LabelledRows:
+    """A separate table of test rows, read as the model's were."""
+    special = {role: name for role in IF_ABSENT if (name := getattr(framing, role)) is not None}
+    optional = tuple(dict.fromkeys(special.values()))
+    batch = read_rows(source, columns, reading, optional=optional, target=target)
+    assert batch.y is not None
+    frame = batch.extra
+    for role, name in special.items():
+        if name not in frame.columns:
+            raise SurefitError(f'The test rows lack the {role} column "{name}". Add it to them.')
+    labels, remarks = make_labels(batch.y, frame, target, framing)
+    for remark in remarks:
+        warn(remark)
+    group_names = frame[framing.group].gather(labels.positions) if framing.group else None
+    return LabelledRows(batch.rows.take(labels.positions), labels, group_names)
+
+
+def _left_out(rows: Bools) -> str:
+    count = int(rows.sum())
+    return "1 row was left out" if count == 1 else f"{count:,} rows were left out"
+
+
+def _refuse_any(faulty: Bools, series: pl.Series, role: str, fault: str, remedy: str) -> None:
+    if faulty.any():
+        raise SurefitError(
+            f'The {role} column "{series.name}" is {fault} in {int(faulty.sum()):,} of its rows, '
+            f"first in row {int(faulty.argmax()) + 1:,}. {remedy}"
+        )
+
+
+def _numbers(series: pl.Series, role: str, kinds: str) -> Floats:
+    if not series.dtype.is_numeric() and series.dtype != pl.Boolean:
+        raise SurefitError(
+            f'The {role} column "{series.name}" must hold {kinds}, but it holds values such as '
+            f"{series.drop_nulls().first()!r}. Correct them, or name another column."
+        )
+    return series.cast(pl.Float64).to_numpy()
+
+
+def _weights(series: pl.Series, kept: Bools) -> Floats:
+    weight = _numbers(series, "weight", "numbers")
+    faulty = kept & ~(np.isfinite(weight) & (weight >= 0))
+    _refuse_any(faulty, series, "weight", "missing or negative", "Give each row 0 or more.")
+    return weight
+
+
+def _groups(series: pl.Series, kept: Bools) -> Ints:
+    """Numbered as they first appear, so that what groups are called changes no split."""
+    series = series.fill_nan(None) if series.dtype.is_float() else series
+    remedy = "Give each row a group; a row that belongs to none can have its own."
+    _refuse_any(kept & series.is_null().to_numpy(), series, "group", "missing", remedy)
+    firsts = series.to_frame("key").with_row_index().select(pl.col("index").min().over("key"))
+    return np.unique(firsts.to_series().to_numpy(), return_inverse=True)[1]
+
+
+def _times(series: pl.Series, kept: Bools) -> Floats:
+    """Days for dates."""
+    if series.dtype in (pl.Date, pl.Datetime):
+        time: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_IN_A_DAY
+    else:
+        time = _numbers(series, "order_by", "dates or numbers")
+    remedy = "Give each row a time, or remove those rows."
+    _refuse_any(kept & ~np.isfinite(time), series, "order_by", "missing", remedy)
+    return time

@@ -1,0 +1,109 @@
+"""Keeping the rows that a model was trained on out of every later measurement of it."""
+
+import dataclasses
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+
+from surefit._evaluation.labelled import LabelledRows, Labels
+from surefit._io.frames import fingerprint
+from surefit._io.sources import is_file, name_of
+from surefit._options.fields import build_groups, mapping
+from surefit._options.groups import ReadOptions
+from surefit._record.reference import row_keys, sketch_of
+from surefit._record.run import Run
+from surefit._schema.columns import Rows
+from surefit._schema.table import load_table
+from surefit._utils.errors import SurefitError, warn
+from surefit.stats._risk import Risk
+
+FALSE_ALARMS = 1e-4
+# Among new rows the share cannot be expected to pass 1/e, however they are distributed.
+REFUSED_SHARE = 0.4
+NOTABLE_SHARE = 0.1
+
+
+def remembering(run: Run, *trained_on: LabelledRows) -> Run:
+    """The run, with what later checks need to know of the rows that its predictor learnt from."""
+    keys = np.concatenate([row_keys(run.columns, part.rows, part.labels.y) for part in trained_on])
+    group = trained_on[0].labels.structure.group
+    size = 1.0 if group is None else float(np.bincount(group)[group].mean())
+    reference = dataclasses.replace(run.reference, sketch=sketch_of(keys), group_size=size)
+    return dataclasses.replace(run, reference=reference)
+
+
+def untrained(
+    run: Run, source: Any, reading: ReadOptions, rows: Rows, labels: Labels
+) -> tuple[Labels, str]:
+    """Those of a table's `labels` that may be scored, and what a claim about them must add."""
+    name = name_of(source)
+    if len(rows) == run.provenance.rows and _is_fitted_table(run, source, reading):
+        if not _has_untouched_rows(run):
+            raise SurefitError(f"The model was trained on all the rows of {name}. {_remedy(run)}")
+        tested = labels.take(np.flatnonzero(np.isin(labels.positions, run.split.test_rows)))
+        warn(
+            f"The model was fitted on {name}, so only its {len(tested):,} test rows were scored. "
+            "For a second opinion, give rows that it has never seen."
+        )
+        return tested, "only the test rows of the table that it was fitted on were scored"
+    if run.reference.sketch is None:
+        return labels, ""
+    found = run.reference.sketch.overlap(
+        row_keys(run.columns, rows.take(labels.positions), labels.y)
+    )
+    if found.p_value > FALSE_ALARMS or found.share - found.by_chance < NOTABLE_SHARE:
+        return labels, ""
+    share = f"about {round(found.share, 1):.0%}"
+    fault = f"The model was trained on {share} of the rows of {name}, so its figures on them"
+    if found.share >= REFUSED_SHARE:
+        raise SurefitError(f"{fault} would be too good. {_remedy(run)}")
+    warn(f"{fault} are too good. Leave those rows out.")
+    return labels, f"it does not hold, as {share} of these rows were trained on"
+
+
+def qualified(risks: dict[str, Risk], caveat: str) -> dict[str, Risk]:
+    if not caveat:
+        return risks
+    return {
+        name: dataclasses.replace(risk, claim=f"{risk.claim.removesuffix('.')}; {caveat}.")
+        for name, risk in risks.items()
+    }
+
+
+def _has_untouched_rows(run: Run) -> bool:
+    return run.split.protocol == "holdout" and len(run.split.test_rows) > 0
+
+
+def _remedy(run: Run) -> str:
+    if _has_untouched_rows(run):
+        return (
+            "Give rows that it has never seen, or the table exactly as it was fitted, of which "
+            "only the test rows are scored."
+        )
+    protocol = run.split.protocol
+    cause = "As the test rows came apart" if protocol == "holdout" else f'Under "{protocol}"'
+    return (
+        f"{cause}, the training table has no untouched test rows. Give rows that the model has "
+        "never seen, or go by its stated risk."
+    )
+
+
+def _is_fitted_table(run: Run, source: Any, reading: ReadOptions) -> bool:
+    """Reads the source again, as `fit` read it. Columns may have been added at its end."""
+    given = {key: value for key, value in dataclasses.asdict(reading).items() if value is not None}
+    try:
+        if isinstance(source, str | os.PathLike):
+            # A pipe cannot be read twice.
+            if not os.path.isfile(os.path.expanduser(source)):
+                return False
+        elif is_file(source):
+            source.seek(0)
+        (reading,) = build_groups([ReadOptions], run.reading | given)
+        types = mapping(run.provenance.options.get("types") or {})
+        with warnings.catch_warnings(action="ignore"):
+            frame = load_table(source, reading, types=types, verbatim=(run.target.name,)).frame
+    except (ValueError, OSError, AttributeError):
+        return False
+    return fingerprint(frame[:, : run.provenance.columns]) == run.provenance.fingerprint

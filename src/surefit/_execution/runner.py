@@ -1,0 +1,175 @@
+"""Running one trial. This is all that a worker does."""
+
+import dataclasses
+import time
+import warnings
+import zlib
+
+import numpy as np
+
+from surefit._execution.fold_setup import FoldSetup, set_up, training_rows
+from surefit._execution.trial import Dataset, FoldResult, Trial, TrialResult
+from surefit._models.base import Clock, FittedPath, Method, Settings, adjusted
+from surefit._models.predictors import Chain, Pipeline, RowPredictor
+from surefit._models.registry import BASELINE, get_method
+from surefit._splits import LEAVE_ONE_OUT, REFIT, RESUBSTITUTION
+from surefit._utils.arrays import Floats
+from surefit._utils.errors import SurefitWarning
+
+TIMED_BATCH = 64
+
+
+def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) -> TrialResult:
+    """A candidate that fails gives a result that says why."""
+    started = time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", SurefitWarning)
+        try:
+            result = TrialResult(trial, _Fit(dataset, trial, clock, threads).folds())
+        except MemoryError:
+            raise
+        except TimeoutError:
+            result = TrialResult(trial, failure="time ran out", timed_out=True)
+        except Exception as error:
+            result = TrialResult(trial, failure=_reason(error))
+    messages = tuple(dict.fromkeys(str(warning.message) for warning in caught))
+    return dataclasses.replace(result, seconds=time.perf_counter() - started, warnings=messages)
+
+
+def _reason(error: Exception) -> str:
+    message = " ".join(str(error).split())[:300]
+    return message if isinstance(error, ValueError) else f"{type(error).__name__}: {message}"
+
+
+@dataclasses.dataclass
+class _Fit:
+    dataset: Dataset
+    trial: Trial
+    clock: Clock
+    threads: int
+
+    def __post_init__(self) -> None:
+        self.method: Method = get_method(self.trial.candidate.method)
+        self.settings: Settings = self.method.with_defaults(self.trial.candidate.settings)
+
+    def folds(self) -> tuple[FoldResult, ...]:
+        numbers = self.trial.folds
+        if numbers == (LEAVE_ONE_OUT,):
+            return (self._leave_one_out(),)
+        if len(numbers) == 1:
+            return tuple(self._fold(number) for number in numbers)
+        started = time.perf_counter()
+        setups = [self._set_up(number) for number in numbers]
+        if any(setup.training.classes == 1 for setup in setups):
+            return tuple(self._fold(number) for number in numbers)
+        paths = self.method.train_together(self.settings, [setup.training for setup in setups])
+        seconds = (time.perf_counter() - started) / len(numbers)
+        return tuple(
+            self._result(*parts, seconds) for parts in zip(numbers, setups, paths, strict=True)
+        )
+
+    def _fold(self, number: int, may_stop_early: bool = True) -> FoldResult:
+        started = time.perf_counter()
+        setup = self._set_up(number, may_stop_early)
+        # With one class to learn from, every method comes to the same constant.
+        method = get_method(BASELINE) if setup.training.classes == 1 else self.method
+        path = method.train(self.settings, setup.training)
+        return self._result(number, setup, path, time.perf_counter() - started)
+
+    def _set_up(self, number: int, may_stop_early: bool = True) -> FoldSetup:
+        dataset, trial = self.dataset, self.trial
+        recipe = None
+        if self.method.reads_columns:
+            if self.clock.expired():
+                raise TimeoutError
+            own = self.method.recipe(self.settings, dataset.shape)
+            recipe = adjusted(own, self.settings, self.method.settings)
+        seed = zlib.crc32(f"{trial.seed} {number} {trial.candidate.key}".encode()) >> 1
+        train = training_rows(dataset, dataset.folds.train(number), trial.share, trial.seed)
+        transform = self.settings.get("target_transform", "none")
+        setup = set_up(dataset, recipe, transform, train, dataset.folds.valid(number), seed)
+        training = dataclasses.replace(
+            setup.training,
+            clock=self.clock,
+            threads=self.threads,
+            last_point=trial.last_point,
+            may_stop_early=may_stop_early
+            and dataset.may_stop_early
+            and number not in (REFIT, RESUBSTITUTION, LEAVE_ONE_OUT),
+        )
+        return dataclasses.replace(setup, training=training)
+
+    def _result(
+        self, number: int, setup: FoldSetup, path: FittedPath, seconds: float
+    ) -> FoldResult:
+        kept = slice(None if self.trial.last_point is None else self.trial.last_point + 1)
+        predictors: list[RowPredictor] = []
+        predictions = []
+        for core, outputs in zip(path.predictors[kept], path.predictions[kept], strict=True):
+            predictor: RowPredictor = Pipeline(setup.transform, core)
+            for link in setup.links:
+                predictor, outputs = Chain(predictor, link), link.predict(outputs)
+            predictors.append(predictor)
+            predictions.append(outputs)
+        if not all(np.isfinite(outputs).all() for outputs in predictions):
+            raise ValueError("its predictions were not finite")
+        one_row, per_row = self._time(predictors[-1])
+        return FoldResult(
+            fold=number,
+            points=tuple(map(float, path.points[kept])),
+            predictors=tuple(predictors),
+            # Probabilities lose nothing that matters in single precision; large targets would.
+            predictions=np.array(predictions, np.float32 if setup.training.classes else np.float64),
+            seconds=seconds,
+            predict_seconds=one_row,
+            batch_seconds=per_row,
+            cut_short=path.cut_short,
+            parameters=_floats(path.parameters, kept),
+            vc_dimensions=_floats(path.vc_dimensions, kept),
+        )
+
+    def _time(self, predictor: RowPredictor) -> tuple[float, float]:
+        """Seconds to predict one row, and per row of a batch. One fold speaks for all."""
+        if self.trial.folds[0] > 0:
+            return 0.0, 0.0
+        seconds = []
+        # The first call pays for what is set up once.
+        for size in (1, 1, TIMED_BATCH):
+            rows = self.dataset.rows.take(slice(size))
+            started = time.perf_counter()
+            predictor.predict(rows)
+            seconds.append(time.perf_counter() - started)
+        return seconds[1], max(seconds[2] - seconds[1], 0.1 * seconds[2]) / len(rows)
+
+    def _leave_one_out(self) -> FoldResult:
+        """Each row, or group, predicted from the others; the predictors are fitted to all rows."""
+        started = time.perf_counter()
+        dataset, folds = self.dataset, self.dataset.folds
+        setup = self._set_up(LEAVE_ONE_OUT)
+        if folds.structure.independent and _is_plain(dataset, setup, self.trial):
+            path = self.method.leave_one_out(self.settings, setup.training)
+            if path is not None:
+                return self._result(LEAVE_ONE_OUT, setup, path, time.perf_counter() - started)
+        whole = self._fold(REFIT)
+        points, _, outputs = whole.predictions.shape
+        predictions: Floats = np.empty((points, len(dataset.y), outputs))
+        for number in range(folds.count):
+            fold = self._fold(number, may_stop_early=False)
+            reached = np.minimum(np.arange(points), len(fold.points) - 1)
+            predictions[:, folds.valid(number)] = fold.predictions[reached]
+        seconds = time.perf_counter() - started
+        return dataclasses.replace(
+            whole, fold=LEAVE_ONE_OUT, predictions=predictions, seconds=seconds
+        )
+
+
+def _is_plain(dataset: Dataset, setup: FoldSetup, trial: Trial) -> bool:
+    """Whether the method sees each row once, through features that never met its target."""
+    same_rows = len(setup.training.y) == len(dataset.y) and trial.share >= 1
+    x = setup.training.x
+    return same_rows and isinstance(x, np.ndarray) and np.allclose(x, setup.training.x_valid)
+
+
+def _floats(values: object, kept: slice) -> tuple[float, ...] | None:
+    return None if values is None else tuple(np.asarray(values, dtype=float)[kept].tolist())

@@ -1,0 +1,349 @@
+"""Whether new rows have drifted, and whether the loss on them has risen."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surefit._evaluation.given_rows import BatchLabels
+from surefit._explain.drift import column_drifts
+from surefit._explain.monitoring_result import LossCheck, Monitoring, UnseenLevels
+from surefit._record.run import Run
+from surefit._schema.columns import Rows
+from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.errors import SurefitError, warn
+from surefit.stats._metrics import Metric, get_metric
+from surefit.stats._monitoring import LossMonitor
+from surefit.stats._outcomes import Outcomes, unit_sums
+
+# Standard errors by which neighbouring labels must agree for a batch to count as sorted.
+SORTED_AT = 5.0
+FORMAT = "surefit monitor state 1"
+# A smaller batch could match the start of another by chance.
+FEWEST_TO_RECOGNISE = 20
+MOST_EXAMPLES = 5
+
+
+# The always-valid test of the loss against the model's stated risk.
+
+
+@dataclass(frozen=True)
+class MonitoredLoss:
+    """A model's loss per row, as the test needs it: never negative, with a limit on its mean."""
+
+    metric: Metric
+    # The upper end of the stated interval, on the metric's usual scale.
+    stated: float
+    least: float
+
+    @classmethod
+    def of(cls, run: Run) -> "MonitoredLoss":
+        name = run.metric().surrogate
+        # The balanced error of a row depends on the other rows in its batch.
+        name = "error" if name == "balanced_error" else name
+        costs = run.framing.costs if name == "cost" else None
+        least = 0.0 if costs is None else float(costs.min(initial=0))
+        return cls(get_metric(name), run.risks[name].high, least)
+
+    @property
+    def has_limit(self) -> bool:
+        return self.least < self.stated < 1e150
+
+    def start(self) -> LossMonitor:
+        return LossMonitor(self.stated**self._power - self.least)
+
+    def losses(self, outcomes: Outcomes, units: Ints | None = None) -> Floats:
+        """One for each row or, given their `units`, for each of those.
+
+        Priors are left out: they say what the rows will be like in use, and these rows are.
+        """
+        losses = self.metric.losses(outcomes) - self.least
+        if outcomes.weight is None and units is None:
+            return losses
+        weight = np.ones(len(losses)) if outcomes.weight is None else outcomes.weight
+        # Their mean is above the limit exactly when the weighted mean of the losses is.
+        limit = self.start().limit
+        excess = unit_sums(weight * (losses - limit), units)
+        weighted: Floats = limit + excess / unit_sums(weight, units).max()
+        return np.maximum(weighted, 0)
+
+    def on_usual_scale(self, mean_loss: float) -> float:
+        """From the mean of the metric's own losses."""
+        return float(mean_loss ** (1 / self._power))
+
+    @property
+    def _power(self) -> int:
+        return 2 if self.metric.name == "rmse" else 1
+
+
+def looks_sorted(y: Values) -> bool:
+    """Whether like labels sit together. A run of the hard class would then pass for a rise."""
+    ranks = np.unique(y, return_inverse=True)[1].astype(float)
+    ranks -= ranks.mean()
+    least = min(0.7, SORTED_AT / np.sqrt(len(y))) * (ranks @ ranks)
+    return len(y) >= 20 and bool(ranks[1:] @ ranks[:-1] > least > 0)
+
+
+# The file that carries the loss test from one batch to the next.
+
+
+@dataclass(frozen=True)
+class MonitorState:
+    """`batches` holds the number of rows and the digest of each batch that has been counted."""
+
+    model: str
+    test: LossMonitor
+    batches: tuple[tuple[int, int], ...] = ()
+    # Sums over all rows so far, of weight and of weighted loss.
+    totals: tuple[float, float] = (0.0, 0.0)
+    # With groups: how many tests have been started, and the keys of the groups in the last.
+    tests: int = 0
+    groups: frozenset[int] = frozenset()
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for rows, _ in self.batches)
+
+    def refuse_repeats(self, digests: Ints, path: Path) -> None:
+        """`digests` are those of a new batch's first 1, 2, ... rows."""
+        for number, (rows, digest) in enumerate(self.batches, 1):
+            if rows > len(digests) or int(digests[rows - 1]) != digest:
+                continue
+            if rows == len(digests):
+                raise SurefitError(
+                    f"These rows have already been counted, as batch {number} in {path}. Counting "
+                    "them twice would void the test. Give new rows; if these are new and only "
+                    "happen to be the same, give them together with the next ones."
+                )
+            if rows >= FEWEST_TO_RECOGNISE:
+                raise SurefitError(
+                    f"The first {rows:,} of these rows have already been counted, as batch "
+                    f"{number} in {path}. Give only the rows that have come since."
+                )
+
+
+def model_identity(run: Run) -> str:
+    stated = {name: (risk.estimate, risk.high) for name, risk in run.risks.items()}
+    described = json.dumps([run.provenance.fingerprint, run.framing.metric, stated], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:24]
+
+
+def running_digests(rows: Rows, y: Floats) -> Ints:
+    """A digest of the first row, of the first two, and so on, whatever their order."""
+    texts = [[zlib.crc32(repr(text).encode()) for text in each] for each in rows.texts.values()]
+    mixed = np.ones(len(y), dtype=np.uint64)
+    for values in (y, *rows.values.T, *np.array(texts, dtype=float)):
+        # Adding zero makes one zero of the two, and NaN has many forms.
+        mixed += np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(factor)
+    return np.cumsum(mixed)
+
+
+def read_state(path: Path, fresh: MonitorState) -> MonitorState:
+    """The state in the file, or `fresh` if there is no file yet."""
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return fresh
+    except OSError as error:
+        raise SurefitError(f"The state file {path} cannot be read: {error.strerror}.") from None
+    if not content:
+        return fresh
+    try:
+        stored = json.loads(content)
+        if stored["format"] != FORMAT:
+            raise ValueError
+        batches = tuple((int(rows), int(digest, 16)) for rows, digest in stored["batches"])
+        weight, loss = map(float, stored["totals"])
+        state = MonitorState(
+            stored["model"],
+            LossMonitor.from_dict(stored["test"]),
+            batches,
+            (weight, loss),
+            max(0, int(stored.get("tests", 0))),
+            frozenset(map(int, stored.get("groups", ()))),
+        )
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise SurefitError(
+            f"{path} is not a monitor's state file, or is damaged. It has been left as it is. Name "
+            "a file that does not exist yet to start afresh."
+        ) from None
+    if state.model != fresh.model:
+        raise SurefitError(f"{path} is the state of another model. Give each model its own file.")
+    return state
+
+
+def write_state(state: MonitorState, path: Path) -> None:
+    """A crash leaves the old state or the new one, never part of either."""
+    stored = {
+        "format": FORMAT,
+        "model": state.model,
+        "test": state.test.to_dict(),
+        "totals": state.totals,
+        "batches": [(rows, f"{digest:016x}") for rows, digest in state.batches],
+        "tests": state.tests,
+        "groups": sorted(state.groups),
+    }
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            json.dump(stored, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise SurefitError(
+            f"The state file {path} cannot be written: {error.strerror}. This batch has not been "
+            "counted. Choose a folder that exists and can be written to."
+        ) from None
+
+
+def monitor(
+    run: Run,
+    rows: Rows,
+    truth: BatchLabels | None = None,
+    state: Path | None = None,
+    unseen: Mapping[str, Sequence[str]] = {},
+    group: Ints | None = None,
+) -> Monitoring:
+    """`unseen` holds, by column, each cell whose level training did not have.
+
+    `group` has a key for each row, which stands for the same group in every batch.
+    """
+    if not len(rows):
+        raise SurefitError("There are no rows to monitor. Give a table with at least one.")
+    outputs = run.outputs(rows)
+    sizes = np.ones(1) if group is None else np.unique(group, return_counts=True)[1]
+    group_size = float(sizes @ sizes / sizes.sum())
+    by_column, of_predictions = column_drifts(run.reference, run.columns, rows, outputs, group_size)
+    # Later rows always have later times, which is no news.
+    columns = {
+        column.name: shift
+        for column, shift in zip(run.columns, by_column, strict=True)
+        if column.name != run.framing.order_by
+    }
+    levels = {
+        name: UnseenLevels(
+            len(cells), tuple(level for level, _ in Counter(cells).most_common(MOST_EXAMPLES))
+        )
+        for name, cells in unseen.items()
+        if cells
+    }
+    loss, notes = _check_loss(run, rows, outputs, truth, state, group)
+    if run.framing.group is not None and group is None:
+        notes.append(
+            f'These rows lack the group column "{run.framing.group}", so both tests take them to '
+            "be independent, and may raise more false alarms than they state. Add it."
+        )
+    return Monitoring(len(rows), columns, of_predictions, levels, loss, tuple(notes))
+
+
+def _check_loss(
+    run: Run,
+    rows: Rows,
+    outputs: Floats,
+    truth: BatchLabels | None,
+    path: Path | None,
+    group: Ints | None,
+) -> tuple[LossCheck | None, list[str]]:
+    watch = MonitoredLoss.of(run)
+    if not watch.has_limit:
+        note = (
+            f"The loss cannot be tested, as the stated interval for {watch.metric.name} ends at "
+            f"{watch.stated:g}. A model fitted with more test rows would have a usable limit."
+        )
+        if truth is not None:
+            warn(note)
+        return None, [note]
+    if truth is None:
+        notes = [f'The loss was not tested, as the rows have no values of "{run.target.name}".']
+        if path is not None and path.exists() and _state(run, watch, path).test.alarm:
+            notes.append("The alarm that an earlier batch raised still stands.")
+        return None, notes
+    state = _state(run, watch, path)
+    digests = running_digests(rows.take(truth.positions), truth.y.astype(float))
+    if path is not None:
+        state.refuse_repeats(digests, path)
+
+    notes = _cautions(run, watch, len(rows), len(truth.y))
+    outcomes = run.outcomes(truth.y, outputs[truth.positions], truth.weight)
+    if group is not None:
+        state = _tested_by_group(state, watch, outcomes, group[truth.positions], path is not None)
+    else:
+        losses = watch.losses(outcomes)
+        if looks_sorted(truth.y):
+            losses = np.random.default_rng(0).permutation(losses)
+            notes.append(
+                "Like labels sit together in these rows, so they were tested in random order."
+            )
+        state = dataclasses.replace(state, test=state.test.update(losses))
+    weight = np.ones(len(outcomes)) if truth.weight is None else truth.weight
+    sums = np.array([weight.sum(), weight @ watch.metric.losses(outcomes)])
+    state = dataclasses.replace(
+        state,
+        batches=(*state.batches, (len(outcomes), int(digests[-1]))),
+        totals=(state.totals[0] + float(sums[0]), state.totals[1] + float(sums[1])),
+    )
+    if path is not None:
+        write_state(state, path)
+    check = LossCheck(
+        metric=watch.metric.name,
+        limit=watch.stated,
+        estimate=watch.on_usual_scale(sums[1] / sums[0]),
+        rows=len(outcomes),
+        estimate_so_far=watch.on_usual_scale(state.totals[1] / state.totals[0]),
+        rows_so_far=state.rows,
+        evidence=state.test.evidence,
+        alarm_row=state.test.alarm_row,
+    )
+    return check, notes
+
+
+def _tested_by_group(
+    state: MonitorState, watch: MonitoredLoss, outcomes: Outcomes, group: Ints, is_stream: bool
+) -> MonitorState:
+    """One bet on each group, in random order.
+
+    A group cannot be bet on twice in one test, so a batch that brings one back starts another.
+    The shares of the tests, 1/2, 1/6, 1/12 and so on, add up to one.
+    """
+    keys, units, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    test, tests, groups = state.test, state.tests, state.groups
+    if is_stream and (not tests or not groups.isdisjoint(keys.tolist())):
+        tests, groups = tests + 1, frozenset()
+        share = 1 / (tests * (tests + 1))
+        test = dataclasses.replace(watch.start(), alarm_row=test.alarm_row, share=share)
+    order = np.random.default_rng(0).permutation(len(keys))
+    after = test.update(watch.losses(outcomes, units)[order])
+    if after.alarm_row is not None and not test.alarm:
+        rows = int(sizes[order[: after.alarm_row - test.rows]].sum())
+        after = dataclasses.replace(after, alarm_row=state.rows + rows)
+    return dataclasses.replace(state, test=after, tests=tests, groups=groups.union(keys.tolist()))
+
+
+def _state(run: Run, watch: MonitoredLoss, path: Path | None) -> MonitorState:
+    fresh = MonitorState(model_identity(run), watch.start())
+    return fresh if path is None else read_state(path, fresh)
+
+
+def _cautions(run: Run, watch: MonitoredLoss, rows: int, labelled: int) -> list[str]:
+    notes = []
+    if labelled < rows:
+        notes.append(
+            f"Only {labelled:,} of the {rows:,} rows have a label. If bad outcomes become known "
+            "sooner than good ones, the alarm can be false: wait for all of a period's labels."
+        )
+    if run.framing.custom_metric or watch.metric.name != run.framing.metric:
+        notes.append(
+            f"{watch.metric.label} stands in for the model's metric, {run.framing.metric}."
+        )
+    return notes

@@ -1,0 +1,71 @@
+"""The sentences, tables and tree rules that explanations share."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefit._features.base import Feature
+from surefit._models.predictors import Chain, Clip, Pipeline, Predictor, Reweigh
+from surefit._models.trees.predictors import Tree
+from surefit._models.trees.rules import Node, nodes, outline
+from surefit._record.run import Run
+from surefit._utils.arrays import Floats
+from surefit._utils.formatting import text_table
+
+CAUTION = (
+    "This describes the model, not causes: it shows what the predictions rely on, and not what "
+    "would happen if a value were changed in the world."
+)
+MOST_CELL_WIDTH = 40
+
+
+# The sentences and tables that explanations share.
+
+
+def figures_table(header: Sequence[str], lines: Sequence[Sequence[str]], left: int = 1) -> str:
+    return text_table([header, *lines], left, MOST_CELL_WIDTH)
+
+
+# The rules of a model that is one tree.
+
+
+def tree_nodes(run: Run) -> list[Node] | None:
+    """The nodes with what the model itself predicts there; None unless the model is one tree."""
+    inner = run.predictor
+    after: list[Predictor] = []
+    while isinstance(inner, Chain):
+        after.insert(0, inner.then)
+        inner = inner.first
+    if not (isinstance(inner, Pipeline) and isinstance(inner.core, Tree)):
+        return None
+    features: Sequence[Feature] = inner.transform.features
+    classes = run.target.classes
+    for step in after:
+        if isinstance(step, Reweigh) and len(step.present) < len(classes):
+            classes = tuple(classes[code] for code in step.present)
+    found = nodes(inner.core, features, run.columns, classes, run.framing.positive)
+    if inner.core.linear is not None:
+        is_rescaled = not all(isinstance(step, Clip) for step in after)
+        suffix = ", before the model's final rescaling" if is_rescaled else ""
+        return [dataclasses.replace(node, prediction=node.prediction + suffix) for node in found]
+    # Calibration, priors and the threshold all act after the tree, and belong in its rules.
+    outputs: Floats = np.array([node.outputs for node in found])
+    for step in after:
+        outputs = step.predict(outputs)
+    return [
+        dataclasses.replace(node, prediction=words, outputs=tuple(row.tolist()))
+        for node, words, row in zip(found, prediction_texts(run, outputs), outputs, strict=True)
+    ]
+
+
+def tree_rules(run: Run) -> str | None:
+    found = tree_nodes(run)
+    return outline(found) if found else None
+
+
+def prediction_texts(run: Run, outputs: Floats) -> list[str]:
+    if run.decision is None:
+        return [f"{value:.6g}" for value in outputs[:, 0]]
+    decided = zip(run.decision.decide(outputs), outputs, strict=True)
+    return [f'"{run.target.classes[code]}" ({row[code]:.0%})' for code, row in decided]

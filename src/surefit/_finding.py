@@ -1,0 +1,52 @@
+"""One thing that was noticed in a table."""
+
+from collections.abc import Iterable
+
+from surefit._storage.codec import require, storable
+from surefit._utils.errors import quoted
+
+MOST_OF_A_KIND = 6
+
+
+@storable("finding", eq=True)
+class Finding:
+    """Something in the data that could make the result mislead, and what to do about it.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed word for programs to match on, such as ``"leak"`` or ``"repeats"``.
+    column : str or None
+        The column that it is about, if it is about one.
+    message : str
+        What was seen, and the remedy.
+    """
+
+    kind: str
+    column: str | None
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+    def to_dict(self) -> dict[str, str | None]:
+        return {"kind": self.kind, "column": self.column, "message": self.message}
+
+    def check(self) -> None:
+        texts = (self.kind, self.column or "", self.message)
+        require(all(isinstance(text, str) for text in texts), "a finding is not text")
+
+
+def abridged(findings: Iterable[Finding]) -> list[Finding]:
+    """For people: the first few of each kind, and one line for the rest of it."""
+    by_kind: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_kind.setdefault(finding.kind, []).append(finding)
+    shown = []
+    for kind, alike in by_kind.items():
+        shown += alike[:MOST_OF_A_KIND]
+        if rest := alike[MOST_OF_A_KIND:]:
+            names = quoted(finding.column for finding in rest if finding.column is not None)
+            message = f"And {len(rest):,} more of this kind{': ' * bool(names)}{names}."
+            shown.append(Finding(kind, None, message))
+    return shown

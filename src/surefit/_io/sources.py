@@ -1,0 +1,89 @@
+"""Choosing the reader for a source."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from surefit._io.arff import is_arff, read_arff
+from surefit._io.arrow import read_columnar
+from surefit._io.chunks import Chunks, read_ahead
+from surefit._io.containers import FORMATS_HINT, Stream, open_file
+from surefit._io.decoding import BLOCK_BYTES, text_blocks
+from surefit._io.delimited import read_delimited
+from surefit._io.excel import read_workbook
+from surefit._io.frames import read_frame
+from surefit._io.json_records import is_json, read_json
+from surefit._io.read_log import ReadLog
+from surefit._options.groups import ReadOptions
+from surefit._utils.errors import SurefitError
+
+_MARKUP = re.compile(rb"\s*+<(!doctype|html|\?xml|table)\b", re.IGNORECASE)
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def is_file(source: Any) -> bool:
+    # A pandas frame offers its columns as attributes, so "read" alone is no proof.
+    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
+
+
+def name_of(source: Any) -> str:
+    """What messages call the source."""
+    if not is_file(source):
+        return "the table"
+    path = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    if not isinstance(path, str | os.PathLike):
+        return "the file"
+    name = os.path.basename(os.fsdecode(path)).encode(errors="replace").decode()
+    return "standard input" if name in ("-", "<stdin>") else name
+
+
+def folder_of(source: Any) -> Path | None:
+    """Where relative image paths in the source start from."""
+    is_path = isinstance(source, str | os.PathLike) and source != "-"
+    return Path(os.path.abspath(os.path.expanduser(source))).parent if is_path else None
+
+
+@contextmanager
+def open_source(
+    source: Any, reading: ReadOptions, read_log: ReadLog, expected: Collection[str] = ()
+) -> Iterator[Chunks]:
+    """The chunks of any table. The `expected` column names, if known, save guessing."""
+    if not is_file(source):
+        yield read_frame(source, read_log, expected)
+        return
+    with open_file(source, read_log.name, reading.sheet) as opened:
+        if opened.format == "text":
+            chunks = _read_text(opened.stream, reading, expected, read_log)
+            if (opened.stream.size or 0) <= BLOCK_BYTES:
+                # Also any pipe: a thread that waits on one could not be interrupted.
+                yield chunks
+                return
+            with closing(read_ahead(chunks.frames)) as frames:
+                yield dataclasses.replace(chunks, frames=frames)
+        elif opened.format == "workbook":
+            yield read_workbook(opened.whole, reading, expected, read_log)
+        else:
+            yield read_columnar(opened.format, opened.whole, read_log.name)
+
+
+def _read_text(
+    stream: Stream, reading: ReadOptions, expected: Collection[str], read_log: ReadLog
+) -> Chunks:
+    rest = text_blocks(stream, reading.encoding, read_log)
+    first = next(rest, b"")
+    blocks = chain([first], rest)
+    if reading.delimiter is None:
+        if is_arff(first):
+            return read_arff(blocks, read_log)
+        if is_json(first):
+            return read_json(blocks, read_log)
+        if _MARKUP.match(first):
+            raise SurefitError(f"{read_log.name} is a web page or XML, not a table. {FORMATS_HINT}")
+        if first.startswith(_LFS_POINTER):
+            raise SurefitError(f"{read_log.name} is only a Git LFS pointer. Run `git lfs pull`.")
+    return read_delimited(blocks, reading, expected, read_log)

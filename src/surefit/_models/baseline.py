@@ -1,0 +1,58 @@
+"""The prediction that ignores every column."""
+
+import dataclasses
+
+import numpy as np
+
+from surefit._features.base import Recipe
+from surefit._models.base import FittedPath, FoldData, Method, ProblemShape, Settings
+from surefit._models.predictors import Constant
+from surefit._models.privacy import FEWEST_ROWS
+from surefit._utils.arrays import Floats, Values
+
+
+def best_constant(y: Values, weight: Floats | None, classes: int, metric: str) -> Floats:
+    """The class shares; the median under absolute error; otherwise the mean."""
+    if classes:
+        totals = np.bincount(y, weights=weight, minlength=classes)
+        return np.asarray(totals / totals.sum())
+    if metric == "mae":
+        return np.array([np.quantile(y, 0.5, weights=weight, method="inverted_cdf")])
+    return np.array([np.average(y, weights=weight)])
+
+
+class Baseline(Method):
+    name = "baseline"
+    summary = "The class shares or the mean: what any other method has to beat."
+    obeys_monotone = True
+    reads_columns = False
+
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
+        return Recipe()
+
+    def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
+        is_median = not data.classes and data.shape.metric == "mae"
+        if is_median and np.count_nonzero(data.y == outputs) < FEWEST_ROWS:
+            # A median is one row's target. The mean of those around it is as good.
+            nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_ROWS]
+            outputs = data.y[nearest].mean(keepdims=True)
+        path = FittedPath.single(Constant(outputs), data)
+        return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
+
+    def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
+        if data.shape.metric == "mae":
+            return None
+        weight = np.ones((len(data.y), 1)) if data.weight is None else data.weight[:, np.newaxis]
+        own = weight * (np.eye(data.classes)[data.y] if data.classes else data.y[:, np.newaxis])
+        others = (own.sum(axis=0) - own) / (weight.sum() - weight)
+        return dataclasses.replace(self.train(settings, data), predictions=others[np.newaxis])
+
+    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
+        return 1e-4 + 1e-8 * shape.rows
+
+    def memory(self, settings: Settings, shape: ProblemShape) -> float:
+        return 32.0 * shape.rows
+
+    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
+        return 0.0

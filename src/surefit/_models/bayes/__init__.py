@@ -1,0 +1,1 @@
+"""Bayes' rule over an estimate of each class's density: discriminants and naive Bayes."""

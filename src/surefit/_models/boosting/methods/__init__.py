@@ -1,0 +1,1 @@
+"""The boosting methods: what to try, and how to train it."""

@@ -1,0 +1,31 @@
+"""Makes every class that a stored predictor may hold known to the codec."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+
+from surefit import _models
+
+_FEATURES = (
+    "categories",
+    "dates",
+    "embedding",
+    "expansions",
+    "images",
+    "numbers",
+    "pretrained",
+    "reduction",
+    "target_coding",
+    "text",
+    "transform",
+)
+
+
+@cache
+def register_parts() -> None:
+    """Import the modules that define them. A stored file has no say in what is imported."""
+    for name in _FEATURES:
+        import_module(f"surefit._features.{name}")
+    for family in pkgutil.iter_modules(_models.__path__):
+        if family.ispkg:
+            import_module(f"surefit._models.{family.name}.predictors")

@@ -1,0 +1,1 @@
+"""Kernel machines: ridge, the Gaussian process, logistic regression and the SVM."""

@@ -1,0 +1,1 @@
+"""The kernel methods: what to try, and how to train it."""

@@ -1,0 +1,1 @@
+"""The linear methods: what to try, and how to train it."""

@@ -1,0 +1,1 @@
+"""Methods that look up nearby training rows: nearest neighbours, Nadaraya-Watson and LOESS."""

@@ -1,0 +1,1 @@
+"""Training networks. Only `epochs` and `mlp` may be imported where PyTorch is absent."""

@@ -1,0 +1,307 @@
+"""What training leaves: plain data that can predict, and the ways to combine it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from surefit._features.transform import Transform
+from surefit._schema.columns import Rows
+from surefit._storage.codec import require, storable
+from surefit._utils.arrays import Floats, Ints, Matrix
+
+# Keeps the logarithm of a probability finite.
+TINY = 1e-12
+
+
+# What training leaves: plain data that can predict.
+
+
+class Predictor(ABC):
+    """A function from a matrix to outputs, held as plain data."""
+
+    @abstractmethod
+    def predict(self, x: Matrix) -> Floats:
+        """Float64 class probabilities (rows, classes), or predicted values (rows, 1).
+
+        A row's result does not depend on the other rows, and any number of threads may call this.
+        """
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read back from it."""
+        return False
+
+    def compact(self) -> "Predictor":
+        """The same function, without what only other points of its path needed."""
+        return self
+
+
+class RowPredictor(ABC):
+    """A function from a table's rows to outputs, shaped as those of `Predictor`."""
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> Floats: ...
+
+    @abstractmethod
+    def cores(self) -> Iterator[Predictor]:
+        """Every `Predictor` inside."""
+
+    @abstractmethod
+    def compact(self) -> "RowPredictor": ...
+
+
+# Small predictors that adjust another predictor's outputs, and the constant one.
+
+
+def softmax(scores: Floats) -> Floats:
+    shares: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def probabilities(scores: Floats) -> Floats:
+    """From a score per class, or from a single column of log-odds for the second class."""
+    if scores.shape[-1] == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
+    return softmax(scores)
+
+
+@storable("constant")
+class Constant(Predictor):
+    outputs: Floats
+
+    def predict(self, x: Matrix) -> Floats:
+        return np.tile(self.outputs, (x.shape[0], 1))
+
+
+@storable("reweigh")
+class Reweigh(Predictor):
+    """Moves probabilities to other class shares, and makes room for classes absent in training.
+
+    Input column i belongs to class `present[i]`; each absent class gets the probability `floor`.
+    """
+
+    present: Ints
+    factors: Floats
+    floor: float = 0.0
+
+    def predict(self, x: Matrix) -> Floats:
+        shares = np.full((len(x), len(self.factors)), self.floor)
+        shares[:, self.present] = np.maximum(x, TINY)
+        shares *= self.factors
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def check(self) -> None:
+        require(np.isin(self.present, np.arange(len(self.factors))).all(), "class out of range")
+
+
+@storable("calibrate")
+class Calibrate(Predictor):
+    """Temperature scaling, with an offset per class."""
+
+    sharpness: float
+    offsets: Floats
+
+    def predict(self, x: Matrix) -> Floats:
+        return softmax(self.sharpness * np.log(np.maximum(x, TINY)) + self.offsets)
+
+
+@storable("untransform")
+class Untransform(Predictor):
+    """Brings a prediction of log(y + shift) or sqrt(y + shift) back to the target's scale.
+
+    The prediction is first held between `low` and `high`, since the inverse would blow up an
+    extrapolation.
+    """
+
+    transform: Literal["log", "sqrt"]
+    shift: float
+    low: float
+    high: float
+
+    def predict(self, x: Matrix) -> Floats:
+        held = np.clip(x, self.low, self.high)
+        raised: Floats = np.exp(held) if self.transform == "log" else np.square(held)
+        return raised - self.shift
+
+
+@storable("floor")
+class Floor(Predictor):
+    """Keeps predicted means positive, as the Poisson deviance needs."""
+
+    least: float
+
+    def predict(self, x: Matrix) -> Floats:
+        floored: Floats = np.maximum(x, self.least)
+        return floored
+
+
+@storable("rescale")
+class Rescale(Predictor):
+    """Restores the mean, which undoing a transform of the target understates."""
+
+    factor: float
+    origin: float
+
+    def predict(self, x: Matrix) -> Floats:
+        rescaled: Floats = self.origin + self.factor * (x - self.origin)
+        return rescaled
+
+
+@storable("pool")
+class StackingHead(Predictor):
+    """The top of a stack: a linear model of its members' values or log-probabilities."""
+
+    weights: Floats
+    offsets: Floats
+
+    def predict(self, x: Matrix) -> Floats:
+        members = x.reshape(len(x), len(self.weights), len(self.offsets))
+        if len(self.offsets) == 1:
+            return np.asarray(np.einsum("imk,m->ik", members, self.weights) + self.offsets)
+        logs = np.log(np.maximum(members, TINY))
+        return softmax(np.einsum("imk,m->ik", logs, self.weights) + self.offsets)
+
+
+# Predictors made of other predictors.
+
+
+@storable("pipeline")
+class Pipeline(RowPredictor):
+    """One fitted method behind the features that it was trained on."""
+
+    transform: Transform
+    core: Predictor
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.core.predict(self.transform.apply(rows))
+
+    def cores(self) -> Iterator[Predictor]:
+        yield self.core
+
+    def compact(self) -> "Pipeline":
+        return Pipeline(self.transform, self.core.compact())
+
+
+@storable("chain")
+class Chain(RowPredictor):
+    """A predictor whose outputs feed another: a calibrator, a target's inverse or a stack's top."""
+
+    first: RowPredictor
+    then: Predictor
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.then.predict(self.first.predict(rows))
+
+    def cores(self) -> Iterator[Predictor]:
+        yield from self.first.cores()
+        yield self.then
+
+    def compact(self) -> "Chain":
+        return Chain(self.first.compact(), self.then)
+
+
+@storable("blend")
+class Blend(RowPredictor):
+    """A weighted mean of predictors."""
+
+    members: tuple[RowPredictor, ...]
+    weights: tuple[float, ...]
+
+    def predict(self, rows: Rows) -> Floats:
+        total = self.weights[0] * self.members[0].predict(rows)
+        for weight, member in zip(self.weights[1:], self.members[1:], strict=True):
+            total += weight * member.predict(rows)
+        return total
+
+    def cores(self) -> Iterator[Predictor]:
+        for member in self.members:
+            yield from member.cores()
+
+    def compact(self) -> "Blend":
+        return Blend(tuple(member.compact() for member in self.members), self.weights)
+
+    def check(self) -> None:
+        require(len(self.members) == len(self.weights) > 0, "a blend needs a weight per member")
+
+
+@storable("side_by_side")
+class SideBySide(RowPredictor):
+    """The outputs of several predictors as one matrix: the input of a stack's top."""
+
+    members: tuple[RowPredictor, ...]
+
+    def predict(self, rows: Rows) -> Floats:
+        return np.hstack([member.predict(rows) for member in self.members])
+
+    def cores(self) -> Iterator[Predictor]:
+        for member in self.members:
+            yield from member.cores()
+
+    def compact(self) -> "SideBySide":
+        return SideBySide(tuple(member.compact() for member in self.members))
+
+
+def average(members: list[RowPredictor]) -> RowPredictor:
+    if len(members) == 1:
+        return members[0]
+    return Blend(tuple(members), (1 / len(members),) * len(members))
+
+
+# How large a regression's error is expected to be, row by row and on each side.
+
+
+def with_prediction(rows: Rows, columns: Ints, outputs: Floats) -> Rows:
+    """Some columns of the rows, with the predicted value as a last number column."""
+    return Rows(np.hstack([rows.values[:, columns], outputs]))
+
+
+@storable("spread")
+class ErrorScale:
+    """A product of three factors: by the prediction's size, by the columns, and by the side."""
+
+    # From some columns and the prediction, never below `least`. None where columns tell nothing.
+    predictor: RowPredictor | None
+    columns: Ints
+    least: float
+    # Errors grow as (prediction + shift) ** power.
+    power: float = 0.0
+    shift: float = 1.0
+    # Rows of an increasing prediction, and how far the truth reaches below and above it there.
+    sides: Floats | None = None
+
+    def widths(self, rows: Rows, outputs: Floats) -> Floats:
+        """(rows, 2): below the prediction, and above it."""
+        predicted = outputs[:, 0].astype(float)
+        size = (np.maximum(predicted, 0) + self.shift) ** self.power
+        if self.predictor is not None:
+            errors = self.predictor.predict(with_prediction(rows, self.columns, outputs))
+            size *= np.maximum(errors[:, 0], self.least)
+        if self.sides is None:
+            return np.column_stack([size, size])
+        knots, *reaches = self.sides.T
+        return np.column_stack([size * np.interp(predicted, knots, reach) for reach in reaches])
+
+    def check(self) -> None:
+        require(self.shift > 0, "a spread's shift must be positive")
+        require(self.sides is None or self.sides.shape[1:] == (3,), "a spread has two sides")
+
+
+# The last step of a regression whose target has a range.
+
+
+@storable("clip")
+class Clip(Floor):
+    """A floor with a ceiling. Either may be infinite."""
+
+    most: float
+
+    def predict(self, x: Matrix) -> Floats:
+        clipped: Floats = np.clip(x, self.least, self.most)
+        return clipped
+
+    def check(self) -> None:
+        require(self.least < self.most, "a range must have its low end first")

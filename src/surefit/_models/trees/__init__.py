@@ -1,0 +1,1 @@
+"""One decision tree, and averages of many."""

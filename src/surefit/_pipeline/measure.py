@@ -1,0 +1,185 @@
+"""Measuring the selected model: on the test rows, or by bias-corrected cross-validation."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit._checks.problems import repeats_earlier
+from surefit._evaluation.labelled import LabelledRows, Labels
+from surefit._evaluation.risks import metrics_for, risks_of
+from surefit._execution.trial import Dataset
+from surefit._finding import Finding
+from surefit._models.baseline import best_constant
+from surefit._models.predictors import Pipeline
+from surefit._pipeline.read import Problem
+from surefit._pipeline.select import SelectedModel
+from surefit._pipeline.split import TrainingData, shared_groups
+from surefit._record.run import TrainingBound
+from surefit._search.selection import class_rank, learnt_features
+from surefit._utils.arrays import Floats
+from surefit._utils.errors import warn
+from surefit._utils.formatting import format_figure
+from surefit.stats._decisions import plug_in_decision
+from surefit.stats._metrics import Metric
+from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._risk import Risk, estimate_risk
+from surefit.stats._selection import bbc_risks
+from surefit.stats.bounds import vc_bound
+
+MOST_BBC_CELLS = 20_000_000
+# Repeated rows get a figure of their own from this share of the test rows, if enough others remain.
+NOTABLE_REPEATS = 0.05
+FEWEST_NOVEL_ROWS = 20
+UNTESTED_BASELINE = "Approximate interval for a constant, on the rows from which it was learnt."
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    # The rows measured on: the test rows, or under "bbc" those that cross-validation predicted.
+    on: LabelledRows
+    outcomes: Outcomes
+    risks: dict[str, Risk]
+    baseline_outputs: Floats
+    baseline_risks: dict[str, Risk]
+    novel_risk: Risk | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def measure(
+    problem: Problem,
+    training_data: TrainingData,
+    selected: SelectedModel,
+    test: LabelledRows | None,
+) -> Measurement:
+    train, level = training_data.train, problem.framing.level
+    if test is None:
+        on = LabelledRows(train.rows.take(selected.scored), train.labels.take(selected.scored))
+        outcomes = problem.outcomes(on.labels, selected.outputs.astype(float))
+    else:
+        on, outcomes = test, problem.outcomes(test.labels, selected.predictor.predict(test.rows))
+    outcomes = selected.decision.applied(outcomes) if selected.decision else outcomes
+    metrics = metrics_for(outcomes, problem.metric)
+    risks = risks_of(outcomes, metrics, level) if test else _by_bbc(problem, selected, metrics)
+    remarks = cautions(outcomes, problem.target.classes, "test" if test else "validation")
+    for remark in remarks:
+        warn(remark)
+    baseline_outputs, baseline = _baseline(problem, train.labels, on.labels)
+    baseline_risks = risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level)
+    if test is None:
+        baseline_risks = {
+            name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
+            for name, risk in baseline_risks.items()
+        }
+    novel_risk, repeats = _novel(problem, train, test, outcomes) if test else (None, ())
+    return Measurement(
+        on=on,
+        outcomes=outcomes,
+        risks=risks,
+        baseline_outputs=baseline_outputs,
+        baseline_risks=baseline_risks,
+        novel_risk=novel_risk,
+        findings=(
+            *repeats,
+            *shared_groups(problem, train.labels, test),
+            *(Finding("few_test_rows", None, remark) for remark in remarks),
+        ),
+    )
+
+
+def _is_defined(metric: Metric, outcomes: Outcomes) -> bool:
+    return bool(np.isfinite(metric.value(outcomes)))
+
+
+def _baseline(problem: Problem, train: Labels, on: Labels) -> tuple[Floats, Outcomes]:
+    """The best constant for the training rows, and how it fares on others."""
+    outputs = problem.framing.priors
+    if outputs is None:
+        outputs = best_constant(
+            train.y, train.weight, len(problem.target.classes), problem.metric.name
+        )
+    if problem.target.classes:
+        outputs = np.maximum(outputs, 0.5 / len(train)) if outputs.min() == 0 else outputs
+        outputs = outputs / outputs.sum()
+    learnt, tested = (
+        problem.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (train, on)
+    )
+    return outputs, plug_in_decision(learnt, problem.metric).applied(tested)
+
+
+def _by_bbc(problem: Problem, selected: SelectedModel, metrics: list[Metric]) -> dict[str, Risk]:
+    """Every path point that could have been picked is a column; long paths are thinned to fit."""
+    paths = [(a.path, a.scored.point) for a in selected.board.usable() if a.path is not None]
+    stride = (
+        1 + sum(len(path.points) for path, _ in paths) * selected.outputs.size // MOST_BBC_CELLS
+    )
+    columns = [
+        path.rounds(point)[0].astype(float)
+        for path, best in paths
+        for point in sorted({best, *range(0, len(path.points), stride)})
+    ]
+    if clip := selected.selection.clip:
+        columns = [clip.predict(column) for column in columns]
+    validation, threshold = problem.config.validation, problem.config.problem.threshold
+    outcomes = selected.board.objective.outcomes
+    return bbc_risks(
+        columns, outcomes, problem.metric, metrics, validation.level, validation.seed, threshold
+    )
+
+
+def _novel(
+    problem: Problem, train: LabelledRows, test: LabelledRows, outcomes: Outcomes
+) -> tuple[Risk | None, tuple[Finding, ...]]:
+    repeats = repeats_earlier(test.rows, train.rows)
+    if repeats.mean() < NOTABLE_REPEATS:
+        return None, ()
+    message = f"{repeats.mean():.0%} of the test rows repeat a training row."
+    if (~repeats).sum() < FEWEST_NOVEL_ROWS:
+        if repeats.mean() < 0.5:
+            return None, ()
+        message += " The risk holds only if new rows will repeat old ones as often."
+        if not isinstance(problem.config.validation.test, float | None):
+            warn(f"{message} Check that the test table is not part of the training table.")
+        return None, (Finding("repeated_test_rows", None, message),)
+    risk = estimate_risk(problem.metric, outcomes.take(~repeats), problem.framing.level)
+    claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
+    estimate, low, high = (
+        format_figure(value, problem.metric.is_share, risk.high - risk.low)
+        for value in (risk.estimate, risk.low, risk.high)
+    )
+    message += (
+        f" On the other {(~repeats).sum():,}, the {problem.metric.name.replace('_', ' ')} is "
+        f"{estimate} ({low} to {high}): expect that if new rows will not repeat old ones."
+    )
+    return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)
+
+
+# The bound that the training rows alone give, where the predictor's class is known.
+
+
+def training_bound(dataset: Dataset, selected: SelectedModel, level: float) -> TrainingBound | None:
+    """For one linear model or small tree, on two classes of independent, unweighted rows."""
+    attempt, *others = selected.selection.weights
+    predictor, fit = selected.predictor, attempt.fitted
+    plain_rows = dataset.folds.structure.independent and dataset.weight is None
+    plain_rows = plain_rows and dataset.priors is None
+    if others or not plain_rows or dataset.shape.task != "binary" or selected.decision is None:
+        return None
+    if not isinstance(predictor, Pipeline) or fit is None or fit.vc_dimensions is None:
+        return None
+    coded = any(
+        feature.kind == "number" and dataset.columns[source].kind in ("category", "text")
+        for feature in predictor.transform.features
+        for source in feature.sources
+    )
+    if coded or learnt_features(attempt):
+        return None
+    dimension = fit.vc_dimensions[min(attempt.scored.point, len(fit.points) - 1)]
+    if not np.isfinite(dimension):
+        return None
+    error = float(np.mean(selected.decision.decide(predictor.predict(dataset.rows)) != dataset.y))
+    # These rows picked the class, so it takes only its prior share of the risk.
+    rank = class_rank(attempt, dimension)
+    delta = (1 - level) / ((rank + 1) * (rank + 2))
+    rows = len(dataset.y)
+    return TrainingBound(error, dimension, rows, vc_bound(error, dimension, rows, delta))

@@ -1,0 +1,204 @@
+"""A table read and checked against the options: all that may be known before the split."""
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit._evaluation.framing import (
+    cost_matrix,
+    implied_task,
+    positive_code,
+    prior_shares,
+    resolve_metric,
+)
+from surefit._evaluation.labelled import Labels, make_labels, outcomes_of
+from surefit._execution.limits import usable_memory
+from surefit._finding import Finding
+from surefit._options.converters import TimeSpan, UserLoss
+from surefit._options.fields import names
+from surefit._pipeline.config import RunConfig
+from surefit._record.run import Framing
+from surefit._schema.columns import Target
+from surefit._schema.table import Table, find_column, load_table, settle_types
+from surefit._schema.targets import encode_target, infer_target, target_cells
+from surefit._splits import default_test_size, set_aside
+from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.errors import SurefitError, SurefitWarning, warn
+from surefit.stats._metrics import Metric
+from surefit.stats._outcomes import Outcomes
+
+FEWEST_ROWS = 10
+# Boosters keep targets in single precision.
+LARGEST_TARGET = 1e30
+# The table is held about this many times over: as a frame, as arrays, and as each fold's features.
+COPIES_IN_MEMORY = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    config: RunConfig
+    table: Table
+    target: Target
+    # The columns that may become features, and the options that name them, as the table spells it.
+    inputs: tuple[str, ...]
+    types: dict[str, str]
+    monotone: dict[str, int]
+    labels: Labels
+    framing: Framing
+    metric: Metric
+    findings: tuple[Finding, ...]
+
+    def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
+        return outcomes_of(labels, outputs, self.framing)
+
+    def without_cells(self) -> "Problem":
+        """Frees the table's memory for the search, once its rows have been encoded."""
+        table = dataclasses.replace(self.table, frame=pl.DataFrame(), label_texts={})
+        return dataclasses.replace(self, table=table)
+
+    def split(self) -> tuple[Labels, Labels | None]:
+        """The training rows, and the test rows where they come from this table."""
+        validation, labels = self.config.validation, self.labels
+        if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
+            return labels, None
+        if validation.test is None:
+            size = default_test_size(len(labels), self._class_counts(labels.y), labels.structure)
+        else:
+            size = round(validation.test * len(labels))
+        train, test = set_aside(len(labels), size, labels.structure, validation.seed)
+        return labels.take(train), labels.take(test)
+
+    def _class_counts(self, y: Values) -> Ints:
+        return np.bincount(y) if self.target.classes else np.empty(0, dtype=int)
+
+
+def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool = True) -> Problem:
+    """The columns that decide the split are typed by all rows, and the rest by training rows."""
+    options = config.problem
+    deciding = (target_name, options.group, options.order_by, options.weight)
+    table = load_table(
+        data,
+        config.reading,
+        types=options.types or {},
+        verbatim=(str(target_name),),
+        memory=usable_memory() // COPIES_IN_MEMORY,
+        only=[str(name) for name in deciding if name is not None],
+    )
+    available = table.frame.columns
+    name = find_column(target_name, available, "the target")
+    _check_size(table.frame.height, table.name)
+    target = _target(table, name, config)
+    metric = resolve_metric(options, target)
+    framing = Framing(
+        metric=metric.name,
+        custom_metric=isinstance(options.metric, UserLoss),
+        level=config.validation.level,
+        positive=positive_code(options, target),
+        costs=cost_matrix(options.costs, target),
+        priors=prior_shares(options.priors, target),
+        **_special_columns(config, available, name),
+    )
+    y = encode_target(target_cells(table, target), target)
+    labels, remarks = make_labels(y, table.frame, target, framing, _gap(config, table, framing))
+    _check_target(labels, target, metric, table.name)
+    for remark in remarks:
+        warn(remark)
+    unused = {name, framing.group, framing.weight, *_ignored(options.ignore, available)}
+    problem = Problem(
+        config=config,
+        table=table,
+        target=target,
+        inputs=tuple(column for column in available if column not in unused),
+        types={find_column(n, available, "types"): v for n, v in (options.types or {}).items()},
+        monotone={
+            find_column(n, available, "monotone"): v for n, v in (options.monotone or {}).items()
+        },
+        labels=labels,
+        framing=framing,
+        metric=metric,
+        findings=tuple(Finding("rows_left_out", name, remark) for remark in remarks),
+    )
+    training = problem.split()[0] if has_test else labels
+    typed = (name, framing.group, framing.order_by, framing.weight)
+    rest = [column for column in available if column not in typed]
+    table = settle_types(table, rest, training.positions, config.reading, problem.types)
+    noted = table.notes
+    return dataclasses.replace(problem, table=table, findings=(*noted, *problem.findings))
+
+
+def _target(table: Table, name: str, config: RunConfig) -> Target:
+    """A class that occurs only in a separate table of test rows is a class all the same."""
+    target = infer_target(table, name, implied_task(config.problem))
+    test = config.validation.test
+    if not target.classes or isinstance(test, float | None):
+        return target
+    with warnings.catch_warnings(action="ignore", category=SurefitWarning):
+        frame = load_table(test, config.reading, verbatim=(name,)).frame
+    own = target_cells(table, target)
+    other = frame[find_column(name, frame.columns, "the test rows' target")]
+    known = {str(label).strip().casefold() for label in target.classes}
+    other = other.cast(own.dtype, strict=False).drop_nulls().unique()
+    new = other.filter([str(label).strip().casefold() not in known for label in other])
+    if new.is_empty():
+        return target
+    both = dataclasses.replace(table, frame=pl.concat([own, new]).to_frame(name), label_texts={})
+    return dataclasses.replace(infer_target(both, name, "classification"), reason=target.reason)
+
+
+def _special_columns(config: RunConfig, available: list[str], target: str) -> dict[str, Any]:
+    special = {}
+    for role in ("group", "order_by", "weight"):
+        if (given := getattr(config.problem, role)) is not None:
+            special[role] = find_column(given, available, role)
+            if special[role] == target:
+                raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
+    return special
+
+
+def _ignored(given: tuple[str, ...], available: list[str]) -> list[str]:
+    """A flag's text is a list of names, unless a column has just that name, commas and all."""
+    listed = names(given[0]) if len(given) == 1 and given[0] not in available else given
+    return [find_column(name, available, "ignore") for name in listed]
+
+
+def _gap(config: RunConfig, table: Table, framing: Framing) -> float:
+    gap = config.validation.gap
+    if not isinstance(gap, TimeSpan):
+        return gap or 0.0
+    if framing.order_by and table.frame[framing.order_by].dtype.is_numeric():
+        raise SurefitError(
+            f'order_by "{framing.order_by}" holds plain numbers, so gap cannot have a unit. Give a '
+            "bare number on that column's scale."
+        )
+    return gap.days
+
+
+def _check_size(rows: int, source: str) -> None:
+    if rows < FEWEST_ROWS:
+        raise SurefitError(
+            f"There are too few rows in {source}: {rows} with a target, and at least {FEWEST_ROWS} "
+            "are needed to learn and to test. Give more rows."
+        )
+
+
+def _check_target(labels: Labels, target: Target, metric: Metric, source: str) -> None:
+    _check_size(len(labels), source)
+    if labels.y.min() == labels.y.max():
+        raise SurefitError(
+            f'The target "{target.name}" has only one value in the rows that count, so there is '
+            "nothing to learn. Check the target and the weights."
+        )
+    if np.abs(labels.y).max() > LARGEST_TARGET:
+        raise SurefitError(
+            f'The target "{target.name}" has values beyond {LARGEST_TARGET:g}, too large to '
+            "compute with. Rescale it, or remove them if they stand for missing values."
+        )
+    if metric.name == "poisson" and labels.y.min() < 0:
+        raise SurefitError(
+            f'The metric "poisson" is for counts, and "{target.name}" has negative values. '
+            'Use "rmse" or "mae".'
+        )

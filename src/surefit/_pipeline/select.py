@@ -1,0 +1,190 @@
+"""Searching, choosing and freezing. Nothing here is handed the test rows."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit._execution.executor import Executor
+from surefit._features.embedding import embed
+from surefit._models.predictors import RowPredictor
+from surefit._models.registry import BASELINE
+from surefit._pipeline.read import Problem
+from surefit._pipeline.session import Session, Status
+from surefit._pipeline.split import TrainingData, target_range
+from surefit._record.run import SearchLog
+from surefit._schema.encoding import to_frame
+from surefit._schema.new_rows import read_rows
+from surefit._search.attempt import Attempt
+from surefit._search.board import Board
+from surefit._search.budget import SearchPlan
+from surefit._search.leaderboard import log_search
+from surefit._search.scheduler import refit, search
+from surefit._search.scoring import Objective
+from surefit._search.selection import Selection, choose, trim_to_latency
+from surefit._search.space import make_arms
+from surefit._utils.arrays import Floats, Ints
+from surefit._utils.errors import SurefitError, warn
+from surefit.stats._decisions import Decision, choose_decision
+
+
+@dataclass(frozen=True, eq=False)
+class SelectedModel:
+    """A predictor about which every choice has been made."""
+
+    predictor: RowPredictor
+    decision: Decision | None
+    log: SearchLog
+    # The training rows that cross-validation predicted, and the predictor's out-of-fold outputs.
+    scored: Ints
+    outputs: Floats
+    board: Board
+    selection: Selection
+    plan: SearchPlan
+
+
+def make_plan(
+    problem: Problem, training_data: TrainingData, session: Session, test_rows: int
+) -> SearchPlan:
+    config = problem.config
+    task = training_data.dataset.shape.task
+    if (config.choose, task) in (("cp", "binary"), ("cp", "multiclass")):
+        raise SurefitError('choose="cp" is for a regression. For classes use "aic" or "bic".')
+    if config.choose == "srm" and task != "binary":
+        raise SurefitError('choose="srm" is for two classes. Use "aic" or "bic".')
+    return SearchPlan(
+        choose=config.choose,
+        protocol=config.validation.protocol,
+        strategy=config.search.strategy,
+        seed=config.validation.seed,
+        started=session.started,
+        budget=math.inf if config.search.trials else config.search.budget,
+        trials=config.search.trials,
+        repeats=config.validation.repeats,
+        latency=config.search.latency,
+        ordered=problem.framing.order_by is not None,
+        rows_to_test=test_rows,
+        growth_at_refit=1 + test_rows / len(training_data.dataset.y),
+    )
+
+
+def select_model(
+    problem: Problem, training_data: TrainingData, session: Session, test_rows: int = 0
+) -> SelectedModel:
+    """`test_rows` is their number, so that time can be kept back for them."""
+    dataset, config = training_data.dataset, problem.config
+    plan = make_plan(problem, training_data, session, test_rows)
+    arms = make_arms(config.search, dataset.shape, plan.choose, bool(problem.monotone))
+    scored = dataset.folds.scored()
+    placeholders = np.zeros((len(scored), max(1, dataset.shape.classes)))
+    outcomes = problem.outcomes(training_data.train.labels.take(scored), placeholders)
+    cut = config.problem.threshold
+    objective = Objective(problem.metric, outcomes, cut if isinstance(cut, float) else None)
+    board = Board(objective, plan.blends)
+    watcher = _Watcher(board, plan, session)
+    earlier = session.journal.trials() if session.journal and not plan.trials else []
+    clip = target_range(problem.target, training_data.train.labels, config.problem.bounds)
+    session.catch_interrupts()
+    with session.executor(dataset) as executor:
+        ended = search(
+            dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
+        )
+        watcher()
+        selection = choose(board, dataset, plan, problem.framing.level, max(1, executor.slots))
+        if plan.refits and not dataset.folds.leave_one_out:
+            _refit(selection, executor, plan, session)
+    if plan.latency:
+        _trim(selection, training_data, plan.latency)
+    if clip:
+        selection.clip, selection.outputs = clip, clip.predict(selection.outputs)
+    decision = None
+    if dataset.shape.classes:
+        out_of_fold = dataclasses.replace(
+            objective.outcomes, predicted=selection.outputs.astype(float)
+        )
+        decision = choose_decision(out_of_fold, problem.metric, config.problem.threshold)
+    log = log_search(
+        board, selection, dataset.shape, plan, problem.framing.level, ended, watcher.trace
+    )
+    _warn_if_untried(log, bool(arms))
+    predictor = selection.predictor()
+    return SelectedModel(
+        predictor, decision, log, scored, selection.outputs, board, selection, plan
+    )
+
+
+@dataclass(eq=False)
+class _Watcher:
+    """Shows the search's progress, and keeps a trace of it for the report."""
+
+    board: Board
+    plan: SearchPlan
+    session: Session
+    trace: list[tuple[float, float]] = dataclasses.field(default_factory=list)
+    _refreshes: int = 0
+    _leader: Attempt | None = None
+
+    def __call__(self) -> None:
+        board, plan = self.board, self.plan
+        assert board.leader is not None and board.outputs is not None
+        if self._refreshes != len(board.history):
+            self._refreshes, self._leader = len(board.history), board.leader
+            self.trace.append((plan.elapsed(), board.objective.value(board.outputs)))
+        # Under `trials` the board is refreshed only between batches.
+        leader = board.usable()[0]
+        if leader is not self._leader:
+            self._leader = leader
+            if leader.scored.loss < board.objective.loss(board.outputs):
+                self.trace.append((plan.elapsed(), board.objective.value(leader.scored.outputs)))
+        tried = sum(
+            attempt.seconds > 0 and attempt.status != "running" for attempt in board.attempts
+        )
+        self.session.progress.show(
+            Status(
+                seconds=plan.elapsed(),
+                budget=plan.budget,
+                tried=tried - 1,
+                trials=plan.trials,
+                metric=board.objective.metric.name,
+                best=self.trace[-1][1],
+                leader=leader.candidate.method,
+                interrupted=self.session.interrupted,
+            )
+        )
+
+
+def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:
+    """A member whose refit does not finish keeps the fold models that `choose` gave it."""
+    seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1) + 0.02 * plan.budget
+    seeds = range(plan.seed, plan.seed + 1)
+    fits = refit(selection.weights, executor, seeds, seconds + 0.3, session.is_interrupted)
+    for attempt, (fit,) in fits.items():
+        selection.models[attempt], attempt.fitted = [fit.predictors[-1]], fit
+    if len(fits) < len(selection.weights):
+        stand_in = "the latest fold's model" if plan.ordered else "the mean of the fold models"
+        warn(
+            f"The refit on all training rows did not finish, so {stand_in} is delivered in its "
+            "place. A larger budget leaves it more time."
+        )
+
+
+def _trim(selection: Selection, training_data: TrainingData, latency: float) -> None:
+    columns, rows = training_data.columns, training_data.train.rows.take(slice(1))
+    row = to_frame(rows, columns).row(0, named=True) if columns else None
+
+    def predict_one(predictor: RowPredictor) -> None:
+        read = rows if row is None else read_rows(row, columns).rows
+        predictor.predict(embed(read, columns, training_data.embedders))
+
+    trim_to_latency(selection, latency, predict_one)
+
+
+def _warn_if_untried(log: SearchLog, has_methods: bool) -> None:
+    others = [entry for entry in log.entries if entry.method != BASELINE]
+    if has_methods and not any(e.status in ("ok", "cut short", "stopped early") for e in others):
+        reasons = ", ".join(dict.fromkeys(entry.status for entry in others[:3]))
+        warn(
+            f"No method could be used ({reasons or 'none was started'}), so the model is only the "
+            "baseline. The leaderboard has the details; a larger budget may help."
+        )

@@ -1,0 +1,153 @@
+"""The model file: a `Run` in a zip, with a version. docs/model-file.md describes the format."""
+
+import os
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from surefit import __version__
+from surefit._models.catalogue import register_parts
+from surefit._record.run import Run
+from surefit._schema.columns import Rows
+from surefit._storage.archive import MANIFEST, Archive, write_archive
+from surefit._storage.codec import DamagedError, UnknownPartError, decode, require
+from surefit._utils.errors import SurefitError
+from surefit._utils.files import PathLike, atomic_write, check_writable
+
+# An ordinary number or date, which no table of levels reaches if it is mistaken for a category.
+_LARGE = 20_000.0
+__all__ = ["FORMAT_VERSION", "check_writable", "read_model", "write_model"]
+FORMAT = "surefit model"
+FORMAT_VERSION = 1
+# By version: the function that turns the content of that version into that of the next.
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+# A zip's first member has its name this far in.
+_NAME_OFFSET = 30
+
+
+# Each stored part checks itself. Whether they fit each other shows when a few rows go through.
+
+
+def probe(run: Run) -> None:
+    """Raise a `DamagedError` if the model cannot predict."""
+    if run.embedders:
+        # These need pretrained models, and loading must neither fetch nor wait for one.
+        return
+    try:
+        with np.errstate(all="ignore"):
+            # An array with a stray axis can broadcast against one number of rows, but not two.
+            rows = _rows(run)
+            _predict(run, rows)
+            _predict(run, rows.take(slice(1)))
+    except (DamagedError, MemoryError):
+        raise
+    except (ImportError, OSError, SurefitError):
+        # A library that this machine lacks bars predicting, but not reading the results.
+        return
+    except Exception as error:
+        raise DamagedError("its parts do not fit together") from error
+
+
+def _rows(run: Run) -> Rows:
+    """Two rows, with the first and the last level of each category."""
+    values = np.zeros((2, len(run.columns)))
+    values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in run.columns]
+    texts = {}
+    for position, column in enumerate(run.columns):
+        if column.kind == "text":
+            texts[column.name] = np.array(["some text", None], dtype=object)
+        if column.kind == "text" or (column.kind == "category" and not column.levels):
+            values[:, position] = np.nan
+    return Rows(values, texts)
+
+
+def _predict(run: Run, rows: Rows) -> None:
+    outputs = run.outputs(rows)
+    classes = len(run.target.classes)
+    require(outputs.shape == (len(rows), max(1, classes)), "its outputs do not fit its target")
+    require(run.baseline_outputs.shape == outputs[0].shape, "its baseline does not fit its target")
+    if run.decision:
+        require(run.decision.decide(outputs).max() < classes, "its decision names no class")
+    if run.spread:
+        run.spread.widths(rows, outputs)
+
+
+def write_model(run: Run, path: PathLike) -> None:
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "surefit_version": __version__}
+    with atomic_write(path) as file:
+        write_archive(file, header, run, compress=True)
+
+
+def read_model(path: PathLike) -> Run:
+    if not isinstance(path, str | os.PathLike):
+        raise SurefitError(f"Give the path of a model file, not a {type(path).__name__}.")
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            return _read(file if file.seekable() else BytesIO(file.read()), path)
+    except FileNotFoundError:
+        raise SurefitError(f'There is no model file "{path}". Check the path.') from None
+    except OSError as error:
+        raise SurefitError(f'Cannot read the model file "{path}": {error.strerror}.') from None
+    except MemoryError:
+        raise SurefitError(f'The model in "{path}" needs more memory than is free.') from None
+    except DamagedError as error:
+        raise SurefitError(
+            f'The model file "{path}" is damaged: {error}. It has been cut short or altered since '
+            "it was saved. Copy it again from its source, or fit the model again."
+        ) from error
+
+
+def _read(file: BinaryIO, path: PathLike) -> Run:
+    archive = _open(file, path)
+    manifest = archive.manifest()
+    if "content" not in manifest and manifest.get("format") != FORMAT:
+        raise _not_a_model(path)
+    version = manifest.get("format_version")
+    writer = f"surefit {str(manifest.get('surefit_version'))[:20]}"
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise SurefitError(
+            f'The model file "{path}" is in a newer format (version {version}, from {writer}) than '
+            f"surefit {__version__} can read (up to version {FORMAT_VERSION}). Upgrade surefit."
+        )
+    blobs = archive.blobs(manifest)
+    if manifest.get("format") != FORMAT:
+        raise _not_a_model(path)
+    register_parts()
+    try:
+        run = decode(_migrated(manifest.get("content"), version), blobs)
+    except UnknownPartError as error:
+        raise SurefitError(
+            f'The model file "{path}", from {writer}, holds {error}, which surefit {__version__} '
+            "does not know. Upgrade surefit."
+        ) from None
+    if not isinstance(run, Run):
+        raise DamagedError("it holds no model")
+    probe(run)
+    return run
+
+
+def _open(file: BinaryIO, path: PathLike) -> Archive:
+    start = file.read(_NAME_OFFSET + len(MANIFEST))
+    if not start:
+        raise DamagedError("it is empty")
+    if not b"PK\x03\x04".startswith(start[:4]):
+        raise _not_a_model(path)
+    archive = Archive(file)
+    if MANIFEST not in archive and not start.endswith(MANIFEST.encode()):
+        raise _not_a_model(path)
+    return archive
+
+
+def _not_a_model(path: PathLike) -> SurefitError:
+    return SurefitError(
+        f'"{path}" is not a surefit model file. Give a file that "surefit fit" or Model.save wrote.'
+    )
+
+
+def _migrated(content: Any, version: Any) -> Any:
+    require(type(version) is int and version >= 1, "it has no format version")
+    for step in range(version, FORMAT_VERSION):
+        content = MIGRATIONS[step](content)
+    return content

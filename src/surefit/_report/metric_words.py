@@ -1,0 +1,70 @@
+"""Metrics and risks in words. A metric of the user's own is known only by its name."""
+
+import math
+
+from surefit._utils.formatting import format_figure
+from surefit.stats._metrics import METRICS
+from surefit.stats._risk import Risk
+
+MEANINGS = {
+    "log_loss": "how surprised the probabilities are by the truth",
+    "error": "the share of rows put in the wrong class",
+    "balanced_error": "the error rate if all classes were equally common",
+    "brier": "the squared error of the probabilities",
+    "auc": "how often a row of a class is scored above a row of another",
+    "f1": "the harmonic mean of precision and sensitivity",
+    "cost": "the mean cost of a decision",
+    "sensitivity": "the share of positive rows that are found",
+    "specificity": "the share of negative rows that are cleared",
+    "precision": "the share of rows called positive that are",
+    "npv": "the share of rows called negative that are",
+    "rmse": "the root of the mean squared error",
+    "mae": "how far off a prediction is, on average",
+    "poisson": "the error of predicted counts, relative to their size",
+    "r2": "the share of the target's variance that is explained",
+}
+
+
+def label(metric: str) -> str:
+    return METRICS[metric].label if metric in METRICS else metric
+
+
+def in_sentence(metric: str) -> str:
+    return lowered(label(metric)) if metric in METRICS else metric
+
+
+def lowered(words: str) -> str:
+    """A label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
+    is_name = words.startswith(("Brier", "Poisson")) or not words[1:2].islower()
+    return words if is_name else words[0].lower() + words[1:]
+
+
+def value(metric: str, number: float | None, width: float = math.inf) -> str:
+    is_share = metric in METRICS and METRICS[metric].is_share
+    return "" if number is None else format_figure(number, is_share, width)
+
+
+def span(metric: str, low: float | None, high: float | None) -> str:
+    if low is None or high is None or math.isnan(high - low):
+        return ""
+    return f"{value(metric, low, high - low)} to {value(metric, high, high - low)}"
+
+
+def estimate(risk: Risk) -> str:
+    return value(risk.metric, risk.estimate, risk.high - risk.low)
+
+
+def interval(risk: Risk) -> str:
+    return span(risk.metric, risk.low, risk.high)
+
+
+def level(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 1:
+        return f"{float(f'{1000 * seconds:.2g}'):g} ms"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"

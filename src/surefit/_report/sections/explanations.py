@@ -1,0 +1,211 @@
+"""What the predictions rely on: importance, partial dependence, coefficients or a tree."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from surefit import plot
+from surefit._explain.dependence import Dependence, partial_dependence
+from surefit._explain.importance import permutation_importance
+from surefit._explain.wording import CAUTION, tree_nodes
+from surefit._models.linear.predictors import as_linear, coefficients_of
+from surefit._models.trees.rules import outline
+from surefit._record.run import Importance, RowSample, Run
+from surefit._report import metric_words
+from surefit._report.html import (
+    HEIGHT,
+    Block,
+    Code,
+    Gallery,
+    Heading,
+    Picture,
+    Table,
+    Text,
+    picture,
+    rows_height,
+)
+from surefit._utils import formatting
+from surefit._utils.arrays import Floats
+from surefit._utils.errors import SurefitError
+from surefit._utils.formatting import counted
+from surefit.plot._models import draw_nodes
+
+MOST_OPEN_TERMS = 25
+MOST_CELLS = 1500
+# With more classes than this, a column for each would not fit on a page.
+MOST_CLASS_COLUMNS = 6
+# By link, for the first class and for the second.
+_SCALES = {
+    "probit": ("probit", "probit"),
+    "cloglog": ("log-log", "complementary log-log"),
+    "loglog": ("complementary log-log", "log-log"),
+}
+# Rough caps on the work, which keep the whole report to a few seconds.
+IMPORTANCE_SECONDS = 1.5
+DEPENDENCE_SECONDS = 0.3
+MOST_IMPORTANT = 15
+MOST_DEPENDENCES = 3
+MOST_CLASSES = 5
+MOST_NODES = 40
+MOST_RULES_LETTERS = 60_000
+
+
+# The table of a linear model's coefficients.
+
+
+def coefficients(run: Run) -> Iterator[Block]:
+    lines = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
+    if lines is None:
+        return
+    scores = len(run.target.classes) if len(run.target.classes) > 2 else 1
+    values = np.array([line["coefficient"] for line in lines]).reshape(scores, -1).T
+    terms = [formatting.shortened(line["term"], 120) for line in lines[: len(values)]]
+    found = as_linear(run.predictor)
+    linear = found[1] if found else None
+    # Weights on the scaled features, unlike coefficients, can be compared. A polynomial's terms
+    # stay in their order of degree.
+    sizes = np.abs(linear.weights).max(axis=1) if linear else values[1:].any(axis=1) * 1.0
+    used = [0, *(1 + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]).tolist()]
+    shown = used[: min(200, MOST_CELLS // min(scores, MOST_CLASS_COLUMNS))]
+    labels = [formatting.shortened(label, 30) for label in run.target.classes]
+    if scores <= MOST_CLASS_COLUMNS:
+        headers = ["Term", *(labels if scores > 1 else ["Coefficient"])]
+        rows = [[terms[i], *map(formatting.number, values[i])] for i in shown]
+    else:
+        headers = ["Term", "Raises most", "Lowers most"]
+        rows = [[terms[i], *_extremes(labels, values[i])] for i in shown]
+    yield Heading("Coefficients")
+    order = ", and in order of their size on the scaled columns" if linear else ""
+    text = f"{how_to_read(run)} They are in the table's own units{order}."
+    if zeros := len(terms) - len(used):
+        text += f" Left out: {counted(zeros, 'term')} with a coefficient of zero."
+    if len(shown) < len(used):
+        text += f" These are the first {len(shown)} of {len(used):,}; Model.coefficients has all."
+    yield Text(text)
+    figures = range(1, len(headers))
+    yield Table(headers, rows[:MOST_OPEN_TERMS], figures)
+    if rest := rows[MOST_OPEN_TERMS:]:
+        yield Table(headers, rest, figures, folded=counted(len(rest), "more term"))
+
+
+def _extremes(labels: Sequence[str], values: Floats) -> list[str]:
+    ends = (int(values.argmax()), int(values.argmin()))
+    return [f"{labels[k]}: {formatting.number(values[k])}" for k in ends]
+
+
+def how_to_read(run: Run) -> str:
+    found = as_linear(run.predictor)
+    link = found[1].link if found else ""
+    classes, positive = run.target.classes, run.framing.positive
+    if len(classes) > 2:
+        scale = "a class's score, which is its log-probability but for a shared amount,"
+    elif classes:
+        name = _SCALES[link][positive] if link in _SCALES else "log-odds"
+        scale = f'the {name} of "{classes[positive]}"'
+    else:
+        scale = "the logarithm of the prediction" if link == "exp" else "the prediction"
+    return f"Each is the change in {scale} for one more unit of its term, with the others fixed."
+
+
+def explanations(run: Run, sample: RowSample | None) -> Iterator[Block]:
+    if not run.columns or set(run.search.shares()) == {"baseline"}:
+        yield Text("Nothing: the baseline uses no column.")
+        return
+    yield Text(CAUTION)
+    yield from _measured(run, sample)
+    yield from coefficients(run)
+    yield from _tree(run)
+
+
+def _measured(run: Run, sample: RowSample | None) -> Iterator[Block]:
+    try:
+        found = permutation_importance(run, sample, seconds=IMPORTANCE_SECONDS)
+        dependences = list(_dependences(run, sample, found))
+    except SurefitError as error:
+        # Such as images that have moved, or a missing extra: the rest of the report still stands.
+        yield Text(f"Importance could not be measured. {error}")
+        return
+    yield Text(f"{found.note} Columns that stand in for each other can all seem unimportant.")
+    yield Gallery([_importance_picture(found), *(_dependence_picture(run, d) for d in dependences)])
+
+
+def _dependences(run: Run, sample: RowSample | None, found: Importance) -> Iterator[Dependence]:
+    kinds = {column.name: column.kind for column in run.columns}
+    useful = [line.column for line in found.table if (line.importance or 0) > 0]
+    for name in [name for name in useful if kinds[name] not in ("text", "image")][
+        :MOST_DEPENDENCES
+    ]:
+        rows = sample.rows if sample else None
+        yield partial_dependence(run, name, rows, seconds=DEPENDENCE_SECONDS)
+
+
+def _importance_picture(found: Importance) -> Picture:
+    lines = [line for line in found.table if line.importance is not None][:MOST_IMPORTANT]
+    fields = ("column", "importance", "low", "high")
+    table = {field: [getattr(line, field) for line in lines] for field in fields}
+    some = f" The first {len(lines)} of {len(found.table):,}." * (len(lines) < len(found.table))
+    return picture(
+        "Importance",
+        f"Filled: the interval is above zero.{some}",
+        lambda ax: plot.importance(table, metric=metric_words.lowered(found.metric), ax=ax),
+        height=max(0.9 * rows_height(len(lines)), HEIGHT if len(lines) > 4 else 1.4),
+    )
+
+
+def _dependence_picture(run: Run, found: Dependence) -> Picture:
+    classes, kind = run.target.classes, found.column.kind
+    caption = "The mean prediction when every row is given the same value."
+    if len(classes) == 2:
+        shown = [run.framing.positive]
+        label = f'Probability of "{formatting.shortened(classes[shown[0]], 20)}"'
+    else:
+        shown = sorted(np.argsort(-np.ptp(found.outputs, axis=0))[:MOST_CLASSES].tolist())
+        label = "Probability" if classes else "Mean prediction"
+        caption += f" The {len(shown)} classes that move most." * (len(shown) < len(classes))
+    values = np.array(found.labels, dtype=object) if kind == "category" else found.values
+    if kind == "date":
+        values = (found.values * 86_400).astype("datetime64[s]")
+    if found.left_out:
+        caption += f" Of {len(values) + found.left_out:,} levels, the commonest and most extreme."
+    names = [classes[code] for code in shown] if classes else None
+    return picture(
+        f"Dependence on {formatting.shortened(found.column.name, 80)}",
+        caption,
+        lambda ax: plot.partial_dependence(
+            values,
+            found.outputs[:, shown],
+            column=found.column.name,
+            outputs=names,
+            label=label,
+            ax=ax,
+        ),
+        height=max(HEIGHT, 0.7 + 0.15 * len(values)) if kind == "category" else HEIGHT,
+    )
+
+
+def _tree(run: Run) -> Iterator[Block]:
+    nodes = tree_nodes(run)
+    if not nodes:
+        return
+    depths = sorted(node.depth for node in nodes)
+    depth = depths[-1] if len(nodes) <= MOST_NODES else depths[MOST_NODES] - 1
+    drawn = sum(each <= depth for each in depths)
+    leaves = counted(sum(not node.children for node in nodes), "leaf", "leaves")
+    some = f" Its first {depth} levels are drawn." * (drawn < len(nodes))
+    yield Heading("The tree")
+    yield Gallery(
+        [
+            picture(
+                f"A tree with {leaves}",
+                f"Follow the conditions that hold for a row, down to a filled dot.{some}",
+                lambda ax: draw_nodes(nodes, depth, ax),
+                height=0.3 + 0.21 * max(drawn, 2),
+                is_wide=True,
+            )
+        ]
+    )
+    rules = outline(nodes)
+    if len(rules) <= MOST_RULES_LETTERS:
+        yield Code(rules, folded="Every rule in full")
+    else:
+        yield Text("The rules are too many for this page. Model.rules() gives them all.")

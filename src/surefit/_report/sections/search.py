@@ -1,0 +1,310 @@
+"""The comparison of methods, and how to repeat the run."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from surefit import plot
+from surefit._record.run import LeaderboardEntry, Run
+from surefit._report import metric_words
+from surefit._report.html import (
+    HEIGHT,
+    Block,
+    Cell,
+    Code,
+    Facts,
+    Gallery,
+    Heading,
+    Picture,
+    Table,
+    Text,
+    picture,
+    rows_height,
+)
+from surefit._utils import formatting
+from surefit._utils.formatting import counted, shortened
+
+MOST_LISTED = 200
+MOST_METHODS_DRAWN = 10
+MOST_POINTS = 300
+_ENDINGS = {
+    "budget": "when the time was up",
+    "trials": "at the number of trials asked for",
+    "exhausted": "when nothing was left to try",
+    "converged": "when further trials had stopped helping",
+    "interrupted": "when it was interrupted",
+}
+# These change no result, and name places on someone's machine.
+_WHERE_IT_RAN = ("jobs", "cluster", "checkpoint", "progress")
+# A flag gives these as text.
+_NUMBERS = ("budget", "trials", "folds", "repeats", "level", "test", "threshold")
+
+
+# The comparison of methods.
+
+
+def comparison(run: Run) -> Iterator[Block]:
+    entries = run.search.entries
+    tried = sum(e.method != "baseline" and not e.status.startswith("skipped") for e in entries)
+    yield Text(
+        f"The search tried {counted(tried, 'candidate')} beside the baseline, and ended "
+        f"{_ENDINGS.get(run.search.ended, 'early')}. The figures here come from cross-validation "
+        "on the training rows. They rank the candidates and flatter the winner, so they are not "
+        "its risk."
+    )
+    # A candidate that was stopped early has a score on fewer rows, which cannot stand beside these.
+    scored = [e for e in entries if e.low is not None and math.isfinite(e.cv or 0.0)]
+    drawn = _in_view(scored)
+    if len(drawn) > 1:
+        yield Gallery(list(_pictures(run, drawn)))
+        if rest := len(entries) - len(drawn):
+            count = counted(rest, "candidate")
+            yield Text(
+                f"Not drawn: {count} that did not finish, or did far worse than the baseline."
+            )
+    yield _table(run, [entry for entry in entries if entry.weight > 0], "")
+    listed = entries[:MOST_LISTED]
+    which = "All" if len(listed) == len(entries) else "The best"
+    if any(entry.weight == 0 for entry in listed):
+        yield _table(run, listed, f"{which} {len(listed):,} candidates")
+
+
+def _in_view(scored: Sequence[LeaderboardEntry]) -> list[LeaderboardEntry]:
+    """One candidate that diverged would squeeze all the others into a point."""
+    scores = {entry.method: entry.cv or 0.0 for entry in scored}
+    if "baseline" not in scores:
+        return list(scored)
+    best, baseline = scored[0].cv or 0.0, scores["baseline"]
+    reach = max(1.5 * abs(baseline - best), 0.5 * abs(baseline))
+    return [entry for entry in scored if abs((entry.cv or 0.0) - best) <= reach]
+
+
+def _pictures(run: Run, scored: Sequence[LeaderboardEntry]) -> Iterator[Picture]:
+    metric = f"Cross-validated {metric_words.in_sentence(run.framing.metric)}"
+    best: dict[str, LeaderboardEntry] = {}
+    for entry in scored:
+        best.setdefault(entry.method, entry)
+    contenders = {entry.method for entry in scored if entry.could_be_best}
+    cv, low, high = ([getattr(e, field) for e in best.values()] for field in ("cv", "low", "high"))
+    marked = [method in contenders for method in best]
+    yield picture(
+        "The best candidate of each method",
+        "Filled: could be the best, as it was not shown to be worse.",
+        lambda ax: plot.intervals(list(best), cv, low, high, marked=marked, metric=metric, ax=ax),
+        height=max(rows_height(len(best)), HEIGHT if len(best) > 4 else 0),
+    )
+    if len(run.search.progress) > 1:
+        # The first score is the baseline's, which would flatten all that follow.
+        trace = run.search.progress[len(run.search.progress) > 2 :]
+        seconds, scores = zip(*trace, strict=True)
+        yield picture(
+            "Progress",
+            "The best candidate or blend so far. After a long flat end, more time adds little.",
+            lambda ax: plot.progress(
+                seconds, scores, metric=metric, until=run.provenance.seconds, ax=ax
+            ),
+        )
+    drawn = [method for method in best if method != "baseline"][:MOST_METHODS_DRAWN]
+    entries = [entry for entry in scored if entry.method in drawn][:MOST_POINTS]
+    by_size = [(e.complexity, e) for e in entries if e.complexity]
+    by_time = [(1000 * e.predict_seconds, e) for e in entries if e.predict_seconds]
+    if len(by_size) > 1:
+        yield _tradeoff(
+            "Score against complexity", "Complexity (roughly, parameters)", by_size, metric
+        )
+    if len(by_time) > 1:
+        yield _tradeoff(
+            "Score against prediction time", "Milliseconds for one row", by_time, metric
+        )
+
+
+def _tradeoff(
+    title: str, cost: str, points: Sequence[tuple[float, LeaderboardEntry]], metric: str
+) -> Picture:
+    costs, scores = [x for x, _ in points], [entry.cv or 0.0 for _, entry in points]
+    names = [entry.method for _, entry in points]
+    return picture(
+        title,
+        "Each mark is a candidate of one of the leading methods.",
+        lambda ax: plot.tradeoff(costs, scores, names, cost=cost, metric=metric, ax=ax),
+    )
+
+
+def _table(run: Run, entries: Sequence[LeaderboardEntry], folded: str) -> Table:
+    metric = run.framing.metric
+    first = "Candidate" if folded else "In the model"
+    headers = (
+        first,
+        "Weight",
+        metric_words.label(metric),
+        "Could be best",
+        "Training",
+        "One row",
+        "Status",
+    )
+    rows = [
+        (
+            Cell(entry.method, _settings_text(entry.settings)),
+            f"{entry.weight:.0%}" if entry.weight else "",
+            _score(metric, entry),
+            "yes" if entry.could_be_best else "",
+            metric_words.duration(entry.seconds),
+            metric_words.duration(entry.predict_seconds),
+            formatting.shortened(entry.status, 160),
+        )
+        for entry in entries
+    ]
+    marked = [place for place, entry in enumerate(entries) if folded and entry.weight > 0]
+    return Table(headers, rows, (1, 2, 4, 5), marked, folded)
+
+
+def _score(metric: str, entry: LeaderboardEntry) -> Cell:
+    is_partial = entry.cv is not None and entry.low is None
+    note = "some folds only" if is_partial else metric_words.span(metric, entry.low, entry.high)
+    return Cell(metric_words.value(metric, entry.cv), note)
+
+
+def _settings_text(settings: Mapping[str, object]) -> str:
+    shown = (
+        f"{name} {formatting.number(v, 3) if isinstance(v, float) else v}"
+        for name, v in settings.items()
+    )
+    return formatting.shortened(", ".join(shown), 300)
+
+
+# How the rows were split, how to repeat the run, and which rows the model file holds.
+
+
+def split(run: Run) -> Iterator[Block]:
+    rows, framing = run.split, run.framing
+    folds = f"{rows.folds:,} folds" + (
+        f", of which {rows.folds_used:,} ran" if rows.folds_used < rows.folds else ""
+    )
+    facts = [
+        (
+            "Training",
+            f"{counted(rows.train_rows, 'row')}, in {folds}. Every choice was made on these.",
+        )
+    ]
+    facts.append(("Test", _test_rows(run)))
+    if rows.gap_rows:
+        facts.append(("Gap", f"{counted(rows.gap_rows, 'row')} between the two periods."))
+    if rows.unused_rows:
+        facts.append(
+            ("Not used", f"{counted(rows.unused_rows, 'row')} with no target or no weight.")
+        )
+    if framing.weight:
+        facts.append(("Weights", f'Rows count in proportion to "{framing.weight}".'))
+    if framing.priors is not None:
+        shares = zip(run.target.classes, framing.priors, strict=True)
+        listed = ", ".join(
+            f'"{label}" {metric_words.level(round(share, 5))}' for label, share in shares
+        )
+        facts.append(("Class shares", f"Figures are for a population of {shortened(listed, 400)}."))
+    yield Facts(facts)
+
+
+def _test_rows(run: Run) -> str:
+    if run.split.protocol == "bbc":
+        return "None. The risk comes from a bootstrap of the cross-validated predictions."
+    if not len(run.split.test_rows):
+        how = "given as a table of their own"
+    elif run.framing.order_by:
+        how = f'the latest by "{run.framing.order_by}"'
+    elif run.framing.group:
+        how = f'drawn at random in whole groups of "{run.framing.group}"'
+    else:
+        how = "drawn at random before anything was learnt"
+    return f"{counted(run.risk.rows, 'row')}, {how}."
+
+
+def reproduction(run: Run) -> Iterator[Block]:
+    origin = run.provenance
+    yield Code(call := _call(run))
+    if re.search(r"'<[\w<>]+>'", call):
+        yield Text("A name in angle brackets stands for a table or a function: put that in.")
+    if "trials" in origin.options and run.search.ended != "interrupted":
+        yield Text("With the same table and library versions, this call gives the same model.")
+    else:
+        yield Text(
+            "The search was ended by time, so a rerun has the same test rows but may try other "
+            "candidates. With the trials option a run repeats exactly."
+        )
+    size = f"{counted(origin.rows, 'row')}, {counted(origin.columns, 'column')}"
+    yield Facts(
+        [
+            ("Table", f"{origin.source}: {size}"),
+            ("Fingerprint", origin.fingerprint),
+            ("Fitted", f"{origin.created}, in {metric_words.duration(origin.seconds)}"),
+            (
+                "Versions",
+                ", ".join(f"{name} {version}" for name, version in origin.versions.items()),
+            ),
+        ]
+    )
+    yield Heading("What the model file holds of the data")
+    yield Facts(list(_holdings(run)))
+
+
+def _call(run: Run) -> str:
+    origin = run.provenance
+    options = {**run.reading, **origin.options, "seed": origin.seed}
+    if run.framing.custom_metric:
+        options["metric"] = f"<{run.framing.metric}>"
+    options = {name: value for name, value in options.items() if name not in _WHERE_IT_RAN}
+    for name in _NUMBERS:
+        if re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", str(options.get(name))):
+            options[name] = json.loads(str(options[name]))
+    is_file = "." in origin.source
+    arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
+    arguments += [f"{name}={_literal(value)!r}" for name, value in options.items()]
+    line = ", ".join(arguments)
+    if len(line) > 70:
+        line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+    return f"import surefit\n\nmodel = surefit.fit({line})"
+
+
+def _literal(value: Any) -> Any:
+    """As it would be typed: the model file gives lists back as tuples."""
+    if isinstance(value, tuple | list):
+        return [_literal(member) for member in value]
+    if isinstance(value, dict):
+        return {key: _literal(member) for key, member in value.items()}
+    return value
+
+
+def _kept(rows: int, total: int) -> str:
+    which = f"All {rows:,}" if rows >= total else f"A random {rows:,} of the {total:,}"
+    return f"{which} are kept whole, for explanations."
+
+
+def _holdings(run: Run) -> Iterator[tuple[str, str]]:
+    held = []
+    if run.holds_rows:
+        held.append("The predictor works by comparing with training rows, and holds them.")
+    if run.sample is not None:
+        held.append(_kept(len(run.sample.y), run.split.train_rows))
+    yield (
+        "Training rows",
+        " ".join([*held, "Guard the file as you guard the data."]) if held else "None.",
+    )
+    if run.held_out is not None:
+        yield "Test rows", _kept(len(run.held_out.y), run.risk.rows)
+    if run.tested is not None:
+        count = counted(len(run.tested.truth), "test row")
+        yield "Test results", f"The targets and predictions of {count}, for the pictures."
+    elif run.pooled_test is not None:
+        yield "Test rows", "None. The pictures come from groups of five rows or more."
+    if run.profile.columns.rounded:
+        summaries = (
+            "Each column's rounded distribution, counts for pairs of columns, and the levels and "
+            "words that five rows or more share."
+        )
+    else:
+        summaries = (
+            "Each column's distribution, its least and greatest value, the levels of categories, "
+            "and what the model learnt of the words in text."
+        )
+    yield "Summaries", f"{summaries} This report shows some of them."

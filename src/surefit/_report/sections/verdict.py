@@ -1,0 +1,139 @@
+"""The opening: how good, how sure, against what baseline, and what to check."""
+
+import math
+from collections.abc import Iterator
+
+from surefit._record.run import Run
+from surefit._report import metric_words
+from surefit._report.html import Block, Card, Cards, Checks, Facts, Heading, Text
+from surefit._report.sections.data import GRAVE, finding_blocks
+from surefit._utils import formatting
+from surefit._utils.formatting import counted
+from surefit.stats._risk import Risk
+
+FEW_TEST_ROWS = 100
+
+
+def verdict(run: Run) -> Iterator[Block]:
+    plain = run.risks.get(_plain_metric(run), run.risk)
+    yield Text(f"{_how_good(run, plain)} {_against_baseline(run, plain)}", is_lead=True)
+    yield Cards([_card(run, risk) for risk in _headline_risks(run, plain)])
+    yield Facts(list(_facts(run)))
+    yield Heading("What to check")
+    grave = [finding for finding in run.findings if finding.kind in GRAVE]
+    cautions = list(_cautions(run))
+    yield from finding_blocks(grave)
+    if cautions:
+        yield Checks(cautions)
+    if not grave and not cautions:
+        yield Text("The checks for leaks, repeats, rare classes, subjects and time raised nothing.")
+    yield Text(
+        "No check can tell whether every column is known at the moment of prediction, or whether "
+        "future rows will be like these. That is for a person who knows the data to confirm."
+    )
+
+
+def _baseline_rule(run: Run) -> str:
+    outputs, costs = run.baseline_outputs, run.framing.costs
+    if not run.target.classes:
+        return f"always predicting {formatting.number(float(outputs[0]))}"
+    if run.framing.metric in ("f1", "balanced_error"):
+        return "always guessing one class"
+    code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
+    return f'always guessing "{run.target.classes[code]}"'
+
+
+def _plain_metric(run: Run) -> str:
+    """The measure that is easiest to picture, unless the user chose one of that sort."""
+    if run.framing.metric in ("cost", "balanced_error"):
+        return run.framing.metric
+    return "error" if run.target.classes else "mae"
+
+
+def _how_good(run: Run, risk: Risk) -> str:
+    rows = counted(risk.rows, "row")
+    unseen = f"On {rows} that played no part in any choice"
+    setting = {
+        "holdout": f"{unseen}, the model",
+        "refit": f"{unseen}, a twin of the model, trained without them,",
+        "bbc": f"In bias-corrected cross-validation on {rows}, a model chosen and fitted this way",
+    }[run.split.protocol]
+    return f"{setting} {_result(risk)} ({_interval_name(risk)} {metric_words.interval(risk)})."
+
+
+def _result(risk: Risk) -> str:
+    figure = metric_words.estimate(risk)
+    return {
+        "error": f"was wrong {figure} of the time",
+        "mae": f"was off by {figure} on average",
+        "cost": f"cost {figure} per row",
+    }.get(risk.metric, f"had {metric_words.in_sentence(risk.metric)} {figure}")
+
+
+def _against_baseline(run: Run, risk: Risk) -> str:
+    if set(run.search.shares()) == {"baseline"}:
+        return "The model is the baseline: it gives every row the same answer."
+    baseline = run.baseline_risks.get(risk.metric)
+    if baseline is None or math.isnan(baseline.estimate):
+        return ""
+    sign = -1 if risk.higher_is_better else 1
+    worst, baseline_best = (
+        max(sign * risk.low, sign * risk.high),
+        min(sign * baseline.low, sign * baseline.high),
+    )
+    rule = f"{_baseline_rule(run)}, which {_result(baseline)}"
+    if worst < baseline_best:
+        return f"That is clearly better than {rule}."
+    if sign * risk.estimate < sign * baseline.estimate:
+        return f"That is better than {rule}. But the two intervals overlap: the gain is uncertain."
+    return f"That is no better than {rule}."
+
+
+def _interval_name(risk: Risk) -> str:
+    return f"{'' if risk.exact else 'approximate '}{metric_words.level(risk.level)} interval"
+
+
+def _headline_risks(run: Run, plain: Risk) -> list[Risk]:
+    extras = ("error", "log_loss", "auc") if run.target.classes else ("rmse", "r2")
+    names = dict.fromkeys((plain.metric, run.framing.metric, *extras))
+    return [run.risks[name] for name in names if name in run.risks][:3]
+
+
+def _card(run: Run, risk: Risk) -> Card:
+    baseline = run.baseline_risks.get(risk.metric)
+    note = f"{'' if risk.exact else 'about '}{metric_words.interval(risk)}"
+    if baseline is not None:
+        note += (
+            f"; baseline {metric_words.value(risk.metric, baseline.estimate, risk.high - risk.low)}"
+        )
+    return Card(metric_words.label(risk.metric), metric_words.estimate(risk), note)
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    shares = run.search.shares()
+    members = [f"{name} {share:.0%}" if len(shares) > 1 else name for name, share in shares.items()]
+    yield (
+        "The model",
+        f"{', '.join(members)}; chosen for {metric_words.in_sentence(run.framing.metric)}",
+    )
+    if run.decision and run.decision.threshold is not None:
+        positive = run.target.classes[run.decision.positive]
+        cut = run.decision.threshold
+        yield "The decision", f'"{positive}" where its probability is {cut:.3g} or more'
+    if run.search.simpler is not None:
+        simpler = run.search.entries[run.search.simpler].method
+        yield (
+            "A simpler choice",
+            f"{simpler} was not shown to be worse than the best single method, in cross-validation",
+        )
+    yield "The claim", f"{metric_words.label(run.risk.metric)}: {run.risk.claim}"
+
+
+def _cautions(run: Run) -> Iterator[tuple[str, str]]:
+    if run.split.protocol == "refit":
+        yield "Untested", "The model was trained again on all the rows. Only its twin was tested."
+    if run.split.protocol != "bbc" and run.risk.rows < FEW_TEST_ROWS:
+        rows = counted(run.risk.rows, "test row")
+        yield "Few test rows", f"With {rows}, go by the intervals more than by the estimates."
+    if run.search.ended == "interrupted":
+        yield "Interrupted", "The figures hold, but a full search may find a better model."

@@ -1,0 +1,257 @@
+"""The few lines that say what was chosen, how good it is, and what to check."""
+
+import html
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefit._record.run import LeaderboardEntry, Run
+from surefit._utils.errors import quoted
+from surefit._utils.formatting import format_figure, text_table
+from surefit.stats._metrics import METRICS
+from surefit.stats._risk import Risk
+
+WIDTH = 100
+MOST_CHECKS = 6
+IDLE = ("constant", "empty")
+ENDINGS = {
+    "converged": "; stopped early, as more tries had stopped helping",
+    "exhausted": "; nothing was left to try",
+    "interrupted": "; interrupted",
+}
+Line = tuple[str, str]
+
+
+def summary_text(run: Run) -> str:
+    return f"{headline(run)}\n\n{aligned(list(lines(run)))}"
+
+
+def summary_html(run: Run) -> str:
+    cell = 'style="text-align: left; vertical-align: top; white-space: pre-line"'
+    # The class keeps a notebook from reading dollar signs as mathematics.
+    rows = "".join(
+        f"<tr><th {cell}>{html.escape(label)}</th><td {cell}>{html.escape(text)}</td></tr>"
+        for label, text in lines(run)
+    )
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(headline(run))}'
+        f"</strong></p><table>{rows}</table></div>"
+    )
+
+
+def aligned(labelled: list[Line]) -> str:
+    indent = max(8, *(len(label) for label, _ in labelled)) + 2
+    return "\n".join(
+        f"{label if i == j == 0 else '':{indent}}{part}"
+        for label, text in labelled
+        for i, paragraph in enumerate(text.split("\n"))
+        for j, part in enumerate(
+            textwrap.wrap(paragraph, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+        )
+    )
+
+
+def headline(run: Run) -> str:
+    source, classes = run.provenance, run.target.classes
+    kind = f"{len(classes)} classes" if classes else "a number"
+    if len(classes) == 2:
+        kind += f'; "{classes[run.framing.positive]}" is positive'
+    size = f"{source.rows:,} rows, {source.columns:,} columns"
+    return f'{source.source}: {size}; predicting "{run.target.name}" ({kind})'
+
+
+def lines(run: Run) -> Iterator[Line]:
+    yield "Chosen", _chosen(run)
+    yield from _risk_lines(run)
+    yield from _decision_lines(run)
+    yield "Claim", run.risk.claim
+    if bound := run.training_bound:
+        verdict = f"the error is at most {min(bound.bound, 1):.1%}"
+        if bound.bound >= 1 - run.baseline_outputs.max():
+            verdict += ", which is vacuous: guessing does no worse"
+        yield "Bound", f"from the training rows alone (VC theory), {verdict}"
+    if run.search.simpler is not None:
+        simpler = _named(run.search.entries[run.search.simpler])
+        yield (
+            "Simpler",
+            f"in cross-validation, {simpler} was not shown to be worse than the best single method",
+        )
+    checks = _checks(run)
+    for check in checks[:MOST_CHECKS]:
+        yield "Check", check
+    if len(checks) > MOST_CHECKS:
+        yield "", f"and {len(checks) - MOST_CHECKS} more: see the findings, or the report"
+    yield "Holds", _held_rows(run)
+
+
+def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
+    """A line for each metric."""
+    return [(label_of(name), f"{_value(risk)}; {_interval(risk)}") for name, risk in risks.items()]
+
+
+def label_of(metric: str) -> str:
+    return METRICS[metric].label if metric in METRICS else metric
+
+
+def _chosen(run: Run) -> str:
+    log = run.search
+    shares, members = log.shares(), [entry for entry in log.entries if entry.weight > 0]
+    chosen = ", ".join(f"{method} {share:.0%}" for method, share in shares.items())
+    if len(members) == 1:
+        chosen = _named(members[0])
+    if log.choose not in ("ensemble", "best"):
+        chosen += f' (by "{log.choose}")'
+    tried = sum(not entry.status.startswith("skipped") for entry in log.entries) - 1
+    seconds = f"{run.provenance.seconds:.{int(run.provenance.seconds < 10)}f} s"
+    failed = sum(entry.status.startswith("failed") for entry in log.entries)
+    failures = f", of which {failed} failed (see the leaderboard)" if failed else ""
+    candidates = f"{tried} candidate{'s' * (tried != 1)}"
+    return f"{chosen}; {candidates} tried in {seconds}{failures}{ENDINGS.get(log.ended, '')}"
+
+
+def _named(entry: LeaderboardEntry) -> str:
+    settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
+    return f"{entry.method} ({settings})" if settings else entry.method
+
+
+def _risk_lines(run: Run) -> Iterator[Line]:
+    """The plainest figure first. Squared error never stands without absolute error beside it."""
+    chosen = run.framing.metric
+    if run.target.classes:
+        names = ["error", chosen] if chosen in ("log_loss", "brier") else [chosen, "error"]
+    else:
+        names = [chosen, "rmse", "mae"]
+    first, *others = (name for name in dict.fromkeys(names) if name in run.risks)
+    risk = run.risks[first]
+    where = f"on {risk.rows:,} rows that played no part in any choice"
+    if run.split.protocol == "bbc":
+        where = f"by bias-corrected cross-validation on {risk.rows:,} rows"
+    if run.split.protocol == "refit":
+        where = f"for a sibling of this model, on {risk.rows:,} rows that it never saw"
+    baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
+    yield label_of(first), f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
+    for name in others:
+        risk = run.risks[name]
+        ends = " to ".join(_value(risk, end) for end in (risk.low, risk.high))
+        about = "" if risk.exact else "about "
+        yield label_of(name), f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}"
+
+
+def _decision_lines(run: Run) -> Iterator[Line]:
+    threshold = run.decision.threshold if run.decision else None
+    if threshold is None or threshold == 0.5:
+        return
+    rates = [run.risks[name] for name in ("sensitivity", "specificity") if name in run.risks]
+    shown = "".join(
+        f"\n{r.metric} {_value(r)} ({_value(r, r.low)} to {_value(r, r.high)})" for r in rates
+    )
+    positive = run.target.classes[run.framing.positive]
+    yield "Cut", f'"{positive}" is predicted from a probability of {threshold:.3g}{shown}'
+
+
+def _value(risk: Risk, value: float | None = None) -> str:
+    is_share = risk.metric in METRICS and METRICS[risk.metric].is_share
+    return format_figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
+
+
+def _interval(risk: Risk) -> str:
+    kind = "exact" if risk.exact else "approximate"
+    ends = f"{_value(risk, risk.low)} to {_value(risk, risk.high)}"
+    return f"{100 * risk.level:g}% interval {ends} ({kind})"
+
+
+def _baseline(run: Run, metric: str, name: str) -> str:
+    if metric not in run.baseline_risks:
+        return ""
+    return f" ({name}: {_value(run.risks[metric], run.baseline_risks[metric].estimate)})"
+
+
+def _guess(run: Run, metric: str) -> str:
+    outputs, costs = run.baseline_outputs, run.framing.costs
+    if not run.target.classes:
+        return format_figure(float(outputs[0]))
+    if metric not in ("error", "cost") or run.framing.metric in ("f1", "balanced_error"):
+        return "alike"
+    code = np.argmax(outputs) if costs is None else np.argmin(outputs @ costs)
+    return f'"{run.target.classes[int(code)]}"'
+
+
+def _held_rows(run: Run) -> str:
+    held = []
+    if run.sample is not None:
+        tested = f" and {len(run.held_out.y):,} test rows" if run.held_out else ""
+        held.append(f"{len(run.sample.y):,} training rows{tested} for explanations")
+    if run.holds_rows:
+        held.append("the training rows that its neighbour or kernel methods predict from")
+    return ", and ".join(held) + " (keep_rows=False holds none)" if held else "no training rows"
+
+
+def _checks(run: Run) -> list[str]:
+    """The findings, with columns that hold nothing to learn from gathered at the end."""
+    idle = [each for each in run.findings if each.kind in IDLE]
+    if len(idle) < 3:
+        return [each.message for each in run.findings]
+    names = quoted((each.column for each in idle), 3)
+    gathered = f"{len(idle):,} columns are empty or never vary, so they were left out: {names}."
+    return [*(each.message for each in run.findings if each.kind not in IDLE), gathered]
+
+
+# Plain-text tables for the terminal.
+
+
+def leaderboard_text(run: Run, most: int | None) -> str:
+    """The members of the predictor are always listed."""
+    entries = run.search.entries
+    shown = [e for rank, e in enumerate(entries) if most is None or rank < most or e.weight > 0]
+    rows = [("method", "cv", "could be best", "weight", "seconds", "settings")]
+    for entry in shown:
+        settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
+        rows.append(
+            (
+                entry.method,
+                "" if entry.cv is None else format_figure(entry.cv, width=abs(entry.cv) / 200),
+                "yes" if entry.could_be_best else "",
+                f"{entry.weight:.0%}" if entry.weight else "",
+                f"{entry.seconds:.1f}",
+                settings if entry.status == "ok" else f"[{entry.status}] {settings}",
+            )
+        )
+    note = f"cv is {run.framing.metric} in cross-validation: it ranks, and is not the risk."
+    return f"{text_table(rows)}{_rest(len(entries) - len(shown))}\n{note}"
+
+
+def coefficients_text(rows: list[dict[str, Any]], most: int | None) -> str:
+    used = [row for row in rows if row["coefficient"]]
+    keys = [key for key in ("class", "term") if key in rows[0]]
+    table = [
+        (*(str(row[key]) for key in keys), f"{row['coefficient']: .5g}") for row in used[:most]
+    ]
+    return text_table([(*keys, " coefficient"), *table]) + _rest(len(used) - len(table))
+
+
+def _rest(count: int) -> str:
+    return f"\nand {count:,} more (--all lists them)" if count else ""
+
+
+# The plain text that comparisons and diagnoses share.
+
+
+def heading(about: Mapping[str, Any]) -> str:
+    repeats = f", repeated {about['repeats']} times" if about.get("repeats", 1) > 1 else ""
+    return (
+        f'{about["source"]}: {about["rows"]:,} rows; predicting "{about["target"]}"; '
+        f"{about['folds']:,} folds{repeats}"
+    )
+
+
+def estimate_with_interval(figures: Sequence[float | None], is_share: bool) -> str:
+    """From an estimate and its two ends, where None is undefined or infinite."""
+    blanks = (math.nan, -math.inf, math.inf)
+    values = [blank if each is None else each for each, blank in zip(figures, blanks, strict=True)]
+    estimate, low, high = (
+        format_figure(value, is_share, values[2] - values[1]) for value in values
+    )
+    return f"{estimate} ({low} to {high})"

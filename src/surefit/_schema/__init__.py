@@ -1,0 +1,1 @@
+"""What each column is, and from a frame of cells to the rows of numbers that a model takes."""

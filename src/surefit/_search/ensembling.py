@@ -1,0 +1,201 @@
+"""Combining candidates: blending, stacking, and keeping few fold models."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from surefit._models.predictors import TINY, RowPredictor, StackingHead, softmax
+from surefit._search.attempt import Attempt, Score
+from surefit._search.scoring import Objective
+from surefit._utils.arrays import Bools, Floats
+
+STEPS = 24
+MOST_ROWS = 30_000
+MOST_CANDIDATES = 40
+# With few rows a greedy choice follows their noise, so it is averaged over resamples of them.
+RESAMPLED_BELOW = 5_000
+RESAMPLES = 8
+LEAST_WEIGHT = 0.03
+# A member stays only if the loss rises by this share without it.
+LEAST_GAIN = 1e-4
+# Given which candidates are in the blend, which may be added.
+Allowed = Callable[[Bools], Bools]
+MOST_CELLS = 1_000_000
+# As strong as this many rows: a pull towards the plain blend, for when rows are few.
+PULL = 3.0
+MODELS_PER_BLEND = 12
+
+
+# Greedy weighted ensembling of out-of-fold predictions (Caruana and others, 2004).
+
+
+def blend_weights(
+    outputs: Sequence[Floats],
+    objective: Objective,
+    *,
+    thorough: bool = True,
+    allowed: Allowed | None = None,
+) -> Floats:
+    """A weight for each candidate. Most are 0; they sum to 1."""
+    if len(outputs) == 1:
+        return np.ones(1)
+    if len(objective) > MOST_ROWS:
+        some = np.sort(np.random.default_rng(0).permutation(len(objective))[:MOST_ROWS])
+        outputs, objective = [each[some] for each in outputs], objective.take(some)
+    essences = np.array([objective.essence(each) for each in outputs])
+    weights = _greedy(essences, objective.guides, allowed)
+    if not thorough:
+        return weights
+    if len(objective) < RESAMPLED_BELOW and allowed is None:
+        weights = _resampled(essences, objective, weights)
+    if not objective.smooth:
+        weights = _steered_by_metric(outputs, objective, weights, allowed)
+    return _pruned(weights, essences, objective)
+
+
+def blend(outputs: Sequence[Floats], weights: Floats) -> Floats:
+    return np.asarray(sum(w * each for w, each in zip(weights, outputs, strict=True) if w > 0))
+
+
+def _greedy(
+    members: Floats, losses_of: Callable[[Floats], Floats], allowed: Allowed | None
+) -> Floats:
+    """Adds one member at a time, repeats allowed, and keeps the best blend on the way."""
+    counts = np.zeros(len(members))
+    total = np.zeros_like(members[0])
+    best, best_loss = counts, np.inf
+    for step in range(1, STEPS + 1):
+        losses = losses_of((total + members) / step)
+        if allowed is not None:
+            losses = np.where(allowed(counts > 0), losses, np.inf)
+        pick = int(np.argmin(losses))
+        counts[pick] += 1
+        total += members[pick]
+        if losses[pick] < best_loss or step == 1:
+            best, best_loss = counts / step, losses[pick]
+    return best
+
+
+def _resampled(essences: Floats, objective: Objective, weights: Floats) -> Floats:
+    rng = np.random.default_rng(0)
+    shortlist = np.argsort(np.where(weights > 0, -np.inf, objective.guides(essences)))
+    shortlist = shortlist[:MOST_CANDIDATES]
+    group = objective.outcomes.group
+    unit = np.arange(len(objective)) if group is None else np.unique(group, return_inverse=True)[1]
+    total = weights.copy()
+    for _ in range(RESAMPLES):
+        draw = rng.exponential(size=unit.max() + 1)[unit]
+        draw *= 1.0 if objective.weight is None else objective.weight
+        total[shortlist] += _greedy(essences[shortlist], _weighted(objective, draw), None)
+    return np.asarray(total / total.sum())
+
+
+def _weighted(objective: Objective, weight: Floats) -> Callable[[Floats], Floats]:
+    return lambda essences: objective.guide_losses(essences) @ weight.astype(essences.dtype)
+
+
+def _steered_by_metric(
+    outputs: Sequence[Floats], objective: Objective, weights: Floats, allowed: Allowed | None
+) -> Floats:
+    """Moves towards single members while that helps the metric by more than it harms the guide."""
+
+    def standing(trial: Floats) -> Floats:
+        return np.array(objective.rank(blend(outputs, trial)))
+
+    now = standing(weights)
+    scale = np.maximum(np.abs(now), 1e-100)
+    by_metric = np.argsort([objective.loss(each) for each in outputs], kind="stable")[:2]
+    for member in dict.fromkeys([*by_metric, *np.argsort(-weights, kind="stable")[:3]]):
+        if allowed is not None and not allowed(weights > 0)[member]:
+            continue
+        start = weights
+        for share in (0.25, 0.5, 1.0):
+            trial = (1 - share) * start + share * (np.arange(len(weights)) == member)
+            then = standing(trial)
+            if ((then - now) / scale) @ (0.5, 0.5) < 0:
+                weights, now = trial, then
+    return weights
+
+
+def _pruned(weights: Floats, essences: Floats, objective: Objective) -> Floats:
+    """Drops the small members that add nothing: each costs time at every prediction."""
+    loss = objective.guide(weights @ essences)
+    for member in np.argsort(weights, kind="stable"):
+        if not 0 < weights[member] < 2 * LEAST_WEIGHT:
+            continue
+        without = np.where(np.arange(len(weights)) == member, 0, weights)
+        without /= without.sum()
+        loss_without = objective.guide(without @ essences)
+        tolerance = LEAST_GAIN * (10 if weights[member] < LEAST_WEIGHT else 1)
+        if loss_without <= loss * (1 + tolerance):
+            weights, loss = without, loss_without
+    return weights
+
+
+# A second learner on the members' out-of-fold predictions (Wolpert, 1992; Breiman, 1996).
+
+
+def fit_stacking_head(
+    outputs: Sequence[Floats], objective: Objective, start: Floats
+) -> StackingHead:
+    """Weights that are not negative, and an offset per output."""
+    from scipy.optimize import minimize
+
+    some = slice(None, None, max(1, len(outputs) * outputs[0].size // MOST_CELLS))
+    members = np.stack([each[some] for each in outputs], axis=1).astype(float)
+    truth = objective.outcomes.truth[some]
+    weight = np.ones(len(truth)) if objective.weight is None else objective.weight[some]
+    weight = (weight / weight.mean())[:, np.newaxis]
+    center, scale = 0.0, 1.0
+    if objective.classification:
+        members, wanted = np.log(np.maximum(members, TINY)), np.eye(members.shape[2])[truth]
+    else:
+        # In units of the blend's error, so that the pull means the same on any target.
+        center = float(truth.mean())
+        scale = float(np.std(members[:, :, 0] @ start - truth)) or 1.0
+        members, wanted = (members - center) / scale, (truth[:, np.newaxis] - center) / scale
+    origin = np.concatenate([start, np.zeros(members.shape[2])])
+
+    def cost(parameters: Floats) -> tuple[float, Floats]:
+        scores = (
+            np.einsum("imk,m->ik", members, parameters[: len(start)]) + parameters[len(start) :]
+        )
+        if objective.classification:
+            shares = softmax(scores)
+            losses, errors = -wanted * np.log(np.maximum(shares, TINY)), weight * (shares - wanted)
+        else:
+            losses, errors = (scores - wanted) ** 2 / 2, weight * (scores - wanted)
+        moved = parameters - origin
+        gradient = np.concatenate([np.einsum("imk,ik->m", members, errors), errors.sum(axis=0)])
+        total = (weight * losses).sum() + PULL * moved @ moved / 2
+        return total / len(truth), (gradient + PULL * moved) / len(truth)
+
+    bounds = [(0, None)] * len(start) + [(None, None)] * members.shape[2]
+    found = minimize(
+        cost, origin, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}
+    )
+    weights, offsets = np.split(found.x, [len(start)])
+    return StackingHead(weights, scale * offsets + center * (1 - weights.sum()))
+
+
+# Which of its members' fold models a blend keeps. Each one costs time at every prediction.
+#
+# What a mean of fold models gains falls off as one over their number. Members that take different
+# folds pool that gain, so a dozen in all do nearly as well as a hundred.
+
+
+def kept_count(score: Score, weight: float) -> int:
+    """In step with the member's weight. A lone member keeps at least one whole round of folds."""
+    models = len(score.predictors)
+    in_all = max(MODELS_PER_BLEND, models // len(score.rounds))
+    return min(models, max(1, round(weight * in_all)))
+
+
+def kept_models(weights: Mapping[Attempt, float]) -> dict[Attempt, list[RowPredictor]]:
+    """Each member starts at the fold after the last one taken, so that all rows count alike."""
+    kept, taken = {}, 0
+    for attempt, weight in weights.items():
+        models, count = attempt.scored.predictors, kept_count(attempt.scored, weight)
+        kept[attempt] = [models[(taken + step) % len(models)] for step in range(count)]
+        taken += count
+    return kept

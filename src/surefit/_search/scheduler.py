@@ -1,0 +1,354 @@
+"""Keeps the workers busy with what the strategy proposes, until time, trials or ideas run out."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from surefit._execution.executor import Executor
+from surefit._execution.runner import run_trial
+from surefit._execution.trial import Candidate, Dataset, FoldResult, Trial, TrialResult
+from surefit._models.base import Clock
+from surefit._models.registry import BASELINE
+from surefit._search.attempt import Attempt, Proposal, Repeat
+from surefit._search.board import Board
+from surefit._search.budget import (
+    CostModel,
+    Refusal,
+    SearchPlan,
+    declared_seconds,
+    on_share,
+    refits_per_fold,
+    reserve,
+)
+from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race, folds_by_trial
+from surefit._search.space import Arm
+from surefit._search.strategies.auto import auto
+from surefit._search.strategies.base import SearchContext, Wishes
+from surefit._search.strategies.sampling import bayes, evolution, grid, halving, hyperband, random
+from surefit._splits import REFIT, RESUBSTITUTION
+from surefit._utils.errors import SurefitError, warn
+
+# A strategy yields None to wait for what is running, and returns why it has no more to offer.
+Wish = Proposal | Repeat | None
+# Under `trials`, this many candidates are proposed at a time, from the scores of all before them.
+BATCH = 4
+# This many useless proposals in a row show that nothing new can be tried.
+MOST_MISSES = 60
+# How long a trial may take to hand in its result after its clock has expired.
+GRACE = 0.3
+POLL = 0.1
+STRATEGIES: dict[str, Callable[[SearchContext], Wishes]] = {
+    "auto": auto,
+    "grid": grid,
+    "random": random,
+    "evolution": evolution,
+    "bayes": bayes,
+    "halving": halving,
+    "hyperband": hyperband,
+}
+USABLE_SHARE_OF_MEMORY = 0.8
+
+
+@dataclass(eq=False)
+class Scheduler:
+    dataset: Dataset
+    executor: Executor
+    board: Board
+    plan: SearchPlan
+    costs: CostModel
+    wishes: Iterator[Wish]
+    on_change: Callable[[], None]
+    is_interrupted: Callable[[], bool]
+    fold_batches: list[FoldBatch] = field(default_factory=list)
+    ended: str | None = None
+
+    def __post_init__(self) -> None:
+        self._race = Race(self.board, self.dataset.folds, self.plan, self.dataset.shape)
+        self._fold_batch_of: dict[str, FoldBatch] = {}
+        self._warned: set[str] = set()
+        self._tried = 0
+        self._is_short_of_time = False
+
+    def run(self, earlier: Iterable[Trial] = ()) -> str:
+        """Gives the reason for ending. `earlier` are the trials in a checkpoint."""
+        self._run_baseline()
+        self._resume(earlier)
+        while not self.is_interrupted() and self._left() > -GRACE:
+            self._fill()
+            # The trials of a dropped candidate may still be holding the workers.
+            if not self.fold_batches and (
+                self.ended or self._left() <= 0 or not self.executor.running
+            ):
+                break
+            results = self.executor.wait(POLL)
+            # The workers get their next trials before the scoring starts.
+            if self.fold_batches:
+                self._fill()
+            self._take(results)
+            self.on_change()
+        cut_off = bool(self.fold_batches)
+        for fold_batch in self.fold_batches:
+            self._race.abandon(fold_batch)
+        self.executor.call_off()
+        self.board.refresh()
+        if self.is_interrupted():
+            return "interrupted"
+        return "budget" if cut_off or self.ended is None else self.ended
+
+    def _left(self) -> float:
+        return self.plan.left() - reserve(self.board, self.plan, self._slots)
+
+    @property
+    def _slots(self) -> int:
+        return max(1, self.executor.slots)
+
+    def _run_baseline(self) -> None:
+        """In this process and off the clock, so that there is always a predictor."""
+        proposal = Proposal(Candidate(BASELINE), raced=False)
+        fold_batch = self._start(self._enter(proposal, proposal.candidate, 1.0), math.inf)
+        fold_batch.unsent.clear()
+        self._take([run_trial(self.dataset, trial, Clock()) for trial in fold_batch.trials])
+        self.board.refresh()
+
+    def _resume(self, earlier: Iterable[Trial]) -> None:
+        """With a clock, proposals differ from run to run, so the recorded ones are taken up."""
+        for trial in earlier:
+            if trial.origin and trial.origin not in self.board.by_proposal:
+                proposal = Proposal(trial.candidate, trial.share)
+                attempt = self._enter(proposal, trial.candidate, trial.share, trial.origin)
+                self._start(attempt, math.inf, trial.origin)
+
+    def _fill(self) -> None:
+        if self.plan.trials is not None:
+            if not self.fold_batches:
+                self.board.refresh()
+                while len(self.fold_batches) < BATCH and self._launch_next():
+                    pass
+            self._send()
+            return
+        self._send()
+        while self.executor.running < self._slots and self._launch_next():
+            self._send()
+
+    def _launch_next(self) -> bool:
+        for _ in range(MOST_MISSES):
+            if self.ended is None and self._tried == self.plan.trials:
+                self.ended = "trials"
+            if self.ended or self._left() <= 0:
+                return False
+            try:
+                wish = next(self.wishes)
+            except StopIteration as stop:
+                self.ended = "budget" if self._is_short_of_time else stop.value or "exhausted"
+                return False
+            if wish is None and self.fold_batches:
+                return False
+            if wish is not None and self._grant(wish):
+                return True
+        if not self.fold_batches:
+            self.ended = "budget" if self._is_short_of_time else "exhausted"
+        return False
+
+    def _grant(self, wish: Proposal | Repeat) -> bool:
+        folds = len(self.dataset.folds.numbers()) * (self.plan.repeats or 1) + self.plan.by_penalty
+        if self.dataset.folds.leave_one_out:
+            folds = 1
+        attempt = wish.attempt if isinstance(wish, Repeat) else None
+        proposal = wish.attempt.proposal if isinstance(wish, Repeat) else wish
+        if attempt is None and self.board.attempt_at(proposal):
+            return False
+        draft = attempt or Attempt(proposal, proposal.candidate, proposal.share)
+        at_once = draft.method.folds_at_once(folds, self.dataset.device)
+        waves = at_once * math.ceil(folds / at_once / self._slots) + refits_per_fold(self.plan)
+        fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
+        promised = sum(fold_batch.seconds_to_come for fold_batch in self.fold_batches) / self._slots
+        seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
+        if attempt is not None:
+            if attempt.fit_seconds > seconds:
+                return False
+            self._start(attempt, math.inf)
+            return True
+        fitting = self.costs.fit_in(proposal, seconds)
+        self._is_short_of_time = isinstance(fitting, Refusal) and fitting.short_of == "time"
+        if isinstance(fitting, Refusal):
+            # At the end of the budget nothing fits, and that says nothing about the method.
+            is_telling = fitting.short_of == "memory" or seconds == fair_share
+            self._skip(draft, fitting.reason, is_telling)
+            return False
+        self._tried += 1
+        self._start(self._enter(proposal, *fitting), 2 * fair_share, proposal.key)
+        return True
+
+    def _skip(self, attempt: Attempt, reason: str, is_telling: bool) -> None:
+        """The leaderboard says why, once for each method that it would otherwise not show."""
+        attempt.status = f"skipped: {reason}"
+        self.board.by_proposal[attempt.proposal.key] = attempt
+        if is_telling and all(other.method is not attempt.method for other in self.board.attempts):
+            self.board.attempts.append(attempt)
+
+    def _enter(
+        self, proposal: Proposal, candidate: Candidate, share: float, key: str | None = None
+    ) -> Attempt:
+        attempt = Attempt(proposal, candidate, share)
+        self.board.attempts.append(attempt)
+        self.board.by_proposal[key or proposal.key] = attempt
+        return attempt
+
+    def _start(self, attempt: Attempt, seconds_each: float, origin: str = "") -> FoldBatch:
+        repeats = range(attempt.repeats, attempt.repeats + (self.plan.repeats or 1))
+        numbers = tuple(n for repeat in repeats for n in self.dataset.folds.numbers(repeat))
+        numbers += (RESUBSTITUTION,) * self.plan.by_penalty
+        last_point = attempt.score.point if attempt.score else None
+        trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
+        groups = folds_by_trial(
+            numbers, attempt.method.folds_at_once(len(numbers), self.dataset.device)
+        )
+        trials = [dataclasses.replace(trial, folds=group) for group in groups]
+        attempt.repeats += len(repeats)
+        shape = on_share(self.dataset.shape, attempt.share)
+        correction = 1.0 if self.plan.trials else self.costs.correction(attempt.candidate.method)
+        expected = correction * declared_seconds(attempt.candidate, shape)
+        attempt.effort += len(numbers) * expected
+        expected = min(attempt.fit_seconds or expected, seconds_each)
+        together = len(groups[0])
+        fold_batch = FoldBatch(
+            attempt, trials, len(repeats), together * seconds_each, together * expected
+        )
+        if any(trial.key in self._fold_batch_of for trial in trials):
+            # Two proposals were made cheaper in the same way.
+            self.board.attempts.remove(attempt)
+            attempt.status = "skipped: tried already"
+            return fold_batch
+        self._fold_batch_of |= dict.fromkeys((trial.key for trial in trials), fold_batch)
+        self.fold_batches.append(fold_batch)
+        return fold_batch
+
+    def _send(self) -> None:
+        for fold_batch in self.fold_batches:
+            while (
+                fold_batch.unsent
+                and self.executor.running < self._slots
+                and not self._is_held(fold_batch)
+            ):
+                left = self._left()
+                waves = math.ceil(len(fold_batch.unsent) / self._slots) + refits_per_fold(self.plan)
+                seconds = (
+                    min(left / waves, fold_batch.seconds_each)
+                    if fold_batch.attempt.method.anytime
+                    else left
+                )
+                kill_after = min(left, 3 * fold_batch.seconds_each + 2) + GRACE
+                self.executor.submit(
+                    fold_batch.unsent.popleft(), seconds=seconds, kill_after=kill_after
+                )
+
+    def _is_held(self, fold_batch: FoldBatch) -> bool:
+        """Whether it awaits the verdict on its first folds, while others use the workers."""
+        is_undecided = fold_batch.taken < FOLDS_BEFORE_VERDICT and self._race.races(
+            fold_batch.attempt
+        )
+        has_had_a_wave = fold_batch.sent >= max(FOLDS_BEFORE_VERDICT, self._slots)
+        # Near the end nothing else would start, and the workers would stand idle.
+        has_time = (
+            self._left()
+            > 2 * fold_batch.seconds_to_come / self._slots + 2 * fold_batch.expected_each
+        )
+        return is_undecided and has_had_a_wave and has_time and not self.ended
+
+    def _take(self, results: list[TrialResult]) -> None:
+        for result in results:
+            fold_batch = self._fold_batch_of[result.trial.key]
+            fold_batch.attempt.seconds += result.seconds
+            self._learn_from(result)
+            if fold_batch not in self.fold_batches:
+                continue
+            fold_batch.arrived[result.trial.key] = result
+            if self._race.settle(fold_batch):
+                self.fold_batches.remove(fold_batch)
+                self.executor.withdraw({trial.key for trial in fold_batch.trials})
+                fold_batch.folds, fold_batch.arrived = [], {}
+                if self.plan.trials is None and fold_batch.attempt.usable:
+                    self.board.refresh()
+
+    def _learn_from(self, result: TrialResult) -> None:
+        trial = result.trial
+        if trial.last_point is None and trial.candidate.method != BASELINE:
+            for fold in result.folds:
+                if not fold.cut_short and fold.fold >= 0:
+                    self.costs.observe(trial.candidate, trial.share, fold.seconds)
+        for message in set(result.warnings) - self._warned:
+            self._warned.add(message)
+            warn(message)
+
+
+# Training the chosen candidates again, on more rows.
+
+
+def refit(
+    members: Iterable[Attempt],
+    executor: Executor,
+    seeds: range,
+    seconds: float,
+    is_interrupted: Callable[[], bool],
+) -> dict[Attempt, list[FoldResult]]:
+    """The fits that finish in time, by member. Each member's first comes before any second."""
+    slowest_first = sorted(members, key=lambda attempt: -attempt.refit_seconds)
+    trials = [
+        (attempt, Trial(attempt.candidate, (REFIT,), attempt.share, attempt.scored.point, seed))
+        for seed in seeds
+        for attempt in slowest_first
+    ]
+    for _, trial in trials:
+        executor.submit(trial, seconds=seconds, kill_after=seconds + GRACE)
+    awaited = {trial.key for _, trial in trials}
+    finished: dict[str, FoldResult] = {}
+    while awaited and not is_interrupted():
+        for result in executor.wait(POLL):
+            is_whole = result.folds and not result.folds[0].cut_short
+            if result.trial.key in awaited and is_whole:
+                finished[result.trial.key] = result.folds[0]
+            awaited.discard(result.trial.key)
+    fits: dict[Attempt, list[FoldResult]] = {}
+    for attempt, trial in trials:
+        if trial.key in finished:
+            fits.setdefault(attempt, []).append(finished[trial.key])
+    return fits
+
+
+# Every strategy by name.
+
+
+# Putting a search together: the objective, the strategy, the cost model and the scheduler.
+
+
+def search(
+    dataset: Dataset,
+    arms: list[Arm],
+    board: Board,
+    plan: SearchPlan,
+    executor: Executor,
+    on_change: Callable[[], None],
+    is_interrupted: Callable[[], bool],
+    earlier: Iterable[Trial] = (),
+) -> str:
+    """Fills the board, and gives the reason for ending."""
+    may_repeat = plan.blends and plan.repeats is None and plan.trials is None and not plan.latency
+    context = SearchContext(
+        arms, board, plan, dataset.shape, may_repeat and dataset.folds.repeatable
+    )
+    memory = USABLE_SHARE_OF_MEMORY * executor.memory_per_slot()
+    costs = CostModel(dataset.shape, memory)
+    wishes = STRATEGIES[plan.strategy](context)
+    scheduler = Scheduler(dataset, executor, board, plan, costs, wishes, on_change, is_interrupted)
+    ended = scheduler.run(earlier)
+    _check_something_worked(board, arms)
+    return ended
+
+
+def _check_something_worked(board: Board, arms: list[Arm]) -> None:
+    """The baseline must not pass for the methods that the user named, where all of them failed."""
+    others = board.attempts[1:]
+    if arms and arms[0].named and others and all(a.status.startswith("failed") for a in others):
+        reasons = dict.fromkeys(f"{a.candidate.method} {a.status}" for a in others)
+        raise SurefitError(f"{'; '.join(reasons)}. Try other methods or settings.")

@@ -1,0 +1,1 @@
+"""Plain data to and from bytes: the codec and the zip that holds it."""

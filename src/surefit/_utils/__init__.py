@@ -1,0 +1,1 @@
+"""Errors, array types, formatting and safe file writing."""

@@ -1,0 +1,172 @@
+"""The commands that score rows: predict, evaluate, certify and monitor."""
+
+from typing import Any
+
+import click
+
+from surefit._options.fields import build_groups
+from surefit._options.groups import ReadOptions
+from surefit.cli.flags import given, json_flag, option_flags, show
+
+LOSS_HAS_RISEN, DRIFT_ONLY = 3, 4
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="A .csv, .tsv, .parquet or .xlsx file. Without it, CSV goes to standard output.",
+)
+@click.option("--proba", is_flag=True, help="Add the probability of each class.")
+@click.option("--interval", metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
+@click.option("--keep", metavar="COLS", multiple=True, help="Columns to copy, such as an id.")
+@click.option(
+    "--allow-broken",
+    is_flag=True,
+    help="Go on although a column that matters is empty, or on another scale than in training.",
+)
+@option_flags(ReadOptions)
+def predict_command(
+    model: str,
+    data: str,
+    output: str | None,
+    proba: bool,
+    interval: str | None,
+    keep: tuple[str, ...],
+    allow_broken: bool,
+    **flags: Any,
+) -> None:
+    """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
+    from surefit._api.model import kept_names, load, once_complete, prediction_frames
+    from surefit._io.writing import write_table
+    from surefit._utils.files import check_outputs
+    from surefit._utils.formatting import counted
+
+    (reading,) = build_groups([ReadOptions], given(flags))
+    file = None if output == "-" else output
+    check_outputs([file], [model, data])
+    kept = kept_names(keep)
+    frames = prediction_frames(
+        load(model), data, reading, kept, proba, interval, _is_text(output), allow_broken
+    )
+    rows = write_table(frames if file else once_complete(frames), output, as_written=kept)
+    if file:
+        click.echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
+
+
+def _is_text(output: str | None) -> bool:
+    return not (output or "").lower().endswith((".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson"))
+
+
+@click.command("evaluate")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@click.option(
+    "--by", metavar="COL", help="Give the risk for each value of this column, and the gaps."
+)
+@json_flag
+@option_flags(ReadOptions)
+def evaluate_command(
+    model_file: str, data: str, by: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
+    from surefit._api.model import load
+    from surefit._record.json_views import risks_dict
+    from surefit._report.summary import aligned, risk_table
+
+    model = load(model_file)
+    if by is not None:
+        show(model.evaluate_by(data, by, **given(flags)), as_json)
+        return
+    risks = model.evaluate(data, **given(flags))
+    if as_json:
+        show(risks_dict(risks), as_json)
+        return
+    first = next(iter(risks.values()))
+    click.echo(f'{data}: {first.rows:,} rows with a value of "{model.target}" were scored\n')
+    click.echo(
+        aligned(
+            [
+                *risk_table(risks),
+                ("Claim", first.claim),
+            ]
+        )
+    )
+
+
+@click.command("certify")
+@click.argument("data")
+@click.option("--truth", required=True, metavar="COL", help="The true labels or numbers.")
+@click.option(
+    "--prediction",
+    required=True,
+    metavar="COLS",
+    help="Numbers, labels, the positive class's probability, or one probability column per class.",
+)
+@click.option(
+    "--metric",
+    required=True,
+    metavar="NAME",
+    help="As in fit; or sensitivity, specificity, precision or npv.",
+)
+@click.option("--versus", metavar="COLS", help="Another model's predictions: give the difference.")
+@click.option("--classes", metavar="LABELS", help="In the order of the probability columns.")
+@click.option("--positive", metavar="LABEL", help="The positive class. Default: as in fit.")
+@click.option("--threshold", metavar="P", type=float, help="Call a row positive from here up.")
+@click.option("--costs", metavar="JSON", help="As in fit.")
+@click.option("--priors", metavar="JSON", help="{label: share} where the model will be used.")
+@click.option("--group", metavar="COL", help="Rows that share its value belong together.")
+@click.option("--order-by", metavar="COL", help="Time, where neighbouring rows may be alike.")
+@click.option("--weight", metavar="COL", help="The relative importance of each row.")
+@click.option("--level", metavar="P", type=float, help="The interval's level. Default: 0.95.")
+@click.option("--width", metavar="W", type=float, help="Also say how many rows this width needs.")
+@json_flag
+@option_flags(ReadOptions)
+def certify_command(data: str, as_json: bool, width: float | None, **flags: Any) -> None:
+    """Give an interval for the risk of any tool's predictions.
+
+    DATA holds the truth and the predictions, for rows that played no part in training or choosing
+    the model.
+    """
+    from surefit._api.certify import certify_table
+    from surefit._utils.formatting import format_figure
+    from surefit.stats._metrics import get_metric
+    from surefit.stats._risk import rows_needed
+
+    risk = certify_table(data, given(flags))
+    result, text = risk.to_dict(), str(risk)
+    if risk.bound is not None:
+        bound = format_figure(risk.bound, get_metric(risk.metric).is_share, risk.high - risk.low)
+        side = "least" if risk.higher_is_better else "most"
+        text += f"\nOne-sided, at the same level: at {side} {bound}."
+    if width is not None:
+        result["rows_needed"] = rows = rows_needed(width, risk, level=risk.level)
+        text += f"\nAn interval {width:g} wide would need about {rows:,} such rows."
+    show(result if as_json else text, as_json)
+
+
+@click.command("monitor")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@click.option("--state", metavar="FILE", help="Carries the loss test from batch to batch.")
+@json_flag
+@option_flags(ReadOptions)
+def monitor_command(
+    model_file: str, data: str, state: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Check new rows for drift and, if they have the target, for a rise in the loss.
+
+    Exits with 3 if the loss has risen, with 4 if there is drift only, and with 0 if all is well.
+    Labels must be complete for the period, since bad outcomes often become known first.
+    """
+    from surefit._api.model import load
+
+    found = load(model_file).monitor(data, state, **given(flags))
+    show(found, as_json)
+    if found.alarm:
+        raise click.exceptions.Exit(LOSS_HAS_RISEN)
+    if found.drifted or found.predictions.drifted:
+        raise click.exceptions.Exit(DRIFT_ONLY)

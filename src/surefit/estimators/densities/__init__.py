@@ -1,1 +1,0 @@
-"""Estimates of each class's density, for Bayes' rule. Arrays in, predictors out."""

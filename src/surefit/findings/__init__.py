@@ -1,1 +1,0 @@
-"""What is suspect in a table."""

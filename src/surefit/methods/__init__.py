@@ -1,1 +1,0 @@
-"""One file per family of predictors: what to try, and how to train it."""

@@ -1,1 +1,0 @@
-"""What the kernel methods have in common."""

@@ -1,1 +1,0 @@
-"""What the methods that look up nearby training rows have in common."""

@@ -1,1 +1,0 @@
-"""Training networks in PyTorch. Only `plan` may be imported where PyTorch is absent."""

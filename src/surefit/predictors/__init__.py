@@ -1,1 +1,0 @@
-"""What training leaves, as plain data that can predict."""

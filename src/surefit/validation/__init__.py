@@ -1,1 +1,0 @@
-"""The test split and the folds."""
