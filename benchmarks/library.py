@@ -26,8 +26,8 @@ from surefit._execution.trial import Candidate, Trial
 from surefit._models.base import Clock
 from surefit._models.registry import get_method
 from surefit._pipeline.config import parse_config
-from surefit._pipeline.read import read_problem
-from surefit._pipeline.split import prepare_training_data
+from surefit._pipeline.read import read_problem, type_columns
+from surefit._pipeline.split import prepare_training_data, split_rows
 from surefit._search.attempt import Attempt, Proposal
 from surefit._search.budget import CostModel, Refusal
 from surefit._search.racing import join_folds
@@ -51,16 +51,21 @@ def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
     name, target = data_set["name"], data_set["target"]
     train, outside = read_split(folder, data_set, split=0)
     task = "regression" if data_set["task"] == "regression" else "classification"
-    request = parse_config({"task": task, "folds": FOLDS})
-    study = read_problem(train, target, request)
-    material = prepare_training_data(study, study.split()[0])
-    dataset = material.dataset
+    config = parse_config({"task": task, "folds": FOLDS})
+    problem = read_problem(train, target, config)
+    labels = split_rows(problem)[0]
+    training = prepare_training_data(type_columns(problem, labels), labels)
+    dataset = training.dataset
     folds = dataclasses.replace(dataset.folds, used=2 if len(dataset.y) >= PLENTY else FOLDS)
     dataset = dataclasses.replace(dataset, folds=folds)
-    outside = read_labelled(outside, material.columns, study.target, study.framing, request.reading)
+    outside = read_labelled(
+        outside, training.columns, problem.target, problem.framing, config.reading
+    )
     scored = folds.scored()
     blank = np.zeros((len(scored), max(1, dataset.shape.classes)))
-    objective = Objective(study.metric, study.outcomes(material.train.labels.take(scored), blank))
+    objective = Objective(
+        problem.metric, problem.outcomes(training.train.labels.take(scored), blank)
+    )
     (OUT / name).mkdir(parents=True, exist_ok=True)
     (OUT / name / "shape.json").write_text(json.dumps(dataclasses.asdict(dataset.shape)))
     np.savez(OUT / name / "truth.npz", inside=dataset.y[scored], outside=outside.labels.y)

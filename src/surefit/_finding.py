@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from surefit._storage.codec import require, storable
-from surefit._utils.errors import quoted
+from surefit._utils.errors import quoted, warn
 
 MOST_OF_A_KIND = 6
+# The kinds that bear on whether the stated risk is the one that matters.
+UNDERMINING = ("leak", "group", "time", "repeated_test_rows", "shared_groups", "few_test_rows")
 
 
 @storable("finding", eq=True)
@@ -35,6 +37,11 @@ class Finding:
     def check(self) -> None:
         texts = (self.kind, self.column or "", self.message)
         require(all(isinstance(text, str) for text in texts), "a finding is not text")
+
+
+def warn_of(findings: Iterable[Finding]) -> None:
+    for finding in abridged(each for each in findings if each.kind in UNDERMINING):
+        warn(finding.message)
 
 
 def abridged(findings: Iterable[Finding]) -> list[Finding]:

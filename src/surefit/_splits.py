@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,9 @@ RESUBSTITUTION = -2
 LEAVE_ONE_OUT = -3
 # Earlier rows are only trained on: a model of a sliver of the past says little of the final one.
 TIME_ONLY_TRAINED_ON = 0.4
+
+# The rows to train on, and those to predict.
+Fold = tuple[Ints, Ints]
 
 
 # What ties rows together: groups and time. Every split is made through it.
@@ -126,6 +130,12 @@ class Folds:
     used: int
     seed: int
     leave_one_out: bool = False
+    # The folds themselves, where they are not drawn here.
+    given: tuple[Fold, ...] = ()
+
+    @classmethod
+    def of(cls, strata: Values, structure: Structure, given: Sequence[Fold], seed: int) -> "Folds":
+        return cls(strata, structure, len(given), len(given), seed, given=tuple(given))
 
     def numbers(self, repeat: int = 0) -> tuple[int, ...]:
         if self.leave_one_out:
@@ -140,16 +150,23 @@ class Folds:
     def valid(self, number: int) -> Ints:
         if number < 0:
             return np.arange(0 if number == REFIT else len(self.strata))
+        if self.given:
+            return self.given[number][1]
         repeat, fold = divmod(number, self.count)
         return np.flatnonzero(self.assignment(repeat) == fold)
 
     def train(self, number: int) -> Ints:
         if number < 0:
             return np.arange(len(self.strata))
+        if self.given:
+            return self.given[number][0]
         repeat, fold = divmod(number, self.count)
         if self.structure.time is not None:
             return self.structure.before(self._period_starts[-1 - fold])
         return np.flatnonzero(self.assignment(repeat) != fold)
+
+    def splits(self) -> list[Fold]:
+        return [(self.train(number), self.valid(number)) for number in range(self.used)]
 
     def scored(self) -> Ints:
         """The rows that get an out-of-fold prediction."""

@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
 
 @pytest.fixture(scope="module", params=TASKS)
-def fitted(config):
-    table = made_table(config.param)
+def fitted(request):
+    table = made_table(request.param)
     return table, surefit.fit(table, "y", **VARIED)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from surefit._evaluation.labelled import Labels
 from surefit._models.predictors import Clip
-from surefit._pipeline.split import interval_range, target_range
+from surefit._pipeline.target_range import interval_range, target_range
 from surefit._schema.columns import Target
 from surefit._splits import Structure
 

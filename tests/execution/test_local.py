@@ -88,6 +88,15 @@ def test_slots_run_at_once_and_calling_off_ends_them(tmp_path):
         assert not one(executor, trial()).folds[0].cut_short
 
 
+def test_a_running_trials_deadline_can_be_brought_forward(local, tmp_path):
+    local.submit(trial("watch_clock", mark=str(tmp_path / "mark")))
+    until(lambda: pids_in(tmp_path / "mark"))
+    local.kill_within(0)
+    (result,) = drain(local)
+    assert result.timed_out
+    assert one(local, trial()).folds
+
+
 def test_idle_workers_are_kept_and_busy_ones_killed(tmp_path):
     with LocalExecutor(DATA, run, 1) as executor:
         (pid,) = outputs(one(executor, trial()))

@@ -10,7 +10,8 @@ import pytest
 import surefit
 from surefit._io.frames import fingerprint
 from surefit._pipeline.config import parse_config
-from surefit._pipeline.read import read_problem
+from surefit._pipeline.read import read_problem, type_columns
+from surefit._pipeline.split import split_rows
 from surefit._schema.table import load_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
@@ -49,14 +50,15 @@ def written(table, path):
     return path
 
 
-def study_of(source, **options):
-    return read_problem(source, "y", parse_config({**OPTIONS, **options}))
+def problem_of(source, **options):
+    problem = read_problem(source, "y", parse_config({**OPTIONS, **options}))
+    return type_columns(problem, split_rows(problem)[0])
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_changing_the_test_rows_changes_no_type_and_no_prediction(seed, tmp_path):
     clean, random = cells(seed), np.random.default_rng(seed)
-    tested = study_of(clean).split()[1].positions
+    tested = split_rows(problem_of(clean))[1].positions
     changed = {name: list(column) for name, column in clean.items()}
     for name in list(clean)[:-1]:
         words = [f"junk {n}" for n in range(40)]
@@ -78,8 +80,8 @@ def test_changing_the_test_rows_changes_no_type_and_no_prediction(seed, tmp_path
 )
 def test_a_sound_table_reads_as_it_does_whole(seed, options, tmp_path):
     path = written(cells(seed), tmp_path / "a.csv")
-    study = study_of(path, **options)
-    settled, whole = study.table, load_table(path, study.request.reading, verbatim=["y"])
+    problem = problem_of(path, **options)
+    settled, whole = problem.table, load_table(path, problem.config.reading, verbatim=["y"])
     assert settled.frame.equals(whole.frame)
     assert fingerprint(settled.frame) == fingerprint(whole.frame)
     assert settled.spellings == whole.spellings
@@ -87,15 +89,15 @@ def test_a_sound_table_reads_as_it_does_whole(seed, options, tmp_path):
 
 def test_junk_is_reported_with_its_row():
     table = cells(0)
-    training, test = (int(side.positions[3]) for side in study_of(table).split())
+    training, test = (int(side.positions[3]) for side in split_rows(problem_of(table)))
     table["size"][training], table["size"][test] = "oops", "ouch"
-    (note,) = (note for note in study_of(table).table.notes if note.kind == "non_numbers")
+    (note,) = (note for note in problem_of(table).table.notes if note.kind == "non_numbers")
     assert f'"oops" in row {training + 1}, "ouch" in row {test + 1}' in note.message
 
 
 def test_test_rows_may_settle_what_the_training_rows_leave_open():
     days = [f"{1 + row // 60:02}/03/2024" for row in range(800)]
     table = {"step": list(range(800)), "day": days, "y": [row % 7 + 0.5 for row in range(800)]}
-    study = study_of(table, order_by="step")
-    assert study.table.frame.select(pl.col("day").dt.month() == 3).to_series().all()
-    assert not study.table.notes
+    problem = problem_of(table, order_by="step")
+    assert problem.table.frame.select(pl.col("day").dt.month() == 3).to_series().all()
+    assert not problem.table.notes

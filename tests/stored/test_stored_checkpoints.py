@@ -11,7 +11,7 @@ import pytest
 
 import surefit
 from surefit._execution.journal import _read_record
-from surefit._pipeline import read
+from surefit._pipeline import split
 
 STORED = Path(__file__).with_name("format-1") / "checkpoints"
 TABLE = STORED / "table.csv"
@@ -80,8 +80,8 @@ def test_trials_that_pooled_nothing_never_enter_a_private_model(name, tmp_path):
 
 def test_trials_run_again_where_the_same_table_is_split_otherwise(tmp_path, monkeypatch):
     _, options, _ = stored("levels", tmp_path)
-    set_aside = read.set_aside
-    monkeypatch.setattr(read, "set_aside", lambda *given: set_aside(*given[:-1], 1))
+    set_aside = split.set_aside
+    monkeypatch.setattr(split, "set_aside", lambda *given: set_aside(*given[:-1], 1))
     model, warned = fit(options)
     assert "run again" in warned
     afresh = fit({**options, "checkpoint": None, "keep_rows": True})[0]

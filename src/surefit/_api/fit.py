@@ -1,21 +1,18 @@
-"""The protocol: read, split, search, choose, test."""
+"""The protocol: read, split, type, check, search and choose, measure, record."""
 
-import dataclasses
 import time
 from typing import Any
 
 from surefit._api.model import Model
-from surefit._evaluation.overlap import remembering
-from surefit._io.frames import fingerprint
+from surefit._pipeline.assess import assess
+from surefit._pipeline.check import check_data
 from surefit._pipeline.config import parse_config
-from surefit._pipeline.measure import measure
-from surefit._pipeline.read import read_problem
-from surefit._pipeline.record import describe_data, record_run
-from surefit._pipeline.refit import refit_on_all_rows, with_claims
+from surefit._pipeline.dependence import find_dependence
+from surefit._pipeline.read import Source, read_problem, type_columns
+from surefit._pipeline.record import record_run
 from surefit._pipeline.select import select_model
 from surefit._pipeline.session import open_session
-from surefit._pipeline.split import prepare_training_data, read_test_rows
-from surefit._search.error_scale import fit_error_scale
+from surefit._pipeline.split import prepare_training_data, read_test_rows, split_rows
 
 
 def fit(data: Any, target: str, **options: Any) -> Model:
@@ -63,48 +60,23 @@ def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -
     config = parse_config(options)
     with open_session(config, started) as session:
         problem = read_problem(data, target, config)
-        data_fingerprint = fingerprint(problem.table.frame)
-        session.open_checkpoint(data_fingerprint, problem.target.name)
+        train_labels, test_labels = split_rows(problem)
 
-        training_labels, test_labels = problem.split()
-        training_data = prepare_training_data(problem, training_labels, session.journal)
-        test = read_test_rows(problem, training_data, test_labels)
-        description, problem = describe_data(problem, training_data), problem.without_cells()
+        problem = type_columns(problem, train_labels)
+        source = Source.of(problem.table)
+        session.open_checkpoint(source.fingerprint, problem.target.name)
+        dependence = find_dependence(problem, train_labels, session)
+        problem = dependence.typed(problem, session.journal)
+        training = prepare_training_data(problem, train_labels, session.journal)
+        test = read_test_rows(problem, training, test_labels)
 
-        selected = select_model(
-            problem, training_data, session, test_rows=len(test.rows) if test else 0
+        summary = check_data(problem, training, test, dependence, session)
+        problem = problem.without_cells()
+
+        test_size = len(test.rows) if test else 0
+        selected = select_model(problem, training, session, test_size, dependence.folds)
+        assessment = assess(
+            problem, training, test, selected, dependence, summary.findings, session
         )
-        error_scale = None
-        if not problem.target.classes:
-            error_scale = fit_error_scale(
-                training_data.dataset,
-                selected.scored,
-                selected.outputs,
-                selected.plan.seed,
-                test is not None,
-            )
-
-        looks = session.journal.count_look() if session.journal and test else 1
-        measurement = measure(problem, training_data, selected, test)
-        refitted = None
-        if test and config.validation.protocol == "refit":
-            refitted = refit_on_all_rows(training_data, selected, test, session)
-        measurement = with_claims(measurement, refitted is not None, looks)
-
-        run = record_run(
-            problem,
-            training_data,
-            description,
-            selected,
-            error_scale,
-            measurement,
-            data_fingerprint,
-        )
-    if refitted is not None:
-        run = dataclasses.replace(run, predictor=refitted, training_bound=None)
-    elif run.split.protocol == "refit":
-        run = dataclasses.replace(run, split=dataclasses.replace(run.split, protocol="holdout"))
-    trained_on = (
-        [training_data.train, test] if test and refitted is not None else [training_data.train]
-    )
-    return Model(remembering(run, *trained_on), problem.metric)
+        run = record_run(source, problem, training, summary, selected, assessment)
+    return Model(run, problem.metric)

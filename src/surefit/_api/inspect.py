@@ -147,14 +147,14 @@ def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
 
 
 def _input_names(names: Sequence[str], target: Target | None, roles: InspectOptions) -> list[str]:
-    if roles.order_by is not None:
+    if roles.order_by:
         find_column(roles.order_by, names, "order_by")
     given = [
         ("group", roles.group),
         ("weight", roles.weight),
         *(("ignore", n) for n in roles.ignore),
     ]
-    left_out = {find_column(name, names, role) for role, name in given if name is not None}
+    left_out = {find_column(name, names, role) for role, name in given if name}
     return [name for name in names if name not in left_out and not (target and name == target.name)]
 
 

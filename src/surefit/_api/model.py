@@ -119,8 +119,17 @@ class Model(ExplanationMixin):
 
     @property
     def risk(self) -> Risk:
-        """The chosen metric on the test rows, with its interval."""
+        """The chosen metric with its interval, in the least favourable of `risk_by_use`."""
         return self._run.risk
+
+    @property
+    def risk_by_use(self) -> dict[str, Risk]:
+        """The chosen metric for ``"same_source"``, ``"new_groups"`` and ``"later"``, as they apply.
+
+        The last two appear where `group` or `order_by` was given, or where a column was found to
+        name subjects or times on which a model does worse than on random rows.
+        """
+        return self._run.risk_by_use
 
     @property
     def risks(self) -> dict[str, Risk]:

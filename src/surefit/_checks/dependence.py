@@ -8,19 +8,20 @@ import numpy as np
 from surefit._checks.statistics import by_column, ranks, sample_size
 from surefit._finding import Finding
 from surefit._schema.columns import Column, Rows, Target
+from surefit._schema.kinds import words_in
 from surefit._utils.arrays import Floats, Ints, Values
 
 # The first rows, not a random sample: a subject's rows, and times, show in the order of a file.
 HEAD_ROWS = 5000
 MOST_TRIED = 30
 
-_SUBJECT = re.compile(
+SUBJECT = re.compile(
     r"(subject|subj|patient|participant|respondent|person|individual|customer|cust|client|user"
     r"|member|student|employee|household|account|speaker|animal|device|session)"
     r" ?(id|no|nr|nbr|num|number|code|key|name)?"
 )
-_TIME_WORDS = {"time", "timestamp", "date", "datetime", "epoch", "year", "period", "week", "day"}
-_BIRTH_WORDS = {"birth", "birthdate", "birthday", "born", "dob"}
+TIME_WORDS = {"time", "timestamp", "date", "datetime", "epoch", "year", "period", "week", "day"}
+BIRTH_WORDS = {"birth", "birthdate", "birthday", "born", "dob"}
 _UNIX_SECONDS = (6e8, 4e9)
 
 
@@ -29,7 +30,8 @@ def find_subject(
 ) -> Iterator[Finding]:
     """The likeliest column to name who or what each row is about, where several rows share one."""
     for index, column in enumerate(columns):
-        if column.kind in ("number", "category") and _SUBJECT.fullmatch(_spaced(column.name)):
+        is_named = SUBJECT.fullmatch(" ".join(words_in(column.name)))
+        if is_named and column.kind in ("number", "category"):
             values = rows.values[: 40 * HEAD_ROWS, index]
             if _recurs(values, least_subjects=5, least_rows_each=1.2):
                 yield _subject_finding(column.name, rows.values[:, index])
@@ -52,16 +54,14 @@ def find_time(columns: Sequence[Column], rows: Rows) -> Iterator[Finding]:
     """The likeliest column to say when each row happened."""
     candidates = []
     for index, column in enumerate(columns):
-        words = set(_spaced(column.name).split())
+        words = set(words_in(column.name))
         is_date = column.kind == "date"
-        if words & _BIRTH_WORDS or not (
-            is_date or (column.kind == "number" and words & _TIME_WORDS)
-        ):
+        if words & BIRTH_WORDS or not (is_date or (column.kind == "number" and words & TIME_WORDS)):
             continue
         values = rows.values[:: max(1, len(rows) // (4 * HEAD_ROWS)), index]
         values = values[np.isfinite(values)]
-        if len(np.unique(values)) >= 5 and (is_date or _runs_like_a_clock(values)):
-            candidates.append((is_date, _sortedness(values), -index, column.name))
+        if len(np.unique(values)) >= 5 and (is_date or runs_like_a_clock(values)):
+            candidates.append((is_date, sortedness(values), -index, column.name))
     if candidates:
         name = max(candidates)[-1]
         yield Finding(
@@ -82,11 +82,6 @@ def _subject_finding(name: str, values: Floats) -> Finding:
         "rows each. A random split tests the model on subjects it has already seen. If it will "
         f'meet new ones, set group to "{name}".',
     )
-
-
-def _spaced(name: str) -> str:
-    """The words of a name in lower case: "PatientID#" gives "patient id"."""
-    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def _recurs(values: Floats, least_subjects: int, least_rows_each: float) -> bool:
@@ -132,16 +127,19 @@ def _agreement(outcome: Values, first: Ints, second: Ints, is_class: bool) -> fl
     return float(1 - gap / chance) if chance > 0 else 0.0
 
 
-def _sortedness(values: Floats) -> float:
+def sortedness(values: Floats) -> float:
     """The share of changes from one row to the next that go in the commoner direction."""
     steps = np.diff(values)
     rising = float(np.mean(steps[steps != 0] > 0))
     return max(rising, 1 - rising)
 
 
-def _runs_like_a_clock(values: Floats) -> bool:
+def runs_like_a_clock(values: Floats) -> bool:
     """Sorted; or sorted in stretches, over more values than a calendar cycle; or Unix time."""
-    distinct, sortedness = len(np.unique(values)), _sortedness(values)
+    distinct, order = len(np.unique(values)), sortedness(values)
+    return is_unix_time(values) or (order == 1 and distinct >= 8) or (order > 0.9 and distinct > 60)
+
+
+def is_unix_time(values: Floats) -> bool:
     low, high = _UNIX_SECONDS
-    is_unix = any(low < values.min() / unit and values.max() / unit < high for unit in (1, 1000))
-    return is_unix or (sortedness == 1 and distinct >= 8) or (sortedness > 0.9 and distinct > 60)
+    return any(low < values.min() / unit and values.max() / unit < high for unit in (1, 1000))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from surefit._pipeline.config import RunConfig, parse_config
-from surefit._pipeline.read import Problem, read_problem
+from surefit._pipeline.read import Problem, read_problem, type_columns
+from surefit._pipeline.split import split_rows
 from surefit._splits import Folds
 from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError, warn
@@ -38,10 +39,9 @@ def parse_without_test(
 
 def problem_without_test(data: Any, target: str, config: RunConfig) -> Problem:
     """With `test`, less the very rows that `fit` would test on with that fraction and seed."""
-    problem = read_problem(data, target, config, has_test=config.validation.test is not None)
-    if config.validation.test is None:
-        return problem
-    return dataclasses.replace(problem, labels=problem.split()[0])
+    problem = read_problem(data, target, config)
+    labels = problem.labels if config.validation.test is None else split_rows(problem)[0]
+    return dataclasses.replace(type_columns(problem, labels), labels=labels)
 
 
 @contextmanager

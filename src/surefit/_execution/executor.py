@@ -122,6 +122,11 @@ class Executor(ABC):
         for job in self._open:
             job.called_off = True
 
+    def kill_within(self, seconds: float) -> None:
+        """Trials submitted so far that are still running by then are killed."""
+        for job in self._open:
+            job.kill_at = min(job.kill_at, time.monotonic() + seconds)
+
     def withdraw(self, keys: Container[str]) -> None:
         """These trials are no longer wanted. `wait` still returns them, perhaps sooner."""
         for job in self._open:

@@ -125,6 +125,10 @@ class Journal:
     def close(self) -> None:
         self._lock.close()
 
+    @property
+    def is_of_first_release(self) -> bool:
+        return _UNPOOLED in self._state["identity"]
+
     def bind(self, dataset: Dataset) -> None:
         """From here on, recall only the trials that were fitted to just these encoded rows."""
         digest, remembered = rows_digest(dataset), self._state["remembered"]
@@ -142,7 +146,7 @@ class Journal:
     def _predicts_alike(self, dataset: Dataset) -> bool:
         """For a folder that has no digest of its rows: one trial of each method is checked."""
         trials = {trial.candidate.method: trial for trial in reversed(self.trials())}
-        if trials and _UNPOOLED in self._state["identity"] and dataset.fewest_sharing > 1:
+        if trials and self.is_of_first_release and dataset.fewest_sharing > 1:
             return False
         results = filter(None, map(self.recall, trials.values()))
         return all(is_reproduced(result, dataset) for result in results)
@@ -218,7 +222,7 @@ class Journal:
 
     def _check_identity(self, excused: tuple[str, ...] = ()) -> None:
         before, identity = self._state["identity"], self._identity
-        excused += (_UNPOOLED, "keep_rows") if _UNPOOLED in before else ()
+        excused += (_UNPOOLED, "keep_rows") if self.is_of_first_release else ()
         names = [name for name in {**identity, **before} if before.get(name) != identity.get(name)]
         names = [name for name in names if name not in excused]
         if not names:

@@ -94,6 +94,12 @@ def test(value: Any) -> Any:
     return fraction(value) if is_numeral or isinstance(value, numbers.Real) else value
 
 
+def column_or_false(value: Any) -> str | bool:
+    if value is True:
+        raise ValueError("Give the name of a column, or False.")
+    return False if value is False else str(value)
+
+
 def columns(value: Any) -> tuple[str, ...]:
     """Column names. Text stays whole here, since a comma may be part of a name."""
     return (value,) if isinstance(value, str) else names(value)

@@ -18,9 +18,14 @@ from surefit._utils.errors import SurefitError, did_you_mean
 Converter = Callable[[Any], Any]
 
 
-def option(default: Any, convert: Converter, metavar: str | None, help: str) -> Any:
-    """A dataclass field that is also a flag. A `metavar` of None makes an on/off flag."""
-    metadata = {"convert": convert, "metavar": metavar, "help": help}
+def option(
+    default: Any, convert: Converter, metavar: str | None, help: str, if_off: str | None = None
+) -> Any:
+    """A dataclass field that is also a flag. A `metavar` of None makes an on/off flag.
+
+    `if_off` is the help of a second flag, --no-NAME, that gives the value False.
+    """
+    metadata = {"convert": convert, "metavar": metavar, "help": help, "if_off": if_off}
     return dataclasses.field(default=default, metadata=metadata)
 
 

@@ -4,7 +4,7 @@ import codecs
 import dataclasses
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from surefit._options import converters
 from surefit._options.fields import fraction, names, one_of, option, switch, text, whole
@@ -76,8 +76,20 @@ class ProblemOptions:
         "LOW,HIGH",
         "The range of predictions; an empty end is open. Default: what the target suggests.",
     )
-    group: str | None = option(None, text, "COL", "Rows that share its value stay together.")
-    order_by: str | None = option(None, text, "COL", "Time: train on the past, test on the future.")
+    group: str | Literal[False] | None = option(
+        None,
+        converters.column_or_false,
+        "COL",
+        "Rows that share its value stay together. Default: look for such a column.",
+        if_off="The model will meet no new subjects.",
+    )
+    order_by: str | Literal[False] | None = option(
+        None,
+        converters.column_or_false,
+        "COL",
+        "Time: train on the past, test on the future. Default: look for such a column.",
+        if_off="The model will predict no later period.",
+    )
     weight: str | None = option(None, text, "COL", "The relative importance of each row.")
     ignore: tuple[str, ...] = option((), converters.columns, "COLS", "Columns to leave out.")
     types: dict[str, str] | None = option(
@@ -286,8 +298,8 @@ class InspectOptions:
     """What each column is for."""
 
     task: str | None = _as_in_fit("task")
-    group: str | None = _as_in_fit("group")
-    order_by: str | None = _as_in_fit("order_by")
+    group: str | Literal[False] | None = _as_in_fit("group")
+    order_by: str | Literal[False] | None = _as_in_fit("order_by")
     weight: str | None = _as_in_fit("weight")
     ignore: tuple[str, ...] = _as_in_fit("ignore")
     types: dict[str, str] | None = _as_in_fit("types")  # noqa: RUF009

@@ -121,11 +121,11 @@ def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
             'protocol="bbc" works on one round of cross-validation. Leave repeats out.',
         ),
         (
-            validation.gap is not None and problem.order_by is None,
+            validation.gap is not None and not problem.order_by,
             "gap is a length of time, so it needs order_by: the column that holds the time.",
         ),
         (
-            repeated and (problem.order_by is not None or validation.folds == "loo"),
+            repeated and (problem.order_by or validation.folds == "loo"),
             'With order_by or folds="loo" every repeat would be the same. Leave repeats out.',
         ),
         (

@@ -14,15 +14,14 @@ from surefit._models.baseline import best_constant
 from surefit._models.predictors import Pipeline
 from surefit._pipeline.read import Problem
 from surefit._pipeline.select import SelectedModel
-from surefit._pipeline.split import TrainingData, shared_groups
 from surefit._record.run import TrainingBound
 from surefit._search.selection import class_rank, learnt_features
 from surefit._utils.arrays import Floats
-from surefit._utils.errors import warn
 from surefit._utils.formatting import format_figure
 from surefit.stats._decisions import plug_in_decision
 from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._paired import gain_over_baseline
 from surefit.stats._risk import Risk, estimate_risk
 from surefit.stats._selection import bbc_risks
 from surefit.stats.bounds import vc_bound
@@ -42,49 +41,66 @@ class Measurement:
     risks: dict[str, Risk]
     baseline_outputs: Floats
     baseline_risks: dict[str, Risk]
+    # Of the chosen metric over the baseline's, paired.
+    gain: Risk
     novel_risk: Risk | None = None
     findings: tuple[Finding, ...] = ()
 
 
 def measure(
-    problem: Problem,
-    training_data: TrainingData,
-    selected: SelectedModel,
-    test: LabelledRows | None,
+    problem: Problem, train: LabelledRows, selected: SelectedModel, test: LabelledRows | None
 ) -> Measurement:
-    train, level = training_data.train, problem.framing.level
     if test is None:
-        on = LabelledRows(train.rows.take(selected.scored), train.labels.take(selected.scored))
-        outcomes = problem.outcomes(on.labels, selected.outputs.astype(float))
-    else:
-        on, outcomes = test, problem.outcomes(test.labels, selected.predictor.predict(test.rows))
+        return _measure_by_bbc(problem, train, selected)
+    outputs = selected.predictor.predict(test.rows)
+    measured = measure_outputs(problem, train.labels, selected, test, outputs, "test")
+    novel_risk, repeats = _novel(problem, train, test, measured.outcomes)
+    findings = (*repeats, *measured.findings)
+    return dataclasses.replace(measured, novel_risk=novel_risk, findings=findings)
+
+
+def measure_outputs(
+    problem: Problem,
+    train: Labels,
+    selected: SelectedModel,
+    on: LabelledRows,
+    outputs: Floats,
+    rows_are: str,
+) -> Measurement:
+    """`rows_are` is the word for these rows in a caution, such as "test"."""
+    level, outcomes = problem.framing.level, problem.outcomes(on.labels, outputs)
     outcomes = selected.decision.applied(outcomes) if selected.decision else outcomes
     metrics = metrics_for(outcomes, problem.metric)
-    risks = risks_of(outcomes, metrics, level) if test else _by_bbc(problem, selected, metrics)
-    remarks = cautions(outcomes, problem.target.classes, "test" if test else "validation")
-    for remark in remarks:
-        warn(remark)
-    baseline_outputs, baseline = _baseline(problem, train.labels, on.labels)
-    baseline_risks = risks_of(baseline, [m for m in metrics if _is_defined(m, baseline)], level)
-    if test is None:
-        baseline_risks = {
-            name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
-            for name, risk in baseline_risks.items()
-        }
-    novel_risk, repeats = _novel(problem, train, test, outcomes) if test else (None, ())
+    baseline_outputs, baseline = _baseline(problem, train, on.labels)
+    defined = [metric for metric in metrics if _is_defined(metric, baseline)]
+    remarks = cautions(outcomes, problem.target.classes, rows_are)
     return Measurement(
         on=on,
         outcomes=outcomes,
-        risks=risks,
+        risks=risks_of(outcomes, metrics, level),
         baseline_outputs=baseline_outputs,
-        baseline_risks=baseline_risks,
-        novel_risk=novel_risk,
-        findings=(
-            *repeats,
-            *shared_groups(problem, train.labels, test),
-            *(Finding("few_test_rows", None, remark) for remark in remarks),
-        ),
+        baseline_risks=risks_of(baseline, defined, level),
+        gain=gain_over_baseline(problem.metric, outcomes, baseline, level),
+        findings=tuple(Finding("few_test_rows", None, remark) for remark in remarks),
     )
+
+
+def _measure_by_bbc(problem: Problem, train: LabelledRows, selected: SelectedModel) -> Measurement:
+    on = LabelledRows(train.rows.take(selected.scored), train.labels.take(selected.scored))
+    outputs = selected.outputs.astype(float)
+    naive = measure_outputs(problem, train.labels, selected, on, outputs, "validation")
+    risks = _by_bbc(problem, selected, metrics_for(naive.outcomes, problem.metric))
+    baseline_risks = {
+        name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
+        for name, risk in naive.baseline_risks.items()
+    }
+    # The winner's own gain flatters, by as much as the correction takes from its score.
+    name, gain = problem.metric.name, naive.gain
+    flattery = abs(risks[name].estimate - naive.risks[name].estimate)
+    if np.isfinite(flattery):
+        gain = dataclasses.replace(gain, estimate=gain.estimate - flattery, low=gain.low - flattery)
+    gain = dataclasses.replace(gain, exact=False, bound=None)
+    return dataclasses.replace(naive, risks=risks, baseline_risks=baseline_risks, gain=gain)
 
 
 def _is_defined(metric: Metric, outcomes: Outcomes) -> bool:
@@ -139,7 +155,7 @@ def _novel(
             return None, ()
         message += " The risk holds only if new rows will repeat old ones as often."
         if not isinstance(problem.config.validation.test, float | None):
-            warn(f"{message} Check that the test table is not part of the training table.")
+            message += " Check that the test table is not part of the training table."
         return None, (Finding("repeated_test_rows", None, message),)
     risk = estimate_risk(problem.metric, outcomes.take(~repeats), problem.framing.level)
     claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
@@ -152,9 +168,6 @@ def _novel(
         f"{estimate} ({low} to {high}): expect that if new rows will not repeat old ones."
     )
     return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)
-
-
-# The bound that the training rows alone give, where the predictor's class is known.
 
 
 def training_bound(dataset: Dataset, selected: SelectedModel, level: float) -> TrainingBound | None:

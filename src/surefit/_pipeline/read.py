@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from surefit._evaluation.framing import (
 from surefit._evaluation.labelled import Labels, make_labels, outcomes_of
 from surefit._execution.limits import usable_memory
 from surefit._finding import Finding
+from surefit._io.frames import fingerprint
 from surefit._options.converters import TimeSpan, UserLoss
 from surefit._options.fields import names
 from surefit._pipeline.config import RunConfig
@@ -25,17 +26,29 @@ from surefit._record.run import Framing
 from surefit._schema.columns import Target
 from surefit._schema.table import Table, find_column, load_table, settle_types
 from surefit._schema.targets import encode_target, infer_target, target_cells
-from surefit._splits import default_test_size, set_aside
-from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError, SurefitWarning, warn
 from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 
+SPECIAL_ROLES = ("group", "order_by", "weight")
 FEWEST_ROWS = 10
 # Boosters keep targets in single precision.
 LARGEST_TARGET = 1e30
 # The table is held about this many times over: as a frame, as arrays, and as each fold's features.
 COPIES_IN_MEMORY = 6
+
+
+class Source(NamedTuple):
+    """The whole table, as it was read and typed."""
+
+    rows: int
+    columns: int
+    fingerprint: str
+
+    @classmethod
+    def of(cls, table: Table) -> "Source":
+        return cls(*table.frame.shape, fingerprint(table.frame))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,33 +73,18 @@ class Problem:
         table = dataclasses.replace(self.table, frame=pl.DataFrame(), label_texts={})
         return dataclasses.replace(self, table=table)
 
-    def split(self) -> tuple[Labels, Labels | None]:
-        """The training rows, and the test rows where they come from this table."""
-        validation, labels = self.config.validation, self.labels
-        if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
-            return labels, None
-        if validation.test is None:
-            size = default_test_size(len(labels), self._class_counts(labels.y), labels.structure)
-        else:
-            size = round(validation.test * len(labels))
-        train, test = set_aside(len(labels), size, labels.structure, validation.seed)
-        return labels.take(train), labels.take(test)
 
-    def _class_counts(self, y: Values) -> Ints:
-        return np.bincount(y) if self.target.classes else np.empty(0, dtype=int)
-
-
-def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool = True) -> Problem:
-    """The columns that decide the split are typed by all rows, and the rest by training rows."""
+def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
+    """Only the columns that decide the split are typed here. `type_columns` does the rest."""
     options = config.problem
-    deciding = (target_name, options.group, options.order_by, options.weight)
+    special = {role: name for role in SPECIAL_ROLES if (name := getattr(options, role))}
     table = load_table(
         data,
         config.reading,
         types=options.types or {},
         verbatim=(str(target_name),),
         memory=usable_memory() // COPIES_IN_MEMORY,
-        only=[str(name) for name in deciding if name is not None],
+        only=[str(target_name), *special.values()],
     )
     available = table.frame.columns
     name = find_column(target_name, available, "the target")
@@ -100,7 +98,7 @@ def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool 
         positive=positive_code(options, target),
         costs=cost_matrix(options.costs, target),
         priors=prior_shares(options.priors, target),
-        **_special_columns(config, available, name),
+        **_special_columns(special, available, name),
     )
     y = encode_target(target_cells(table, target), target)
     labels, remarks = make_labels(y, table.frame, target, framing, _gap(config, table, framing))
@@ -108,7 +106,7 @@ def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool 
     for remark in remarks:
         warn(remark)
     unused = {name, framing.group, framing.weight, *_ignored(options.ignore, available)}
-    problem = Problem(
+    return Problem(
         config=config,
         table=table,
         target=target,
@@ -122,12 +120,15 @@ def read_problem(data: Any, target_name: Any, config: RunConfig, has_test: bool 
         metric=metric,
         findings=tuple(Finding("rows_left_out", name, remark) for remark in remarks),
     )
-    training = problem.split()[0] if has_test else labels
-    typed = (name, framing.group, framing.order_by, framing.weight)
-    rest = [column for column in available if column not in typed]
-    table = settle_types(table, rest, training.positions, config.reading, problem.types)
-    noted = table.notes
-    return dataclasses.replace(problem, table=table, findings=(*noted, *problem.findings))
+
+
+def type_columns(problem: Problem, train: Labels) -> Problem:
+    """By the training rows alone."""
+    framing, table = problem.framing, problem.table
+    typed = (problem.target.name, framing.group, framing.order_by, framing.weight)
+    rest = [column for column in table.frame.columns if column not in typed]
+    table = settle_types(table, rest, train.positions, problem.config.reading, problem.types)
+    return dataclasses.replace(problem, table=table, findings=(*table.notes, *problem.findings))
 
 
 def _target(table: Table, name: str, config: RunConfig) -> Target:
@@ -149,13 +150,11 @@ def _target(table: Table, name: str, config: RunConfig) -> Target:
     return dataclasses.replace(infer_target(both, name, "classification"), reason=target.reason)
 
 
-def _special_columns(config: RunConfig, available: list[str], target: str) -> dict[str, Any]:
-    special = {}
-    for role in ("group", "order_by", "weight"):
-        if (given := getattr(config.problem, role)) is not None:
-            special[role] = find_column(given, available, role)
-            if special[role] == target:
-                raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
+def _special_columns(given: dict[str, str], available: list[str], target: str) -> dict[str, Any]:
+    special = {role: find_column(name, available, role) for role, name in given.items()}
+    for role, name in special.items():
+        if name == target:
+            raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
     return special
 
 

@@ -1,11 +1,7 @@
 """Gathering what a finished run leaves."""
 
 import dataclasses
-import math
 import platform
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -14,36 +10,35 @@ import numpy as np
 
 from surefit import __version__
 from surefit._checks.privacy import without_cells
-from surefit._checks.problems import find_problems
-from surefit._checks.profile import Profile, profile_table
 from surefit._checks.segments import Segment, worst_segments
-from surefit._checks.statistics import draw
 from surefit._evaluation.labelled import LabelledRows
-from surefit._explain.importance import FEWEST_HELD_OUT, FEWEST_ROWS, Evidence, measure_importance
-from surefit._explain.probing import Probe
-from surefit._finding import Finding
-from surefit._models.predictors import ErrorScale, Predictor, RowPredictor
+from surefit._evaluation.overlap import remembering
+from surefit._explain.importance import FEWEST_HELD_OUT
+from surefit._models.predictors import ErrorScale
+from surefit._pipeline.assess import Assessment
+from surefit._pipeline.check import DataSummary
+from surefit._pipeline.importance import held_out_importance
 from surefit._pipeline.measure import Measurement, training_bound
-from surefit._pipeline.read import Problem
+from surefit._pipeline.read import Problem, Source
 from surefit._pipeline.select import SelectedModel
-from surefit._pipeline.split import TrainingData, interval_range
+from surefit._pipeline.split import TrainingData
+from surefit._pipeline.target_range import interval_range
 from surefit._record.reference import summarise_reference
-from surefit._record.run import HeldOutPredictions, Importance, Provenance, RowSample, Run, Split
-from surefit._record.summaries import Marginals, pool_test, summarise_rows
+from surefit._record.run import (
+    HeldOutPredictions,
+    Provenance,
+    RowSample,
+    Run,
+    Split,
+    UseRisk,
+)
+from surefit._record.summaries import pool_test
 from surefit._schema.columns import Rows
-from surefit._search.budget import SearchPlan
-from surefit._utils.arrays import Floats, Ints
+from surefit._search.error_scale import fit_error_scale
+from surefit._utils.arrays import Ints
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
 from surefit.stats._metrics import get_metric
 
-# Of the budget: what it may take, and how far past the end it may run.
-SHARE, OVERRUN = 0.03, 0.02
-MOST_SECONDS, SECONDS_UNDER_TRIALS = 5.0, 1.0
-MOST_ROWS, FEWEST_TEST_ROWS = 1_000, 10
-# Shuffles stop at this many predictions for a column: more would hardly narrow its interval.
-MOST_PREDICTIONS = 2_000
-# The block that carries each row's fold through the shuffles.
-_FOLD = "fold"
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "lightgbm", "xgboost", "xgboost-cpu")
 OPTIONAL_LIBRARIES = ("catboost", "torch")
 MOST_SAMPLED_ROWS = 1_000
@@ -51,131 +46,27 @@ MOST_SAMPLED_CELLS = 500_000
 MOST_TESTED_CELLS = 200_000
 
 
-# Importance, measured at the end of a fit, while rows that the model never saw are at hand.
-
-
-def held_out_importance(
-    run: Run, training_data: TrainingData, selected: SelectedModel, test: LabelledRows | None
-) -> Importance | None:
-    """On the test rows or, where they are few, out of fold. None if time does not allow it."""
-    plan, folds = selected.plan, training_data.dataset.folds
-    seconds = _seconds(plan)
-    if seconds <= 0 or not run.columns:
-        return None
-    deadline = math.inf if plan.trials else time.monotonic() + seconds
-    tested = len(test.labels) if test else 0
-    # Under leave-one-out no fold's model is kept.
-    if tested < min(FEWEST_HELD_OUT, len(selected.scored)) and not folds.leave_one_out:
-        by_fold = _ByFold(tuple(_fold_predictors(selected, folds.used)))
-        probe, evidence = Probe(run, by_fold), _out_of_fold(training_data, selected)
-        models = dict.fromkeys(selected.selection.weights, 1)
-    elif test and tested >= FEWEST_TEST_ROWS:
-        is_twin = run.split.protocol == "refit"
-        remark = "It is that of the model trained without them." if is_twin else ""
-        probe, evidence = Probe.of(run), _evidence(test, "test row", remark)
-        models = {attempt: len(each) for attempt, each in selected.selection.models.items()}
-    else:
-        return None
-    if not plan.trials:
-        timed = sum(count * attempt.batch_seconds for attempt, count in models.items())
-        probe = dataclasses.replace(probe, least_row_seconds=timed)
-        if probe.affordable_rows(seconds) < FEWEST_ROWS * (1 + min(len(run.columns), 5)):
-            return None
-    # A quarter of the time is for scoring the predictions.
-    found = measure_importance(probe, evidence, 0.75 * seconds, deadline, MOST_PREDICTIONS)
-    return found if found.table else None
-
-
-def _seconds(plan: SearchPlan) -> float:
-    if plan.trials:
-        return SECONDS_UNDER_TRIALS
-    spare = plan.left() + OVERRUN * plan.budget + 0.3
-    return min(SHARE * plan.budget + 0.2, MOST_SECONDS, spare)
-
-
-def _evidence(labelled: LabelledRows, noun: str, remark: str) -> Evidence:
-    some = draw(len(labelled.labels), MOST_ROWS)
-    labels = labelled.labels.take(some)
-    sample = RowSample(labelled.rows.take(some), labels.y, labels.weight)
-    return Evidence(sample, noun, labels.structure.group, remark, is_prepared=True)
-
-
-def _out_of_fold(training_data: TrainingData, selected: SelectedModel) -> Evidence:
-    train, some = training_data.train, selected.scored[draw(len(selected.scored), MOST_ROWS)]
-    rows = train.rows.take(some)
-    blocks = {**rows.blocks, _FOLD: training_data.dataset.folds.assignment(0)[some]}
-    labelled = LabelledRows(Rows(rows.values, rows.texts, blocks), train.labels.take(some))
-    remark = "Each was predicted by the models of cross-validation that had not trained on it."
-    return _evidence(labelled, "out-of-fold row", remark)
-
-
-def _fold_predictors(selected: SelectedModel, folds: int) -> Iterator[RowPredictor]:
-    for fold in range(folds):
-        selection = dataclasses.replace(selected.selection)
-        selection.models = {each: [each.scored.predictors[fold]] for each in selection.weights}
-        yield selection.predictor()
-
-
-@dataclass(frozen=True)
-class _ByFold(RowPredictor):
-    """Gives each row to the predictor of its own fold."""
-
-    predictors: tuple[RowPredictor, ...]
-
-    def predict(self, rows: Rows) -> Floats:
-        folds = rows.blocks[_FOLD]
-        places = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        parts = [self.predictors[folds[own[0]]].predict(rows.take(own)) for own in places]
-        return np.concatenate(parts)[np.argsort(np.concatenate(places))]
-
-    def cores(self) -> Iterator[Predictor]:
-        return self.predictors[0].cores()
-
-    def compact(self) -> RowPredictor:
-        return self
-
-
-@dataclass(frozen=True, eq=False)
-class DataSummary:
-    """What can be said of the data before the search, while the workers start."""
-
-    findings: tuple[Finding, ...]
-    profile: Profile
-    # None where the model keeps rows.
-    marginals: Marginals | None
-    versions: dict[str, str]
-    # Of the table as it was read.
-    rows: int
-    columns: int
-
-
-def describe_data(problem: Problem, training_data: TrainingData) -> DataSummary:
-    columns, rows, y = training_data.columns, training_data.train.rows, training_data.train.labels.y
-    grouped, ordered = problem.framing.group is not None, problem.framing.order_by is not None
-    problems = find_problems(columns, rows, problem.target, y, grouped=grouped, ordered=ordered)
-    findings = (*problems, *training_data.findings, *problem.findings)
-    keeps_rows = problem.config.search.keep_rows
-    profile = profile_table(columns, rows, problem.target, y, rounded=not keeps_rows)
-    marginals = None if keeps_rows else summarise_rows(columns, rows, profile)
-    return DataSummary(findings, profile, marginals, _versions(), *problem.table.frame.shape)
-
-
 def record_run(
+    source: Source,
     problem: Problem,
     training_data: TrainingData,
     description: DataSummary,
     selected: SelectedModel,
-    error_scale: ErrorScale | None,
-    measurement: Measurement,
-    data_fingerprint: str,
+    assessment: Assessment,
 ) -> Run:
-    config, outcomes = problem.config, measurement.outcomes
+    config, measurement, stated = problem.config, assessment.tested, assessment.stated
+    outcomes, dataset = stated.outcomes, training_data.dataset
     is_tested = config.validation.protocol != "bbc"
     is_holdout = config.validation.protocol == "holdout"
+    error_scale = None
+    if not problem.target.classes:
+        error_scale = fit_error_scale(
+            dataset, selected.scored, selected.outputs, selected.plan.seed, is_tested
+        )
     kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
     some = outcomes.take(kept)
     reading = dataclasses.asdict(config.reading)
-    keeps_rows, findings = config.search.keep_rows, (*description.findings, *measurement.findings)
+    keeps_rows, findings = config.search.keep_rows, (*description.findings, *assessment.findings)
     run = Run(
         target=problem.target,
         columns=training_data.columns,
@@ -183,17 +74,22 @@ def record_run(
         predictor=selected.predictor,
         decision=selected.decision,
         framing=problem.framing,
-        risks=measurement.risks,
-        baseline_risks=measurement.baseline_risks,
+        risks=stated.risks,
+        baseline_risks=stated.baseline_risks,
+        gain=stated.gain,
+        uses=tuple(
+            UseRisk(use, assessment.columns.get(use), each.risks[problem.metric.name])
+            for use, each in assessment.by_use.items()
+        ),
         baseline_outputs=measurement.baseline_outputs,
-        split=_split(problem, training_data, measurement, description.rows),
+        split=_split(problem, training_data, assessment, source.rows),
         search=selected.log,
         findings=findings if keeps_rows else without_cells(findings, problem.target.name),
         profile=description.profile,
         reference=summarise_reference(
-            training_data.columns, training_data.train.rows, outcomes.predicted
+            training_data.columns, training_data.train.rows, measurement.outcomes.predicted
         ),
-        conformal=_conformal(problem, selected, measurement, error_scale),
+        conformal=_conformal(problem, selected, stated, error_scale),
         spread=error_scale,
         tested=HeldOutPredictions(some.truth, some.predicted, some.weight)
         if is_tested and keeps_rows
@@ -204,27 +100,33 @@ def record_run(
         segments=_segments(problem, training_data, selected, measurement),
         sample=_sample(training_data.train) if keeps_rows else None,
         held_out=_sample(measurement.on) if keeps_rows and is_holdout else None,
-        training_bound=training_bound(training_data.dataset, selected, problem.framing.level),
+        training_bound=None
+        if assessment.columns or assessment.refitted
+        else training_bound(dataset, selected, problem.framing.level),
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
             source=problem.table.name,
-            rows=description.rows,
-            columns=description.columns,
-            fingerprint=data_fingerprint,
+            rows=source.rows,
+            columns=source.columns,
+            fingerprint=source.fingerprint,
             options=config.given,
             seed=config.validation.seed,
-            versions=description.versions,
+            versions=_versions(),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            seconds=selected.plan.elapsed(),
+            seconds=0.0,
         ),
     )
-    if run.held_out is not None and len(run.held_out.y) >= FEWEST_HELD_OUT:
-        return run
-    importance = held_out_importance(
-        run, training_data, selected, measurement.on if is_tested else None
+    importance = None
+    if run.held_out is None or len(run.held_out.y) < FEWEST_HELD_OUT:
+        test = measurement.on if is_tested else None
+        importance = held_out_importance(run, training_data, selected, test)
+    run = dataclasses.replace(
+        run,
+        predictor=assessment.refitted or selected.predictor,
+        importance=importance,
+        provenance=dataclasses.replace(run.provenance, seconds=selected.plan.elapsed()),
     )
-    provenance = dataclasses.replace(run.provenance, seconds=selected.plan.elapsed())
-    return dataclasses.replace(run, importance=importance, provenance=provenance)
+    return remembering(run, training_data.train, *[measurement.on] * bool(assessment.refitted))
 
 
 @cache
@@ -243,14 +145,15 @@ def _drawn(rows: int, most: int) -> Ints:
 
 
 def _split(
-    problem: Problem, training_data: TrainingData, measurement: Measurement, rows: int
+    problem: Problem, training_data: TrainingData, assessment: Assessment, rows: int
 ) -> Split:
     validation, folds = problem.config.validation, training_data.dataset.folds
     from_the_table = validation.protocol != "bbc" and isinstance(validation.test, float | None)
-    test_rows = np.sort(measurement.on.labels.positions[: None if from_the_table else 0])
+    test_rows = np.sort(assessment.tested.on.labels.positions[: None if from_the_table else 0])
     train_rows = len(training_data.train.labels)
+    missed_refit = validation.protocol == "refit" and assessment.refitted is None
     return Split(
-        protocol=validation.protocol,
+        protocol="holdout" if missed_refit else validation.protocol,
         train_rows=train_rows,
         test_rows=test_rows
         if problem.table.positions is None

@@ -1,4 +1,4 @@
-"""What follows the test: the refit on all rows, and the claims that go with what is delivered."""
+"""The refit on all rows, which follows the test under `protocol="refit"`."""
 
 import dataclasses
 
@@ -6,17 +6,14 @@ import numpy as np
 
 from surefit._evaluation.labelled import LabelledRows
 from surefit._models.predictors import RowPredictor
-from surefit._pipeline.measure import Measurement
 from surefit._pipeline.select import SelectedModel
 from surefit._pipeline.session import Session
 from surefit._pipeline.split import TrainingData
 from surefit._schema.columns import Rows
 from surefit._search.budget import FINAL_SEEDS
-from surefit._search.scheduler import refit
+from surefit._search.refit import refit
 from surefit._splits import Folds, Structure
 from surefit._utils.errors import warn
-from surefit.stats._outcomes import population
-from surefit.stats._risk import Risk
 
 
 def refit_on_all_rows(
@@ -46,28 +43,6 @@ def refit_on_all_rows(
     for attempt, each in fits.items():
         selected.selection.models[attempt] = [fit.predictors[-1] for fit in each]
     return selected.selection.predictor()
-
-
-def with_claims(measurement: Measurement, refitted: bool, looks: int) -> Measurement:
-    def reworded(risk: Risk) -> Risk:
-        if refitted:
-            claim = (
-                f"{'Interval' if risk.exact else 'Approximate interval'} for a sibling trained "
-                f"without the test rows, on {population(measurement.outcomes)}; the delivered "
-                "predictor is untested."
-            )
-            risk = dataclasses.replace(risk, claim=claim)
-        if looks > 1:
-            claim = (
-                f"{risk.claim[:-1]}; these test rows have been looked at {looks} times, and it "
-                "does not hold if an earlier result led to this run."
-            )
-            risk = dataclasses.replace(risk, claim=claim)
-        return risk
-
-    risks = {name: reworded(risk) for name, risk in measurement.risks.items()}
-    novel_risk = measurement.novel_risk and reworded(measurement.novel_risk)
-    return dataclasses.replace(measurement, risks=risks, novel_risk=novel_risk)
 
 
 def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

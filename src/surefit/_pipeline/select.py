@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,11 @@ from surefit._execution.executor import Executor
 from surefit._features.embedding import embed
 from surefit._models.predictors import RowPredictor
 from surefit._models.registry import BASELINE
+from surefit._pipeline.progress import Status
 from surefit._pipeline.read import Problem
-from surefit._pipeline.session import Session, Status
-from surefit._pipeline.split import TrainingData, target_range
+from surefit._pipeline.session import Session
+from surefit._pipeline.split import TrainingData
+from surefit._pipeline.target_range import target_range
 from surefit._record.run import SearchLog
 from surefit._schema.encoding import to_frame
 from surefit._schema.new_rows import read_rows
@@ -20,10 +23,12 @@ from surefit._search.attempt import Attempt
 from surefit._search.board import Board
 from surefit._search.budget import SearchPlan
 from surefit._search.leaderboard import log_search
-from surefit._search.scheduler import refit, search
+from surefit._search.refit import refit
+from surefit._search.scheduler import search
 from surefit._search.scoring import Objective
 from surefit._search.selection import Selection, choose, trim_to_latency
 from surefit._search.space import make_arms
+from surefit._splits import Fold
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._decisions import Decision, choose_decision
@@ -45,7 +50,11 @@ class SelectedModel:
 
 
 def make_plan(
-    problem: Problem, training_data: TrainingData, session: Session, test_rows: int
+    problem: Problem,
+    training_data: TrainingData,
+    session: Session,
+    test_rows: int,
+    siblings: Sequence[Fold],
 ) -> SearchPlan:
     config = problem.config
     task = training_data.dataset.shape.task
@@ -66,15 +75,21 @@ def make_plan(
         ordered=problem.framing.order_by is not None,
         rows_to_test=test_rows,
         growth_at_refit=1 + test_rows / len(training_data.dataset.y),
+        siblings=len(siblings),
+        sibling_rows=sum(len(valid) for _, valid in siblings),
     )
 
 
 def select_model(
-    problem: Problem, training_data: TrainingData, session: Session, test_rows: int = 0
+    problem: Problem,
+    training_data: TrainingData,
+    session: Session,
+    test_rows: int = 0,
+    siblings: Sequence[Fold] = (),
 ) -> SelectedModel:
-    """`test_rows` is their number, so that time can be kept back for them."""
+    """Time is kept back for so many test rows, and to fit the result again on `siblings`."""
     dataset, config = training_data.dataset, problem.config
-    plan = make_plan(problem, training_data, session, test_rows)
+    plan = make_plan(problem, training_data, session, test_rows, siblings)
     arms = make_arms(config.search, dataset.shape, plan.choose, bool(problem.monotone))
     scored = dataset.folds.scored()
     placeholders = np.zeros((len(scored), max(1, dataset.shape.classes)))

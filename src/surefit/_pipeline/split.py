@@ -1,7 +1,6 @@
 """The two sides of the split: the training data with its folds, and the sealed test rows."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,29 +15,13 @@ from surefit._features.fitting import survey
 from surefit._finding import Finding
 from surefit._models.base import ProblemShape, Task
 from surefit._models.devices import resolve_device
-from surefit._models.predictors import Clip
 from surefit._pipeline.read import Problem
-from surefit._schema.columns import FEWEST_SHARING, Column, Rows, Target
+from surefit._schema.columns import FEWEST_SHARING, Column, Rows
 from surefit._schema.encoding import to_rows
-from surefit._schema.kinds import infer_columns, words_in
+from surefit._schema.kinds import infer_columns
 from surefit._search.budget import fold_counts
-from surefit._splits import make_folds
-from surefit._utils.arrays import Floats, Values
+from surefit._splits import default_test_size, make_folds, set_aside
 from surefit._utils.errors import SurefitError, quoted, warn
-from surefit.stats._conformal import OPEN
-
-Bounds = tuple[float, float]
-PERCENT_WORDS = {"pct", "perc", "percent", "percentage", "percentile"}
-SHARE_WORDS = {"share", "fraction", "proportion", "probability", "prob"}
-# Fewer rows than this may lie between 0 and 1 by chance.
-FEWEST_IN_A_SHARE = 30
-# A ceiling shows in this many rows that lie on it, or that are missing beyond it.
-ROWS_AT_A_CEILING = 3
-# The correlation with time from which a target may just not have passed a ceiling yet.
-RISING = 0.7
-
-
-# What is learnt from the training rows before any method is tried: columns, shape and folds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +31,20 @@ class TrainingData:
     train: LabelledRows
     dataset: Dataset
     findings: tuple[Finding, ...]
+
+
+def split_rows(problem: Problem) -> tuple[Labels, Labels | None]:
+    """The training rows, and the test rows where they come from this table."""
+    validation, labels = problem.config.validation, problem.labels
+    if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
+        return labels, None
+    if validation.test is None:
+        counts = np.bincount(labels.y) if problem.target.classes else np.empty(0, dtype=int)
+        size = default_test_size(len(labels), counts, labels.structure)
+    else:
+        size = round(validation.test * len(labels))
+    train, test = set_aside(len(labels), size, labels.structure, validation.seed)
+    return labels.take(train), labels.take(test)
 
 
 def prepare_training_data(
@@ -138,9 +135,6 @@ def _check_columns(
             warn("No column varies in the training rows, so the model is only the baseline.")
 
 
-# The test rows: reading them, and checking that they are apart from the training rows.
-
-
 def read_test_rows(
     problem: Problem, training_data: TrainingData, test: Labels | None
 ) -> LabelledRows | None:
@@ -202,68 +196,3 @@ def _groups_in_both(problem: Problem, train: Labels, test: LabelledRows) -> tupl
         sides = [side.cast(pl.Float64) for side in sides]
     trained, names = (set(side.cast(pl.String)) for side in sides)
     return sorted(trained & names), len(names)
-
-
-# The range that a regression's predictions and intervals keep to.
-
-
-def target_range(target: Target, train: Labels, given: Bounds | None) -> Clip | None:
-    """The last step of the predictor: the bounds given, or those that the training rows show."""
-    if target.classes:
-        return None
-    if given is not None:
-        _check(target.name, train.y, given)
-        return None if given == OPEN else Clip(*given)
-    if train.y.min() < 0:
-        return None
-    return Clip(0.0, _ceiling(target.name, train.y, train.structure.time))
-
-
-def interval_range(clip: Clip | None, truth: Values, is_given: bool) -> Bounds:
-    """A bound that was only inferred does not bind the intervals if a test row lies beyond it."""
-    if clip is None:
-        return OPEN
-    return (
-        clip.least if is_given or np.all(truth >= clip.least) else -math.inf,
-        clip.most if is_given or np.all(truth <= clip.most) else math.inf,
-    )
-
-
-def _check(name: str, y: Values, bounds: Bounds) -> None:
-    low, high = bounds
-    outside = int(np.count_nonzero((y < low) | (y > high)))
-    where = f"the bounds {low:g} to {high:g}"
-    if outside == len(y):
-        raise SurefitError(
-            f'"{name}" runs from {y.min():g} to {y.max():g}, and no row of it is within {where}. '
-            "Give bounds in the target's own units."
-        )
-    if outside:
-        warn(
-            f'"{name}" is outside {where} in {outside:,} of {len(y):,} training rows. No '
-            "prediction or interval can reach such values, and the risk counts them as errors. "
-            "Widen the bounds, or correct those rows."
-        )
-
-
-def _ceiling(name: str, y: Values, time: Floats | None) -> float:
-    """1 for a share, 100 for a percentage, and otherwise none."""
-    words = set(words_in(name))
-    has_settled = len(y) >= FEWEST_IN_A_SHARE and (time is None or not _is_rising(y, time))
-    if y.max() <= 1 and (has_settled or words & SHARE_WORDS or _pile_up(y, 1)):
-        return 1.0
-    # Many things stay under 100. Were there no wall, the last two tenths would go on thinning.
-    before, last = np.histogram(y, [80, 90, 100])[0]
-    is_cut_off = has_settled and last * min(last / max(before, 1), 1) >= ROWS_AT_A_CEILING
-    if y.max() <= 100 and (is_cut_off or "%" in name or words & PERCENT_WORDS or _pile_up(y, 100)):
-        return 100.0
-    return math.inf
-
-
-def _pile_up(y: Values, ceiling: float) -> bool:
-    return np.count_nonzero(y == ceiling) >= ROWS_AT_A_CEILING
-
-
-def _is_rising(y: Values, time: Floats) -> bool:
-    y, time = y - y.mean(), time - time.mean()
-    return bool(y @ time > RISING * np.linalg.norm(y) * np.linalg.norm(time))

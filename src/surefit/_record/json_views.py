@@ -34,6 +34,8 @@ def run_dict(run: Run) -> dict[str, Any]:
         "protocol": split.protocol,
         "risk": run.risk.to_dict(),
         "risks": risks_dict(run.risks),
+        "risk_by_use": risks_dict(run.risk_by_use),
+        "gain": run.gain.to_dict() if run.gain else None,
         "baseline_risks": risks_dict(run.baseline_risks),
         "novel_risk": run.novel_risk.to_dict() if run.novel_risk else None,
         "training_bound": dataclasses.asdict(run.training_bound) if run.training_bound else None,

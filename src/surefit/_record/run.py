@@ -18,7 +18,7 @@ from surefit._utils.arrays import Floats, Ints, Values
 from surefit.stats._conformal import Conformal
 from surefit.stats._decisions import Decision
 from surefit.stats._metrics import Metric, get_metric
-from surefit.stats._outcomes import Outcomes
+from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE, Outcomes
 from surefit.stats._risk import Risk
 
 # What the search tried, and what it chose.
@@ -115,6 +115,21 @@ class Framing:
     order_by: str | None = None
     weight: str | None = None
 
+    @property
+    def use(self) -> str:
+        """The use that the test rows stand for."""
+        return LATER if self.order_by else NEW_GROUPS if self.group else SAME_SOURCE
+
+
+@storable("use_risk")
+class UseRisk:
+    """The chosen metric's risk in one use of the model."""
+
+    use: str
+    # The subject or time that was found to matter; None for the use that the test rows stand for.
+    column: str | None
+    risk: Risk
+
 
 @storable("split")
 class Split:
@@ -200,6 +215,10 @@ class Run:
     reference: DriftReference
     conformal: Conformal
     provenance: Provenance
+    # `risks` are those of the least favourable of these.
+    uses: tuple[UseRisk, ...] = ()
+    # Of the chosen metric over the baseline's, paired, so that above zero favours the model.
+    gain: Risk | None = None
     # How wide a regression's errors are, row by row. None where they are taken to be alike.
     spread: ErrorScale | None = None
     tested: HeldOutPredictions | None = None
@@ -221,6 +240,15 @@ class Run:
     @property
     def risk(self) -> Risk:
         return self.risks[self.framing.metric]
+
+    @property
+    def risk_by_use(self) -> dict[str, Risk]:
+        return {each.use: each.risk for each in self.uses} or {self.framing.use: self.risk}
+
+    @property
+    def found_use(self) -> UseRisk | None:
+        """The use that `risks` are for, unless it is that of the test rows."""
+        return next((u for u in self.uses if u.column and u.risk.claim == self.risk.claim), None)
 
     @property
     def holds_rows(self) -> bool:

@@ -2,8 +2,10 @@
 
 import math
 
-from surefit._utils.formatting import format_figure
+from surefit._record.run import Run
+from surefit._utils.formatting import counted, format_figure
 from surefit.stats._metrics import METRICS
+from surefit.stats._outcomes import LATER
 from surefit.stats._risk import Risk
 
 MEANINGS = {
@@ -68,3 +70,34 @@ def duration(seconds: float | None) -> str:
     if seconds < 1:
         return f"{float(f'{1000 * seconds:.2g}'):g} ms"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"
+
+
+def measured_on(run: Run, risk: Risk) -> str:
+    """Where a figure among the run's `risks` comes from."""
+    rows = counted(risk.rows, "row")
+    if found := run.found_use:
+        unseen = "the latest period" if found.use == LATER else "groups"
+        return (
+            f'on {rows} from {unseen} of "{found.column}", which a sibling of this model never saw'
+        )
+    return {
+        "holdout": f"on {rows} that played no part in any choice",
+        "refit": f"for a sibling of this model, on {rows} that it never saw",
+        "bbc": f"by bias-corrected cross-validation on {rows}",
+    }[run.split.protocol]
+
+
+def gain(run: Run) -> str:
+    """How the model compares with the baseline on the same rows; empty if that is not known."""
+    paired = run.gain
+    if paired is None or math.isnan(paired.estimate) or set(run.search.shares()) == {"baseline"}:
+        return ""
+    low, middle, high = (
+        value(run.risk.metric, each, paired.high - paired.low)
+        for each in (paired.low, paired.estimate, paired.high)
+    )
+    verdict = "not shown to be better"
+    if paired.low > 0 or paired.high < 0:
+        verdict = f"clearly {'better' if paired.low > 0 else 'worse'}"
+    metric = in_sentence(run.risk.metric)
+    return f"{verdict} than the baseline: it gains {middle} in {metric} ({low} to {high})"

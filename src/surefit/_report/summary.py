@@ -9,14 +9,21 @@ from typing import Any
 import numpy as np
 
 from surefit._record.run import LeaderboardEntry, Run
+from surefit._report import metric_words
 from surefit._utils.errors import quoted
 from surefit._utils.formatting import format_figure, text_table
 from surefit.stats._metrics import METRICS
+from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE
 from surefit.stats._risk import Risk
 
 WIDTH = 100
 MOST_CHECKS = 6
 IDLE = ("constant", "empty")
+USES = {
+    SAME_SOURCE: "more rows from the same source",
+    NEW_GROUPS: 'new groups of "{}"',
+    LATER: 'a later period of "{}"',
+}
 ENDINGS = {
     "converged": "; stopped early, as more tries had stopped helping",
     "exhausted": "; nothing was left to try",
@@ -66,6 +73,9 @@ def headline(run: Run) -> str:
 def lines(run: Run) -> Iterator[Line]:
     yield "Chosen", _chosen(run)
     yield from _risk_lines(run)
+    if gain := metric_words.gain(run):
+        yield "Gain", gain
+    yield from use_lines(run)
     yield from _decision_lines(run)
     yield "Claim", run.risk.claim
     if bound := run.training_bound:
@@ -126,11 +136,7 @@ def _risk_lines(run: Run) -> Iterator[Line]:
         names = [chosen, "rmse", "mae"]
     first, *others = (name for name in dict.fromkeys(names) if name in run.risks)
     risk = run.risks[first]
-    where = f"on {risk.rows:,} rows that played no part in any choice"
-    if run.split.protocol == "bbc":
-        where = f"by bias-corrected cross-validation on {risk.rows:,} rows"
-    if run.split.protocol == "refit":
-        where = f"for a sibling of this model, on {risk.rows:,} rows that it never saw"
+    where = metric_words.measured_on(run, risk)
     baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
     yield label_of(first), f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
     for name in others:
@@ -138,6 +144,18 @@ def _risk_lines(run: Run) -> Iterator[Line]:
         ends = " to ".join(_value(risk, end) for end in (risk.low, risk.high))
         about = "" if risk.exact else "about "
         yield label_of(name), f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}"
+
+
+def use_lines(run: Run) -> Iterator[Line]:
+    if len(run.uses) < 2:
+        return
+    for each in run.uses:
+        column = each.column or run.framing.order_by or run.framing.group
+        rows = USES[each.use].format(column)
+        risk, metric = each.risk, metric_words.in_sentence(each.risk.metric)
+        ends = f"{_value(risk, risk.low)} to {_value(risk, risk.high)}"
+        stated = "; stated above" if risk.claim == run.risk.claim else ""
+        yield "Use", f"{rows}: {metric} {_value(risk)} ({ends}){stated}"
 
 
 def _decision_lines(run: Run) -> Iterator[Line]:
@@ -186,7 +204,11 @@ def _held_rows(run: Run) -> str:
         held.append(f"{len(run.sample.y):,} training rows{tested} for explanations")
     if run.holds_rows:
         held.append("the training rows that its neighbour or kernel methods predict from")
-    return ", and ".join(held) + " (keep_rows=False holds none)" if held else "no training rows"
+    if run.sample is not None:
+        return f"{', and '.join(held)}; and rare words and levels (keep_rows=False holds none)"
+    if held:
+        return f"{held[0]}, since they were named in methods"
+    return "no row of the data"
 
 
 def _checks(run: Run) -> list[str]:

@@ -144,6 +144,9 @@ class SearchPlan:
     # Rows that the chosen predictor must still predict, and all rows over the training rows.
     rows_to_test: int
     growth_at_refit: float
+    # Further fits of each chosen candidate, to measure other uses, and the rows they must predict.
+    siblings: int = 0
+    sibling_rows: int = 0
 
     @property
     def blends(self) -> bool:
@@ -201,13 +204,14 @@ def fold_counts(whole: ProblemShape, processor_seconds: float) -> tuple[int, int
 def testing_seconds(attempt: Attempt, board: Board, plan: SearchPlan) -> float:
     """At the weight that it has in the blend of the moment."""
     models = 1 if plan.refits else kept_count(attempt.scored, board.weights.get(attempt, 0.0))
-    return models * (SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * plan.rows_to_test)
+    rows = models * plan.rows_to_test + plan.sibling_rows
+    return (models + plan.siblings) * SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * rows
 
 
 def refits_per_fold(plan: SearchPlan) -> float:
     """The time of a member's refits, one after another, in units of one fold's."""
     final = plan.growth_at_refit * (plan.protocol == "refit")
-    return REFIT_GROWTH * (plan.refits + final)
+    return REFIT_GROWTH * (plan.refits + final) + plan.siblings / 2
 
 
 def refit_seconds(members: Iterable[Attempt], plan: SearchPlan, slots: int) -> float:
@@ -236,4 +240,6 @@ def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
     intervals = 0.15 + 1.5e-5 * plan.rows_to_test
     # Measuring importance takes up to 3% of the budget, and may run a little past its end.
     intervals += 0.0 if plan.trials else min(0.02 * plan.budget, 5.0)
-    return choosing + testing + intervals + refit_seconds(board.weights, plan, slots)
+    siblings = [attempt.fit_seconds for attempt in board.weights for _ in range(plan.siblings)]
+    training = refit_seconds(board.weights, plan, slots) + _makespan(siblings, slots)
+    return choosing + testing + intervals + training

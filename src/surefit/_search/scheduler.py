@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from surefit._execution.executor import Executor
 from surefit._execution.runner import run_trial
-from surefit._execution.trial import Candidate, Dataset, FoldResult, Trial, TrialResult
+from surefit._execution.trial import Candidate, Dataset, Trial, TrialResult
 from surefit._models.base import Clock
 from surefit._models.registry import BASELINE
 from surefit._search.attempt import Attempt, Proposal, Repeat
@@ -26,7 +26,7 @@ from surefit._search.space import Arm
 from surefit._search.strategies.auto import auto
 from surefit._search.strategies.base import SearchContext, Wishes
 from surefit._search.strategies.sampling import bayes, evolution, grid, halving, hyperband, random
-from surefit._splits import REFIT, RESUBSTITUTION
+from surefit._splits import RESUBSTITUTION
 from surefit._utils.errors import SurefitError, warn
 
 # A strategy yields None to wait for what is running, and returns why it has no more to offer.
@@ -91,6 +91,9 @@ class Scheduler:
         for fold_batch in self.fold_batches:
             self._race.abandon(fold_batch)
         self.executor.call_off()
+        if (self.plan.refits or self.plan.siblings) and self._left() <= 0:
+            # A trial sent while the reserve was smaller would run on into the refit's time.
+            self.executor.kill_within(GRACE)
         self.board.refresh()
         if self.is_interrupted():
             return "interrupted"
@@ -283,43 +286,6 @@ class Scheduler:
 
 
 # Training the chosen candidates again, on more rows.
-
-
-def refit(
-    members: Iterable[Attempt],
-    executor: Executor,
-    seeds: range,
-    seconds: float,
-    is_interrupted: Callable[[], bool],
-) -> dict[Attempt, list[FoldResult]]:
-    """The fits that finish in time, by member. Each member's first comes before any second."""
-    slowest_first = sorted(members, key=lambda attempt: -attempt.refit_seconds)
-    trials = [
-        (attempt, Trial(attempt.candidate, (REFIT,), attempt.share, attempt.scored.point, seed))
-        for seed in seeds
-        for attempt in slowest_first
-    ]
-    for _, trial in trials:
-        executor.submit(trial, seconds=seconds, kill_after=seconds + GRACE)
-    awaited = {trial.key for _, trial in trials}
-    finished: dict[str, FoldResult] = {}
-    while awaited and not is_interrupted():
-        for result in executor.wait(POLL):
-            is_whole = result.folds and not result.folds[0].cut_short
-            if result.trial.key in awaited and is_whole:
-                finished[result.trial.key] = result.folds[0]
-            awaited.discard(result.trial.key)
-    fits: dict[Attempt, list[FoldResult]] = {}
-    for attempt, trial in trials:
-        if trial.key in finished:
-            fits.setdefault(attempt, []).append(finished[trial.key])
-    return fits
-
-
-# Every strategy by name.
-
-
-# Putting a search together: the objective, the strategy, the cost model and the scheduler.
 
 
 def search(

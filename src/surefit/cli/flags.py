@@ -9,6 +9,8 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_OFF = "off_"
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -19,6 +21,9 @@ def option_flags(*groups: type[Any], without: Collection[str] = ()) -> Callable[
         fields = [f for group in groups for f in dataclasses.fields(group) if f.name not in without]
         for field in reversed(fields):
             flag, metavar = field.name.replace("_", "-"), field.metadata["metavar"]
+            if off := field.metadata["if_off"]:
+                name = f"{_OFF}{field.name}"
+                command = click.option(f"--no-{flag}", name, is_flag=True, help=off)(command)
             spelling = f"--{flag}" if metavar else f"--{flag}/--no-{flag}"
             add_flag = click.option(
                 spelling, field.name, default=None, metavar=metavar, help=field.metadata["help"]
@@ -30,7 +35,12 @@ def option_flags(*groups: type[Any], without: Collection[str] = ()) -> Callable[
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
+    found = {n: v for n, v in flags.items() if v is not None and not n.startswith(_OFF)}
+    for name in (n.removeprefix(_OFF) for n, on in flags.items() if on and n.startswith(_OFF)):
+        if found.setdefault(name, False) is not False:
+            flag = name.replace("_", "-")
+            raise click.UsageError(f"Give --{flag} or --no-{flag}, not both.")
+    return found
 
 
 def show(result: Any, as_json: bool) -> None:

@@ -12,6 +12,8 @@ from surefit._utils.errors import quoted
 TIME_BLOCKS = 10
 FEW_OF_A_CLASS = 10
 FEW_GROUPS = 30
+# The uses of a model, each with its own risk.
+SAME_SOURCE, NEW_GROUPS, LATER = "same_source", "new_groups", "later"
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from surefit._record.run import Run
 from surefit._report import metric_words
 from surefit._report.html import Block, Card, Cards, Checks, Facts, Heading, Text
 from surefit._report.sections.data import GRAVE, finding_blocks
+from surefit._report.summary import use_lines
 from surefit._utils import formatting
 from surefit._utils.formatting import counted
 from surefit.stats._risk import Risk
@@ -51,14 +52,10 @@ def _plain_metric(run: Run) -> str:
 
 
 def _how_good(run: Run, risk: Risk) -> str:
-    rows = counted(risk.rows, "row")
-    unseen = f"On {rows} that played no part in any choice"
-    setting = {
-        "holdout": f"{unseen}, the model",
-        "refit": f"{unseen}, a twin of the model, trained without them,",
-        "bbc": f"In bias-corrected cross-validation on {rows}, a model chosen and fitted this way",
-    }[run.split.protocol]
-    return f"{setting} {_result(risk)} ({_interval_name(risk)} {metric_words.interval(risk)})."
+    interval = f"{_interval_name(risk)} {metric_words.interval(risk)}"
+    return (
+        f"Measured {metric_words.measured_on(run, risk)}, the model {_result(risk)} ({interval})."
+    )
 
 
 def _result(risk: Risk) -> str:
@@ -76,17 +73,10 @@ def _against_baseline(run: Run, risk: Risk) -> str:
     baseline = run.baseline_risks.get(risk.metric)
     if baseline is None or math.isnan(baseline.estimate):
         return ""
-    sign = -1 if risk.higher_is_better else 1
-    worst, baseline_best = (
-        max(sign * risk.low, sign * risk.high),
-        min(sign * baseline.low, sign * baseline.high),
-    )
-    rule = f"{_baseline_rule(run)}, which {_result(baseline)}"
-    if worst < baseline_best:
-        return f"That is clearly better than {rule}."
-    if sign * risk.estimate < sign * baseline.estimate:
-        return f"That is better than {rule}. But the two intervals overlap: the gain is uncertain."
-    return f"That is no better than {rule}."
+    rule = _baseline_rule(run)
+    gain = metric_words.gain(run)
+    verdict = f" The model is {gain}." if gain else ""
+    return f"The baseline, {rule}, {_result(baseline)}.{verdict}"
 
 
 def _interval_name(risk: Risk) -> str:
@@ -126,6 +116,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
             "A simpler choice",
             f"{simpler} was not shown to be worse than the best single method, in cross-validation",
         )
+    yield from use_lines(run)
     yield "The claim", f"{metric_words.label(run.risk.metric)}: {run.risk.claim}"
 
 

@@ -7,8 +7,8 @@ import pytest
 from made_tables import made_table
 
 import surefit
-from surefit._pipeline import session
-from surefit._pipeline.session import Status, open_progress
+from surefit._pipeline import progress as progress_module
+from surefit._pipeline.progress import Status, open_progress
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -17,7 +17,7 @@ TEXT = "18 s left, 4 tried; best so far error 12.5% in cross-validation (<knn> l
 
 
 def test_a_pipe_gets_plain_lines_that_follow_the_leader(capsys, monkeypatch):
-    monkeypatch.setattr(session._Lines, "show", lambda self, status: self.draw(status))
+    monkeypatch.setattr(progress_module._Lines, "show", lambda self, status: self.draw(status))
     surefit.fit(made_table(), "y", methods=["linear", "knn"], trials=2, progress=True)
     output = capsys.readouterr()
     assert output.out == "" and "\x1b" not in output.err

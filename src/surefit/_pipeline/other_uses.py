@@ -1,0 +1,144 @@
+"""The risk of the chosen recipe on new subjects, and in a later period.
+
+The delivered model has learnt from every subject and period, so none is left to test it on. Its
+members are trained again without some, with the same settings and weights, and scored on those.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from surefit._evaluation.labelled import LabelledRows
+from surefit._execution.trial import Trial
+from surefit._models.predictors import RowPredictor
+from surefit._pipeline.dependence import Use
+from surefit._pipeline.measure import Measurement, measure_outputs
+from surefit._pipeline.read import Problem
+from surefit._pipeline.select import SelectedModel
+from surefit._pipeline.session import Session
+from surefit._pipeline.split import TrainingData
+from surefit._search.attempt import Attempt
+from surefit._search.refit import run_trials
+from surefit._search.selection import Selection
+from surefit._splits import Fold, Folds, Structure
+from surefit._utils.arrays import Ints
+from surefit.stats._conformal import OPEN
+from surefit.stats._metrics import METRICS
+from surefit.stats._outcomes import LATER, Outcomes, held_out_claim
+from surefit.stats._risk import Risk
+
+
+def measure_uses(
+    problem: Problem,
+    training_data: TrainingData,
+    selected: SelectedModel,
+    splits: dict[Use, list[Fold]],
+    tested: Measurement,
+    session: Session,
+) -> dict[str, Measurement]:
+    """A use is left out if time ran out before any of its siblings was trained."""
+    every = [split for each in splits.values() for split in each]
+    siblings = iter(_siblings(training_data, selected, [train for train, _ in every], session))
+    measured = {}
+    for use, own in splits.items():
+        trained = [(model, valid) for _, valid in own if (model := next(siblings))]
+        if trained:
+            measured[use.name] = _measure(problem, training_data, selected, use, trained)
+    if LATER in measured:
+        measured[LATER] = _allowing_for_drift(measured[LATER], tested)
+    return measured
+
+
+def _siblings(
+    training_data: TrainingData, selected: SelectedModel, trains: list[Ints], session: Session
+) -> list[RowPredictor | None]:
+    if not trains:
+        return []
+    dataset, plan, selection = training_data.dataset, selected.plan, selected.selection
+    splits = [(train, train[:0]) for train in trains]
+    folds = Folds.of(dataset.y, dataset.folds.structure, splits, plan.seed)
+    heaviest_first = sorted(selection.weights, key=lambda member: -selection.weights[member])
+    trials = {
+        (member, fold): Trial(
+            member.candidate, (fold,), member.share, member.scored.point, plan.seed
+        )
+        for member in heaviest_first
+        for fold in range(len(splits))
+    }
+    seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1)
+    dataset = dataclasses.replace(dataset, folds=folds, may_stop_early=False)
+    with session.executor(dataset, journalled=False) as executor:
+        # Ctrl-C ends the search, but a model is not delivered without its risk.
+        fits = run_trials(trials.values(), executor, seconds + 0.03 * plan.budget + 0.4)
+    models: list[dict[Attempt, list[RowPredictor]]] = [{} for _ in splits]
+    for (member, fold), trial in trials.items():
+        if trial.key in fits:
+            models[fold][member] = [fits[trial.key].predictors[-1]]
+    return [_assembled(selection, each) if each else None for each in models]
+
+
+def _assembled(selection: Selection, models: dict[Attempt, list[RowPredictor]]) -> RowPredictor:
+    """Members that ran out of time leave their weight to the others."""
+    if len(models) == len(selection.weights):
+        sibling = dataclasses.replace(selection)
+    else:
+        total = sum(selection.weights[member] for member in models)
+        weights = {member: selection.weights[member] / total for member in models}
+        sibling = dataclasses.replace(selection, weights=weights, pool=None)
+    sibling.models = models
+    return sibling.predictor()
+
+
+def _measure(
+    problem: Problem,
+    training_data: TrainingData,
+    selected: SelectedModel,
+    use: Use,
+    siblings: list[tuple[RowPredictor, Ints]],
+) -> Measurement:
+    train, scored = training_data.train, np.concatenate([valid for _, valid in siblings])
+    outputs = np.vstack([model.predict(train.rows.take(valid)) for model, valid in siblings])
+    keys = use.key.values[scored]
+    structure = Structure(time=keys) if use.name == LATER else Structure(keys.astype(np.intp))
+    labels = dataclasses.replace(train.labels.take(scored), structure=structure)
+    on = LabelledRows(train.rows.take(scored), labels)
+    measured = measure_outputs(problem, train.labels, selected, on, outputs, "held-out")
+    risks = {name: _claimed(risk, use, measured.outcomes) for name, risk in measured.risks.items()}
+    return dataclasses.replace(measured, risks=risks)
+
+
+def _claimed(risk: Risk, use: Use, outcomes: Outcomes) -> Risk:
+    caveat = risk.claim.removeprefix(held_out_claim(outcomes, risk.exact)[:-1])
+    column = use.key.column
+    whose = (
+        f'in the next period of "{column}", from a sibling trained without the last fifth, and '
+        "widened for a drift that goes on steadily"
+        if use.name == LATER
+        else f'on new groups of "{column}", from siblings trained without the groups that they '
+        "were scored on"
+    )
+    claim = f"Approximate interval for this recipe's risk {whose}"
+    return dataclasses.replace(risk, claim=claim + (caveat if caveat[0] in ".;" else "."))
+
+
+def _allowing_for_drift(later: Measurement, ordinary: Measurement) -> Measurement:
+    """The next period lies a quarter further from the rows that were learnt than the last did.
+
+    Under a steady drift, a smooth loss then exceeds that on random rows by up to twice as much. A
+    model that keeps up with the drift may instead lose less than its sibling did.
+    """
+
+    def widened(name: str, risk: Risk) -> Risk:
+        if name not in ordinary.risks:
+            return risk
+        sign = -1 if risk.higher_is_better else 1
+        excess = sign * (risk.estimate - ordinary.risks[name].estimate)
+        if not excess > 0:
+            return risk
+        least, most = METRICS[name].limits(later.outcomes) if name in METRICS else OPEN
+        below, above = (excess / 2, excess)[::sign]
+        low = min(max(risk.low - below, least), risk.low)
+        return dataclasses.replace(risk, low=low, high=max(min(risk.high + above, most), risk.high))
+
+    risks = {name: widened(name, risk) for name, risk in later.risks.items()}
+    return dataclasses.replace(later, risks=risks)

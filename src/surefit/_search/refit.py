@@ -1,0 +1,51 @@
+"""Trials outside the search, such as training the chosen candidates again on more rows."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from surefit._execution.executor import Executor
+from surefit._execution.trial import FoldResult, Trial
+from surefit._search.attempt import Attempt
+from surefit._search.scheduler import GRACE, POLL
+from surefit._splits import REFIT
+
+
+def refit(
+    members: Iterable[Attempt],
+    executor: Executor,
+    seeds: range,
+    seconds: float,
+    is_interrupted: Callable[[], bool],
+) -> dict[Attempt, list[FoldResult]]:
+    """The fits that finish in time, by member. Each member's first comes before any second."""
+    slowest_first = sorted(members, key=lambda attempt: -attempt.refit_seconds)
+    trials = [
+        (attempt, Trial(attempt.candidate, (REFIT,), attempt.share, attempt.scored.point, seed))
+        for seed in seeds
+        for attempt in slowest_first
+    ]
+    finished = run_trials([trial for _, trial in trials], executor, seconds, is_interrupted)
+    fits: dict[Attempt, list[FoldResult]] = {}
+    for attempt, trial in trials:
+        if trial.key in finished:
+            fits.setdefault(attempt, []).append(finished[trial.key])
+    return fits
+
+
+def run_trials(
+    trials: Collection[Trial],
+    executor: Executor,
+    seconds: float,
+    is_interrupted: Callable[[], bool] = bool,
+) -> dict[str, FoldResult]:
+    """The trials of one fold each that finish in time, by key."""
+    for trial in trials:
+        executor.submit(trial, seconds=seconds, kill_after=seconds + GRACE)
+    awaited = {trial.key for trial in trials}
+    finished: dict[str, FoldResult] = {}
+    while awaited and not is_interrupted():
+        for result in executor.wait(POLL):
+            is_whole = result.folds and not result.folds[0].cut_short
+            if result.trial.key in awaited and is_whole:
+                finished[result.trial.key] = result.folds[0]
+            awaited.discard(result.trial.key)
+    return finished
