@@ -27,7 +27,7 @@ def test_a_gpu_that_nothing_installed_can_use_is_explained(monkeypatch):
 
 def test_planning_and_predicting_import_no_pytorch():
     script = (
-        "import sys; import surefit._models.devices, surefit._models.neural.methods;"
+        "import sys, surefit._models.neural.methods; from surefit._models import devices;"
         "from surefit._models.catalogue import register_parts; register_parts();"
         "devices._driver_sees_gpu = bool; devices.resolve_device('auto');"
         "assert not {'torch', 'timm', 'PIL', 'onnxruntime'} & set(sys.modules)"
