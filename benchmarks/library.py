@@ -29,10 +29,10 @@ from surefit._pipeline.config import parse_config
 from surefit._pipeline.read import read_problem, type_columns
 from surefit._pipeline.split import prepare_training_data, split_rows
 from surefit._search.attempt import Attempt, Proposal
-from surefit._search.budget import CostModel, Refusal
+from surefit._search.costs import CostModel, Refusal
 from surefit._search.racing import join_folds
 from surefit._search.scoring import Objective, score_path
-from surefit._search.strategies.auto import applies, candidates
+from surefit._search.strategies.portfolio import applies, candidates
 
 OUT = Path(__file__).with_name("out") / "library"
 PROCESSOR_SECONDS = 60

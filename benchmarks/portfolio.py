@@ -23,7 +23,7 @@ from runs import best_peers
 from surefit._models.base import ProblemShape
 from surefit._search.ensembling import blend, blend_weights
 from surefit._search.scoring import Objective, fit_calibration
-from surefit._search.strategies.auto import SIZES, candidates, kind_of, with_placed
+from surefit._search.strategies.portfolio import SIZES, candidates, kind_of, with_placed
 from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
 

@@ -26,9 +26,6 @@ TIME_ONLY_TRAINED_ON = 0.4
 Fold = tuple[Ints, Ints]
 
 
-# What ties rows together: groups and time. Every split is made through it.
-
-
 @dataclass(frozen=True, eq=False)
 class Structure:
     """With both groups and time, time decides."""
@@ -82,9 +79,6 @@ def period_starts(time: Floats, rows_before: Ints) -> Floats:
     return times[1:][[np.argmin(np.abs(earlier - wanted)) for wanted in rows_before]]
 
 
-# Setting the test rows aside.
-
-
 def default_test_size(rows: int, class_counts: Ints, structure: Structure) -> int:
     most = LARGEST_SHARE * rows
     if not structure.independent:
@@ -112,9 +106,6 @@ def set_aside(rows: int, size: int, structure: Structure, seed: int) -> tuple[In
         f"Setting test rows aside leaves {len(train):,} rows to learn from and {len(test):,} to "
         f"test on; at least {FEWEST_TRAINING_ROWS} and {FEWEST_TEST_ROWS} are needed. {remedy}"
     )
-
-
-# The folds of cross-validation, by number. Fold `f` of repeat `r` is number `r * count + f`.
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ import surefit
 from surefit._execution import runner
 from surefit._pipeline import select
 from surefit._search.attempt import Attempt
-from surefit._search.budget import REFIT_MARGIN, declared_seconds, refit_seconds
+from surefit._search.budget import REFIT_MARGIN, refit_seconds
+from surefit._search.costs import declared_seconds
 from surefit._utils.errors import SurefitWarning
 
 ROWS = 1000

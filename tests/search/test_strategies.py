@@ -12,9 +12,9 @@ from surefit._models.registry import get_method
 from surefit._options.groups import STRATEGIES
 from surefit._search import scheduler
 from surefit._search.attempt import Proposal
-from surefit._search.budget import CostModel
-from surefit._search.strategies import auto
-from surefit._search.strategies.auto import candidates, orders
+from surefit._search.costs import CostModel
+from surefit._search.strategies import portfolio
+from surefit._search.strategies.portfolio import candidates, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -111,7 +111,7 @@ def test_the_first_scores_pick_the_order_unless_the_list_must_be_fixed(
     table = pl.DataFrame(x).with_columns(y=x[:, 0] + x[:, 1] + bend * (x[:, 2] ** 2 - 0.5) > 0)
     by_signal = {"simple": ["qda"], "complex": ["neighbours"]}
     known = {kind: by_signal[kind.split()[-1]] for kind in orders()}
-    monkeypatch.setattr(auto, "orders", lambda: known)
+    monkeypatch.setattr(portfolio, "orders", lambda: known)
     monkeypatch.setattr(scheduler, "BATCH", 2)
     model = surefit.fit(table, "y", trials=3, folds=3, protocol=protocol)
     assert {method for method, _ in tried(model)} == {"linear", "lightgbm", third}

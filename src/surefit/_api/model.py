@@ -1,10 +1,8 @@
 """The tested predictor, as users meet it."""
 
-import csv
+import copy
 import json
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,19 +10,19 @@ import numpy as np
 import polars as pl
 
 from surefit._api.explanation_mixin import ExplanationMixin
-from surefit._explain.batch_check import BatchCheck, Expectations
+from surefit._explain.batch_check import Expectations
 from surefit._finding import Finding
-from surefit._options.fields import build_groups, fraction
+from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
 from surefit._record.json_views import entry_dict, run_dict
 from surefit._record.model_file import read_model, write_model
 from surefit._record.run import Run
 from surefit._report.summary import summary_html, summary_text
 from surefit._schema.columns import Rows
-from surefit._schema.new_rows import read_rows, stream_rows
+from surefit._schema.new_rows import read_rows
 from surefit._schema.targets import labels_of
 from surefit._utils.arrays import Bools, Floats, Ints, Values
-from surefit._utils.errors import SurefitError, quoted
+from surefit._utils.errors import SurefitError
 from surefit.stats._metrics import Metric
 from surefit.stats._risk import Risk
 
@@ -38,7 +36,6 @@ _LEADERBOARD = {
     "predict_seconds": pl.Float64,
     "status": pl.String,
 }
-_MOST_HELD_BYTES = 2**23
 
 
 class Model(ExplanationMixin):
@@ -209,6 +206,13 @@ class Model(ExplanationMixin):
         """What ``surefit show --json`` prints."""
         return run_dict(self._run)
 
+    def __reduce__(self) -> tuple[type["Model"], tuple[Run]]:
+        """A pickle holds what a model file does, since a function of the user's may not pickle."""
+        return type(self), (self._run,)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        return type(self)(copy.deepcopy(self._run, memo), self._own_metric)
+
     def __repr__(self) -> str:
         return summary_text(self._run)
 
@@ -266,84 +270,3 @@ _GUESSED = ReadOptions()
 def _reading(given: dict[str, Any]) -> ReadOptions:
     reading: ReadOptions = build_groups([ReadOptions], given)[0] if given else _GUESSED
     return reading
-
-
-# Predictions as the table that `surefit predict` writes, a batch at a time.
-
-
-def kept_names(lists: Sequence[str]) -> list[str]:
-    """Comma-separated names. One that has a comma of its own goes in double quotes."""
-    rows = csv.reader([" ".join(text.splitlines()) for text in lists], skipinitialspace=True)
-    return list(dict.fromkeys(name.strip() for row in rows for name in row if name.strip()))
-
-
-def prediction_frames(
-    model: Model,
-    data: Any,
-    reading: ReadOptions,
-    keep: Sequence[str],
-    proba: bool,
-    interval: str | None,
-    as_text: bool,
-    allow_broken: bool = False,
-) -> Iterator[pl.DataFrame]:
-    """The kept columns, then `prediction`, `proba_<label>`, `low` and `high`.
-
-    With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
-    refused only after its last frame, since a part of a sound one can look broken.
-    """
-    target, level = model._run.target, _level(interval)
-    if proba and not target.classes:
-        raise SurefitError(
-            f'--proba is for classes, and "{target.name}" is a number. Use --interval.'
-        )
-    if level is not None and target.classes:
-        raise SurefitError(
-            f'--interval is for numbers, and "{target.name}" has classes. Use --proba.'
-        )
-    spelt = target.written or [
-        str(c).lower() if isinstance(c, bool) else str(c) for c in target.classes
-    ]
-    names = ["prediction", *(f"proba_{label}" for label in spelt if proba)]
-    names += [] if level is None else ["low", "high"]
-    if clashing := [name for name in keep if name in names]:
-        raise SurefitError(
-            f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
-        )
-    labels = pl.Series(spelt if as_text else target.classes)
-    check = BatchCheck(model._expected)
-    for batch in stream_rows(data, model._run.columns, reading, extra=keep):
-        check.add(batch.rows)
-        columns = _columns(model, batch.rows, labels, proba, level)
-        added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
-        yield pl.DataFrame([*batch.extra, *added])
-    check.conclude(allow_broken)
-
-
-def once_complete(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same frames, parked on disk until all are made: what is printed cannot be taken back."""
-    with tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES, prefix="surefit-") as file:
-        sizes = [
-            file.write(frame.write_ipc(None, compression="lz4").getvalue()) for frame in frames
-        ]
-        file.seek(0)
-        for size in sizes:
-            yield pl.read_ipc(file.read(size))
-
-
-def _level(interval: str | None) -> float | None:
-    try:
-        return None if interval is None else fraction(interval)
-    except ValueError as error:
-        raise SurefitError(f"--interval cannot be {interval}. {error}") from None
-
-
-def _columns(
-    model: Model, rows: Rows, labels: pl.Series, proba: bool, level: float | None
-) -> list[pl.Series]:
-    outputs, decision = model._outputs(rows), model._run.decision
-    if decision is None:
-        ends = () if level is None else model._intervals(rows, outputs, level).T
-        return [pl.Series(np.ascontiguousarray(values)) for values in (outputs[:, 0], *ends)]
-    chances = [pl.Series(np.ascontiguousarray(values)) for values in outputs.T if proba]
-    return [labels.gather(decision.decide(outputs)), *chances]

@@ -128,7 +128,7 @@ def _subject_odds(series: pl.Series, values: Floats, outcome: Floats) -> tuple[f
     if not is_named and likeness > max(0.35, 2.5 / np.sqrt(count)):
         return None
     explained = total / max(float(np.square(outcome[present]).sum()), 1e-12)
-    return is_named, is_marked, (explained - count / rows) / (1 - count / rows)
+    return is_named, bool(is_marked), (explained - count / rows) / (1 - count / rows)
 
 
 def _is_spelt_as_codes(series: pl.Series) -> bool:

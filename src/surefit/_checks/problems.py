@@ -29,9 +29,6 @@ MOST_CLASSES_NAMED = 5
 MOST_SPELLING_COLUMNS = 200
 
 
-# Rows that repeat other rows.
-
-
 def repeats_earlier(rows: Rows, earlier_rows: Rows) -> Bools:
     """Which of `rows` have the same inputs as one of `earlier_rows`. Missing equals missing."""
     if not len(earlier_rows) or not rows.values.shape[1]:
@@ -98,9 +95,6 @@ def _mixed(values: Floats) -> Ints:
     bits *= _MIXER
     bits ^= bits >> np.uint64(29)
     return bits
-
-
-# Levels of a category that look like misspellings of each other.
 
 
 def find_misspellings(name: str, levels: Sequence[str], codes: Ints) -> Iterator[Finding]:

@@ -186,9 +186,6 @@ class ComputeOptions:
     )
 
 
-# Options that override what is guessed about a file.
-
-
 def _encoding(value: Any) -> str:
     try:
         b"".decode(codecs.lookup(str(value)).name)
@@ -244,9 +241,6 @@ class RowForRow(ReadOptions):
     """The same for rows that each get an answer, so that none may be left out as not being data."""
 
 
-# Options for columns of text and images.
-
-
 def _image_shape(value: Any) -> tuple[int, ...]:
     try:
         sides = re.split(r"[x×,]", value.lower()) if isinstance(value, str) else list(value)
@@ -283,9 +277,6 @@ class MediaOptions:
         "The image that the pixel columns form, row by row, or the size at which convnet sees "
         "image files. A square grey image is recognised without it.",
     )
-
-
-# The options of `fit` that change what `inspect` sees.
 
 
 def _as_in_fit(name: str) -> Any:

@@ -166,7 +166,7 @@ def _held_out(use: Use, seed: int) -> list[Fold]:
         timed = timed[np.argsort(values[timed], kind="stable")]
         wanted = round(LARGEST_SHARE * len(timed))
         past, future = Structure(time=values[timed]).split(len(timed), wanted, rng)
-        splits = [(np.sort(timed[past]), timed[future])]
+        splits: list[Fold] = [(np.sort(timed[past]), timed[future])]
     else:
         groups = values.astype(np.intp)
         needed = math.ceil(GROUP_FOLDS * 2 * FEW_GROUPS / (groups.max() + 1))

@@ -5,6 +5,7 @@ members are trained again without some, with the same settings and weights, and 
 """
 
 import dataclasses
+from operator import itemgetter
 
 import numpy as np
 
@@ -32,16 +33,20 @@ def measure_uses(
     problem: Problem,
     training_data: TrainingData,
     selected: SelectedModel,
-    splits: dict[Use, list[Fold]],
+    folds: dict[Use, list[Fold]],
     tested: Measurement,
     session: Session,
 ) -> dict[str, Measurement]:
     """A use is left out if time ran out before any of its siblings was trained."""
-    every = [split for each in splits.values() for split in each]
-    siblings = iter(_siblings(training_data, selected, [train for train, _ in every], session))
+    # Every use gets one sibling before any gets a second, in case time runs out.
+    turns = sorted(((i, use) for use in folds for i in range(len(folds[use]))), key=itemgetter(0))
+    trains = [folds[use][i][0] for i, use in turns]
+    siblings = dict(zip(turns, _siblings(training_data, selected, trains, session), strict=True))
     measured = {}
-    for use, own in splits.items():
-        trained = [(model, valid) for _, valid in own if (model := next(siblings))]
+    for use, own in folds.items():
+        trained = [
+            (model, valid) for i, (_, valid) in enumerate(own) if (model := siblings[i, use])
+        ]
         if trained:
             measured[use.name] = _measure(problem, training_data, selected, use, trained)
     if LATER in measured:
@@ -62,8 +67,8 @@ def _siblings(
         (member, fold): Trial(
             member.candidate, (fold,), member.share, member.scored.point, plan.seed
         )
-        for member in heaviest_first
         for fold in range(len(splits))
+        for member in heaviest_first
     }
     seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1)
     dataset = dataclasses.replace(dataset, folds=folds, may_stop_early=False)

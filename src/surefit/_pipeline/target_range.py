@@ -77,7 +77,7 @@ def _ceiling(name: str, y: Values, time: Floats | None) -> float:
 
 
 def _pile_up(y: Values, ceiling: float) -> bool:
-    return np.count_nonzero(y == ceiling) >= ROWS_AT_A_CEILING
+    return bool(np.count_nonzero(y == ceiling) >= ROWS_AT_A_CEILING)
 
 
 def _is_rising(y: Values, time: Floats) -> bool:

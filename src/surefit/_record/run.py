@@ -21,8 +21,6 @@ from surefit.stats._metrics import Metric, get_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE, Outcomes
 from surefit.stats._risk import Risk
 
-# What the search tried, and what it chose.
-
 
 @storable("entry")
 class LeaderboardEntry:
@@ -71,9 +69,6 @@ class SearchLog:
             if entry.weight > 0:
                 shares[entry.method] = shares.get(entry.method, 0.0) + entry.weight
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
-
-
-# How much each column matters, as measured on labelled rows.
 
 
 @storable("column_importance", eq=True)

@@ -15,18 +15,15 @@ MOST_CANDIDATES = 40
 # With few rows a greedy choice follows their noise, so it is averaged over resamples of them.
 RESAMPLED_BELOW = 5_000
 RESAMPLES = 8
-LEAST_WEIGHT = 0.03
-# A member stays only if the loss rises by this share without it.
-LEAST_GAIN = 1e-4
+# A member goes if the loss rises by less than this share without it, up to a limit for them all.
+LEAST_GAIN = 1e-3
+MOST_LOSS = 3e-3
 # Given which candidates are in the blend, which may be added.
 Allowed = Callable[[Bools], Bools]
 MOST_CELLS = 1_000_000
 # As strong as this many rows: a pull towards the plain blend, for when rows are few.
 PULL = 3.0
 MODELS_PER_BLEND = 12
-
-
-# Greedy weighted ensembling of out-of-fold predictions (Caruana and others, 2004).
 
 
 def blend_weights(
@@ -36,7 +33,7 @@ def blend_weights(
     thorough: bool = True,
     allowed: Allowed | None = None,
 ) -> Floats:
-    """A weight for each candidate. Most are 0; they sum to 1."""
+    """Greedy weights (Caruana and others, 2004) for the candidates. Most are 0; they sum to 1."""
     if len(outputs) == 1:
         return np.ones(1)
     if len(objective) > MOST_ROWS:
@@ -118,27 +115,23 @@ def _steered_by_metric(
 
 
 def _pruned(weights: Floats, essences: Floats, objective: Objective) -> Floats:
-    """Drops the small members that add nothing: each costs time at every prediction."""
-    loss = objective.guide(weights @ essences)
+    """Drops the members that add next to nothing: each costs time at every prediction."""
+    whole = loss = objective.guide(weights @ essences)
     for member in np.argsort(weights, kind="stable"):
-        if not 0 < weights[member] < 2 * LEAST_WEIGHT:
+        if not 0 < weights[member] < weights.max():
             continue
         without = np.where(np.arange(len(weights)) == member, 0, weights)
         without /= without.sum()
         loss_without = objective.guide(without @ essences)
-        tolerance = LEAST_GAIN * (10 if weights[member] < LEAST_WEIGHT else 1)
-        if loss_without <= loss * (1 + tolerance):
+        if loss_without <= min(loss * (1 + LEAST_GAIN), whole * (1 + MOST_LOSS)):
             weights, loss = without, loss_without
     return weights
-
-
-# A second learner on the members' out-of-fold predictions (Wolpert, 1992; Breiman, 1996).
 
 
 def fit_stacking_head(
     outputs: Sequence[Floats], objective: Objective, start: Floats
 ) -> StackingHead:
-    """Weights that are not negative, and an offset per output."""
+    """Weights that are not negative, and an offset per output (Wolpert, 1992; Breiman, 1996)."""
     from scipy.optimize import minimize
 
     some = slice(None, None, max(1, len(outputs) * outputs[0].size // MOST_CELLS))
@@ -178,14 +171,12 @@ def fit_stacking_head(
     return StackingHead(weights, scale * offsets + center * (1 - weights.sum()))
 
 
-# Which of its members' fold models a blend keeps. Each one costs time at every prediction.
-#
-# What a mean of fold models gains falls off as one over their number. Members that take different
-# folds pool that gain, so a dozen in all do nearly as well as a hundred.
-
-
 def kept_count(score: Score, weight: float) -> int:
-    """In step with the member's weight. A lone member keeps at least one whole round of folds."""
+    """In step with the member's weight. A lone member keeps at least one whole round of folds.
+
+    What a mean of fold models gains falls off as one over their number. Members that take different
+    folds pool that gain, so a dozen in all do nearly as well as a hundred.
+    """
     models = len(score.predictors)
     in_all = max(MODELS_PER_BLEND, models // len(score.rounds))
     return min(models, max(1, round(weight * in_all)))

@@ -9,7 +9,8 @@ from surefit._models.base import ProblemShape
 from surefit._record.run import LeaderboardEntry, SearchLog
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.budget import SearchPlan, on_share
+from surefit._search.budget import SearchPlan
+from surefit._search.costs import on_share
 from surefit._search.scoring import Objective, mean_row_losses
 from surefit._search.selection import Selection
 from surefit.stats._selection import could_be_best
@@ -70,9 +71,6 @@ def cv_with_interval(attempt: Attempt, objective: Objective, level: float) -> tu
     margin = NormalDist().inv_cdf((1 + level) / 2) * objective.metric.linearised(judged[0]).error
     least, most = objective.metric.limits(judged[0])
     return value, max(least, value - margin), min(most, value + margin)
-
-
-# From the search's working state to the record's account of it.
 
 
 def log_search(

@@ -12,15 +12,13 @@ from surefit._execution.trial import FoldResult, Trial, TrialResult
 from surefit._models.base import ProblemShape
 from surefit._search.attempt import Attempt, WholePath
 from surefit._search.board import Board
-from surefit._search.budget import SearchPlan, declared_seconds, on_share
+from surefit._search.budget import SearchPlan
+from surefit._search.costs import declared_seconds, on_share
 from surefit._search.scoring import add_repeat, best_point, score_path, score_point
 from surefit._splits import REFIT, RESUBSTITUTION, Folds
 from surefit._utils.arrays import Ints
 
 FOLDS_BEFORE_VERDICT = 2
-
-
-# One pass of a candidate over some folds: the trials to run, and the results as they arrive.
 
 
 @dataclass(eq=False)
@@ -72,9 +70,6 @@ def join_folds(results: list[FoldResult], folds: Folds, among: Ints, repeats: in
     """`among` are the sorted rows that these folds predict."""
     places = [np.searchsorted(among, folds.valid(result.fold)) for result in results]
     return WholePath(results, list(places), repeats)
-
-
-# What the results of a fold batch mean for its candidate: failed, beaten, or scored.
 
 
 @dataclass(eq=False)

@@ -12,15 +12,8 @@ from surefit._models.base import Clock
 from surefit._models.registry import BASELINE
 from surefit._search.attempt import Attempt, Proposal, Repeat
 from surefit._search.board import Board
-from surefit._search.budget import (
-    CostModel,
-    Refusal,
-    SearchPlan,
-    declared_seconds,
-    on_share,
-    refits_per_fold,
-    reserve,
-)
+from surefit._search.budget import SearchPlan, refits_per_fold, reserve
+from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race, folds_by_trial
 from surefit._search.space import Arm
 from surefit._search.strategies.auto import auto
@@ -285,9 +278,6 @@ class Scheduler:
             warn(message)
 
 
-# Training the chosen candidates again, on more rows.
-
-
 def search(
     dataset: Dataset,
     arms: list[Arm],
@@ -308,13 +298,17 @@ def search(
     wishes = STRATEGIES[plan.strategy](context)
     scheduler = Scheduler(dataset, executor, board, plan, costs, wishes, on_change, is_interrupted)
     ended = scheduler.run(earlier)
-    _check_something_worked(board, arms)
+    _check_something_worked(board)
     return ended
 
 
-def _check_something_worked(board: Board, arms: list[Arm]) -> None:
-    """The baseline must not pass for the methods that the user named, where all of them failed."""
-    others = board.attempts[1:]
-    if arms and arms[0].named and others and all(a.status.startswith("failed") for a in others):
-        reasons = dict.fromkeys(f"{a.candidate.method} {a.status}" for a in others)
-        raise SurefitError(f"{'; '.join(reasons)}. Try other methods or settings.")
+def _check_something_worked(board: Board) -> None:
+    """The baseline must not pass for a result where every method broke down."""
+    failed = [attempt for attempt in board.attempts if attempt.status.startswith("failed")]
+    ran = [a for a in board.attempts[1:] if a.score or a.partial_cv is not None]
+    if failed and not ran:
+        first = failed[0]
+        raise SurefitError(
+            f"No candidate could be trained. The first, {first.candidate.method}, {first.status}. "
+            "Mend that cause, or try other methods or settings."
+        )

@@ -25,9 +25,6 @@ CLEARLY = 0.99
 CELLS_AT_ONCE = 200_000
 
 
-# How the search judges out-of-fold predictions. Lower is better throughout.
-
-
 @dataclass(frozen=True, eq=False)
 class Objective:
     """A metric with the truth of the rows that cross-validation predicts."""
@@ -119,9 +116,6 @@ class Objective:
         return self.loss(outputs), self.guide(self.essence(outputs))
 
 
-# Correcting outputs by what the out-of-fold predictions show.
-
-
 def fit_calibration(objective: Objective, outputs: Floats, offsets: bool) -> Calibrate | None:
     """Temperature scaling, with an offset per class if allowed. None where it does not pay."""
     some = slice(None, None, max(1, outputs.size // MOST_CELLS))
@@ -186,9 +180,6 @@ def _newton(logs: Floats, truth: Floats, weight: Floats, offsets: bool) -> tuple
         if gain < 0.05:
             break
     return float(sharpness), shifts
-
-
-# Choosing the point of a path from all its folds together.
 
 
 def best_point(path: WholePath, objective: Objective) -> int:

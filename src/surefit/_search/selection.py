@@ -24,7 +24,8 @@ from surefit._models.predictors import (
 from surefit._models.registry import METHOD_NAMES
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.budget import SearchPlan, on_share, refit_seconds, testing_seconds
+from surefit._search.budget import SearchPlan, refit_seconds, testing_seconds
+from surefit._search.costs import on_share
 from surefit._search.ensembling import Allowed, blend, blend_weights, fit_stacking_head, kept_models
 from surefit._search.scoring import Objective, corrected_score, fit_calibration
 from surefit._utils.arrays import Bools, Floats
@@ -53,9 +54,6 @@ TIMINGS = 7
 HEADROOM = 0.8
 
 
-# The classes of predictors that a VC bound ranges over, numbered before any row is seen.
-
-
 def learnt_features(attempt: Attempt) -> set[str]:
     """The settings under which the rows shape the candidate's features."""
     settings = attempt.candidate.settings
@@ -73,9 +71,6 @@ def class_rank(attempt: Attempt, dimension: float) -> int:
         if isinstance(setting, Choice):
             rank = rank * len(setting.values) + setting.values.index(attempt.settings[name])
     return rank * len(METHOD_NAMES) + METHOD_NAMES.index(attempt.candidate.method)
-
-
-# The rules that pick one candidate, and one point of its path.
 
 
 @dataclass(frozen=True, eq=False)
@@ -302,9 +297,6 @@ def _affordable(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Al
         return fits if fits.any() else costs[:, 1] == costs[:, 1].min()
 
     return allowed
-
-
-# Holding the predictor to a time for one row.
 
 
 def trim_to_latency(

@@ -40,7 +40,8 @@ def predict_command(
     **flags: Any,
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
-    from surefit._api.model import kept_names, load, once_complete, prediction_frames
+    from surefit._api.model import load
+    from surefit._api.prediction_table import kept_names, once_complete, prediction_frames
     from surefit._io.writing import write_table
     from surefit._utils.files import check_outputs
     from surefit._utils.formatting import counted

@@ -1,0 +1,92 @@
+"""How often `fit`, told nothing of subjects or time, states a risk that holds in the harder use.
+
+    python benchmarks/coverage_uses.py [--runs 200] [--cases subjects drift]
+
+Only `trials` is given, so that no figure depends on the machine.
+"""
+
+import argparse
+import warnings
+from datetime import date, timedelta
+
+import numpy as np
+from known_truth import FEATURES, SIGNALS
+from scipy.special import expit
+
+import surefit
+
+ROWS, FRESH_ROWS, TRIALS = 1_000, 10_000, 2
+# The next period is as long as a test period would be.
+NEXT_PERIOD = 0.2
+# The columns beside the inputs, what they do, and whether the target is a class.
+CASES = {
+    "subjects": ("subjects", False),
+    "subjects, classes": ("subjects", True),
+    "drift": ("drift", False),
+    "drift, classes": ("drift", True),
+    "harmless": ("harmless", True),
+}
+
+
+def draw(kind, is_class, seed, fresh=False):
+    """A table or, with `fresh`, rows of new subjects in the next period."""
+    rng = np.random.default_rng([seed, fresh])
+    rows = FRESH_ROWS if fresh else ROWS
+    subjects = rows if fresh else (40, 100, 250)[seed // len(SIGNALS) % 3]
+    x, subject = rng.normal(size=(rows, FEATURES)), rng.integers(subjects, size=rows)
+    time = 1 + NEXT_PERIOD * rng.random(rows) if fresh else np.sort(rng.random(rows))
+    if kind == "subjects":
+        x = (x + rng.normal(size=(subjects, FEATURES))[subject]) / np.sqrt(2)
+    mean = list(SIGNALS.values())[seed % len(SIGNALS)](x)
+    if kind == "subjects":
+        mean += (2.5 if is_class else 1.2) * rng.normal(size=subjects)[subject]
+    if kind == "drift":
+        # The level moves, or the effect of one column does.
+        mean += 6 * (time - 0.5) * (x[:, 3] if seed % 2 else 1)
+    table = {f"x{j}": x[:, j] for j in range(FEATURES)}
+    # Neither name says what the column is.
+    if kind != "drift":
+        table["ref"] = [f"K{number + fresh * ROWS:05}" for number in subject]
+    if kind != "subjects":
+        table["made"] = [date(2020, 1, 1) + timedelta(int(day)) for day in 1000 * time]
+    chance = rng.random(rows) < expit(mean)
+    return table | {"y": chance.astype(int) if is_class else mean + rng.normal(size=rows)}
+
+
+def run(case, seed):
+    """Whether the stated interval held, whether it is exact, and its width over the truth."""
+    kind, is_class = CASES[case]
+    fresh = draw(kind, is_class, seed, fresh=True)
+    with warnings.catch_warnings(action="ignore", category=surefit.SurefitWarning):
+        model = surefit.fit(draw(kind, is_class, seed), "y", trials=TRIALS, seed=seed)
+        predicted = model.predict(fresh, allow_broken=True)
+    truth = np.sqrt(np.mean((predicted - fresh["y"]) ** 2))
+    risk, truth = (model.risks["error"], truth**2) if is_class else (model.risk, truth)
+    return {
+        "covered": risk.low <= truth <= risk.high,
+        "flattering": truth > risk.high,
+        "found": len(model.risk_by_use) > 1,
+        "exact": risk.exact,
+        "width": (risk.high - risk.low) / truth,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=200, help="runs for each case")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    arguments = parser.parse_args()
+    print("| Case | Runs | Another use found | Exact | Covered | Too optimistic | Width |")
+    print("|---" * 7 + "|")
+    for case in arguments.cases:
+        runs = [run(case, seed) for seed in range(arguments.runs)]
+        shares = [
+            f"{np.mean([each[key] for each in runs]):.1%}"
+            for key in ("found", "exact", "covered", "flattering")
+        ]
+        width = np.median([each["width"] for each in runs])
+        print(f"| {case} | {len(runs)} | {' | '.join(shares)} | {width:.0%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
