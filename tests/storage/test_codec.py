@@ -11,7 +11,15 @@ import numpy as np
 import pytest
 
 from surefit._storage.archive import Archive, write_archive
-from surefit._storage.codec import DamagedError, UnknownPartError, decode, encode, require, storable
+from surefit._storage.codec import (
+    DamagedError,
+    UnknownPartError,
+    decode,
+    encode,
+    migration,
+    require,
+    storable,
+)
 from surefit._utils.arrays import Floats, Ints
 
 
@@ -148,3 +156,27 @@ def test_no_cut_or_flipped_bit_is_misread():
             refused += 1
     # The rest are in dates, permissions and other parts of a zip that mean nothing here.
     assert refused > len(content) / 2
+
+
+@migration("test_retired_part")
+def retired_part(numbers: Floats, pick: int = 0):
+    return Part(numbers, np.array([pick]))
+
+
+def test_a_retired_tag_becomes_todays_object_and_is_judged_as_strictly():
+    old = {"$type": "test_retired_part", "numbers": {"$blob": 0}}
+    blobs = [np.array([1.5, 2.5])]
+    first, again = decode([{**old, "pick": 1, "$id": 0}, {"$same": 0}], blobs)
+    assert first is again
+    assert first.picked.tolist() == [2.5]
+    assert encode(decode(old, blobs))[0]["$type"] == "test_part"
+    for change, message in [({"pick": 2}, "out of range"), ({"pick": "1"}, "wrong type")]:
+        with pytest.raises(DamagedError, match=message):
+            decode({**old, **change}, blobs)
+
+
+def test_a_tag_is_either_in_use_or_retired():
+    with pytest.raises(TypeError, match="still belongs"):
+        migration("test_part")(retired_part)
+    with pytest.raises(TypeError, match="retired"):
+        storable("test_retired_part")(type("Other", (), {}))

@@ -1,13 +1,13 @@
 """The model file: a `Run` in a zip, with a version. docs/model-file.md describes the format."""
 
 import os
-from collections.abc import Callable
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from surefit import __version__
+from surefit._migrations import register_migrations
 from surefit._models.catalogue import register_parts
 from surefit._record.run import Run
 from surefit._schema.columns import Rows
@@ -20,18 +20,16 @@ from surefit._utils.files import PathLike, atomic_write, check_writable
 _LARGE = 20_000.0
 __all__ = ["FORMAT_VERSION", "check_writable", "read_model", "write_model"]
 FORMAT = "surefit model"
-FORMAT_VERSION = 1
-# By version: the function that turns the content of that version into that of the next.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+FORMAT_VERSION = 2
 # A zip's first member has its name this far in.
 _NAME_OFFSET = 30
 
 
-# Each stored part checks itself. Whether they fit each other shows when a few rows go through.
-
-
 def probe(run: Run) -> None:
-    """Raise a `DamagedError` if the model cannot predict."""
+    """Raise a `DamagedError` if the model cannot predict.
+
+    Each stored part checks itself. Whether they fit each other shows when a few rows go through.
+    """
     if run.embedders:
         # These need pretrained models, and loading must neither fetch nor wait for one.
         return
@@ -114,9 +112,12 @@ def _read(file: BinaryIO, path: PathLike) -> Run:
     blobs = archive.blobs(manifest)
     if manifest.get("format") != FORMAT:
         raise _not_a_model(path)
+    require(type(version) is int and version >= 1, "it has no format version")
     register_parts()
+    if version != FORMAT_VERSION:
+        register_migrations()
     try:
-        run = decode(_migrated(manifest.get("content"), version), blobs)
+        run = decode(manifest.get("content"), blobs)
     except UnknownPartError as error:
         raise SurefitError(
             f'The model file "{path}", from {writer}, holds {error}, which surefit {__version__} '
@@ -144,10 +145,3 @@ def _not_a_model(path: PathLike) -> SurefitError:
     return SurefitError(
         f'"{path}" is not a surefit model file. Give a file that "surefit fit" or Model.save wrote.'
     )
-
-
-def _migrated(content: Any, version: Any) -> Any:
-    require(type(version) is int and version >= 1, "it has no format version")
-    for step in range(version, FORMAT_VERSION):
-        content = MIGRATIONS[step](content)
-    return content

@@ -2,10 +2,12 @@
 
 A class marked `storable` is a frozen dataclass whose fields hold only None, Booleans, numbers,
 text, bytes, arrays, tuples, dicts with text keys, and other such classes. Its tag and field names
-are the file format: a field added later needs a default, and a renamed one needs a migration.
+are the file format. A field added later needs a default. After any other change the class takes
+a new tag, and a `migration` reads the old one.
 """
 
 import dataclasses
+import inspect
 import math
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -28,19 +30,20 @@ Test = Callable[[Any], bool]
 _STAND_INS: dict[Any, tuple[type, ...]] = {float: (int, float)}
 _ARRAY_KINDS = {np.floating: "fiub", np.integer: "iu", np.bool_: "b"}
 T = TypeVar("T")
+Builder = TypeVar("Builder", bound=Callable[..., Any])
 Blob = np.ndarray[Any, Any] | bytes
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
-
-
-# Tests of decoded values against the annotations of the fields that are to hold them.
+_MIGRATIONS: dict[str, Callable[..., Any]] = {}
 
 
 @cache
-def field_tests(cls: Any) -> dict[str, Test]:
-    """For each field of a dataclass, whether a value has the type that it declares."""
-    hints = get_type_hints(cls)
-    return {field.name: _test_for(hints[field.name]) for field in dataclasses.fields(cls)}
+def field_tests(builder: Any) -> dict[str, Test]:
+    """For each field of a dataclass or a migration, whether a value has the declared type."""
+    hints = get_type_hints(builder)
+    if dataclasses.is_dataclass(builder):
+        return {field.name: _test_for(hints[field.name]) for field in dataclasses.fields(builder)}
+    return {name: _test_for(hints[name]) for name in inspect.signature(builder).parameters}
 
 
 def _test_for(hint: Any) -> Test:
@@ -108,11 +111,30 @@ def storable(tag: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
         holder = _CLASSES.get(tag, cls)
         if (holder.__module__, holder.__qualname__) != (cls.__module__, cls.__qualname__):
             raise TypeError(f'the tag "{tag}" already belongs to {holder}')
+        if tag in _MIGRATIONS:
+            raise TypeError(f'the tag "{tag}" is retired')
         _CLASSES[tag] = cls = dataclasses.dataclass(frozen=True, eq=eq)(cls)
         _TAGS[cls] = tag
         # What an object has cached stays behind when it goes to another process.
         cls.__getstate__ = _field_values  # type: ignore[method-assign, assignment]
         return cls
+
+    return register
+
+
+def migration(tag: str) -> Callable[[Builder], Builder]:
+    """Have a function read the parts that older versions stored under the retired `tag`.
+
+    Its parameters are the old fields, decoded and tested against its annotations. It returns
+    today's object, whose `check` then runs. For a part that only occurred inside other retired
+    parts, mark a plain dataclass instead.
+    """
+
+    def register(builder: Builder) -> Builder:
+        if tag in _CLASSES:
+            raise TypeError(f'the tag "{tag}" still belongs to {_CLASSES[tag]}')
+        _MIGRATIONS[tag] = builder
+        return builder
 
     return register
 
@@ -211,24 +233,25 @@ class _Decoder:
         raise DamagedError("it refers to a part that is not there")
 
     def _object(self, tag: str, tree: dict[str, Any]) -> Any:
-        if tag not in _CLASSES:
+        builder = _CLASSES.get(tag) or _MIGRATIONS.get(tag)
+        if builder is None:
             raise UnknownPartError(f'a part of the kind "{tag[:60]}"')
-        tests = field_tests(_CLASSES[tag])
+        tests = field_tests(builder)
         fields = {key: self.walk(node) for key, node in tree.items() if key not in ("$type", "$id")}
         for name, value in fields.items():
             if name not in tests:
                 raise UnknownPartError(f'a field "{name[:60]}" in a part of the kind "{tag}"')
             if not tests[name](value):
                 raise DamagedError(f'the field "{name}" of "{tag}" has the wrong type')
-        built = _build(tag, fields)
+        built = _build(tag, builder, fields)
         if isinstance(tree.get("$id"), int):
             self._objects[tree["$id"]] = built
         return built
 
 
-def _build(tag: str, fields: dict[str, Any]) -> Any:
+def _build(tag: str, builder: Callable[..., Any], fields: dict[str, Any]) -> Any:
     try:
-        built = _CLASSES[tag](**fields)
+        built = builder(**fields)
         if hasattr(built, "check"):
             built.check()
     except DamagedError:
