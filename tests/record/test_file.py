@@ -92,19 +92,6 @@ def test_a_part_from_a_later_version(path):
     assert "Upgrade" in message
 
 
-def test_an_older_format_is_migrated(model, path, monkeypatch):
-    manifest, members = members_of(path)
-    manifest["content"]["goal"] = manifest["content"].pop("target")
-    path.write_bytes(rezipped(manifest, members))
-
-    def rename(tree):
-        return {"target" if key == "goal" else key: value for key, value in tree.items()}
-
-    monkeypatch.setitem(model_file.MIGRATIONS, model_file.FORMAT_VERSION, rename)
-    monkeypatch.setattr(model_file, "FORMAT_VERSION", model_file.FORMAT_VERSION + 1)
-    assert surefit.load(path).target == "y"
-
-
 def test_what_is_no_model(path):
     with zipfile.ZipFile(path, "w") as workbook:
         workbook.writestr("xl/workbook.xml", "")

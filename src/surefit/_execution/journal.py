@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Self, TypeVar
 import numpy as np
 
 from surefit._execution.trial import Dataset, Trial, TrialResult
+from surefit._migrations import register_migrations
 from surefit._models.catalogue import register_parts
 from surefit._storage.archive import Archive, write_archive
 from surefit._storage.codec import DamagedError, decode, encode
@@ -282,6 +283,7 @@ def _read_record(path: Path) -> Any:
             archive = Archive(file)
             manifest = archive.manifest()
             register_parts()
+            register_migrations()
             return decode(manifest.get("content"), archive.blobs(manifest))
     except (OSError, DamagedError):
         return None
