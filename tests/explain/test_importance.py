@@ -8,6 +8,8 @@ from explained_models import ODD_LEVEL, ODD_NAME, known_model, known_table, medi
 import surefit
 from surefit._explain.importance import Evidence, measure_importance, permutation_importance
 from surefit._explain.probing import Probe
+from surefit._record.run import RowSample
+from surefit._schema.columns import Rows
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,8 @@ def test_with_few_test_rows_a_memorised_column_does_not_seem_to_matter(options):
     assert "out-of-fold rows" in permutation_importance(model._run).note
     signal, noise = model.importance().iter_rows(named=True)
     assert signal["low"] > 0.2 and noise["low"] < 0
-    assert model.importance(table)["low"][1] > noise["importance"]
+    seen = permutation_importance(model._run, RowSample(Rows(x[:2].T), table["y"]))
+    assert seen.table[1].low > noise["importance"]
 
 
 def test_where_the_fit_had_no_time_made_up_rows_serve_and_it_says_so():

@@ -7,12 +7,12 @@ import pytest
 from feature_tables import column, fit, table
 
 import surefit
-from surefit._features.base import local_means, rounded_marks
 from surefit._features.target_coding import TargetCoding
 from surefit._schema.kinds import infer_columns
 from surefit._schema.new_rows import read_rows
 from surefit._schema.table import load_table
 from surefit._storage.codec import encode
+from surefit._utils.privacy import local_means, rounded_marks
 
 QUICK = {"trials": 1, "folds": 2, "jobs": 1}
 

@@ -10,12 +10,13 @@ from kernel_folds import fold_of, smooth_fold, train
 import surefit
 from surefit._models.base import ProblemShape
 from surefit._models.distances import NeighbourSearch
-from surefit._models.privacy import FEWEST_ROWS, Neighbourhoods
+from surefit._models.privacy import Neighbourhoods
 from surefit._models.registry import all_methods
 from surefit._models.trees.predictors import Forest
 from surefit._options.groups import SearchOptions
 from surefit._search.space import make_arms
 from surefit._storage.codec import encode
+from surefit._utils.privacy import FEWEST_SHARING
 
 HOLDERS = [method.name for method in all_methods() if method.holds_rows]
 MACHINES = [
@@ -54,7 +55,7 @@ def test_a_centre_averages_five_distinct_rows_of_one_class_and_a_tiny_class_has_
     x, y = rng.normal(size=(60, 3)), np.append(np.arange(56) % 2, [2] * 4)
     x, y = np.tile(x, (3, 1)), np.tile(y, 3)
     near = Neighbourhoods.of(x, len(x), y, 3)
-    assert all(len(np.unique(x[each], axis=0)) == FEWEST_ROWS for each in near.members)
+    assert all(len(np.unique(x[each], axis=0)) == FEWEST_SHARING for each in near.members)
     assert (y[near.members] == y[near.members[:, :1]]).all()
     assert np.bincount(y[near.members[:, 0]]).tolist() == [84, 84]
     assert NeighbourSearch(x).nearest(near.means(x), 1)[1].min() > 1e-3
@@ -85,7 +86,7 @@ def test_differences_between_the_centres_of_two_fits_leave_no_row():
     """With plain means, two centres that share four rows would differ by a fifth of two rows."""
     x = np.random.default_rng(0).normal(size=(40, 4))
     first, second = (Neighbourhoods.of(rows, 80).means(rows) for rows in (x, x[1:]))
-    gaps = FEWEST_ROWS * (first[:, np.newaxis] - second).reshape(-1, 4)
+    gaps = FEWEST_SHARING * (first[:, np.newaxis] - second).reshape(-1, 4)
     due = (x[0] - x[1:]).reshape(-1, 4)
     assert NeighbourSearch(gaps).nearest(due, 1)[1].min() > 0.01
 

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from surefit._checks.privacy import rounded_values
 from surefit._checks.profile import profile_table
-from surefit._record.summaries import pool_test, summarise_rows
+from surefit._record.marginals import FILLER, summarise_rows
+from surefit._record.pooled_test import pool_test
 from surefit._schema.columns import Column, Rows
 from surefit._storage import codec
+from surefit._utils.privacy import rounded_values
 from surefit.stats._outcomes import Outcomes
 
 
@@ -42,7 +43,7 @@ def test_made_up_rows_keep_distributions_and_what_goes_together():
     notes = np.array([f"{'late ' * (i % 4 == 0)}parcel n{i}" for i in range(3000)], dtype=object)
     real = np.column_stack([x, close, rng.random(3000), role, sex, x * np.nan])
     rows = Rows(real, {"note": notes})
-    summary = summarise_rows(columns, rows, profile_table(columns, rows, None, None))
+    summary = summarise_rows(columns, rows, x, profile_table(columns, rows, None, None))
     made = codec.decode(*codec.encode(summary)).made_up_rows(columns)
     values, whole = made.values, ~np.isnan(made.values[:, 1])
     gaps = np.nanmean(values[:, :5], 0) - np.nanmean(real[:, :5], 0)
@@ -51,7 +52,7 @@ def test_made_up_rows_keep_distributions_and_what_goes_together():
     assert np.corrcoef(values[whole, 0], np.log(values[whole, 1]))[0, 1] > 0.9
     assert abs(np.corrcoef(values[:, 0], values[:, 2])[0, 1]) < 0.1
     assert (values[:, 4] == values[:, 3])[values[:, 3] < 2].all()
-    assert set(" ".join(made.texts["note"]).split()) == {"late", "parcel"}
+    assert set(" ".join(made.texts["note"]).split()) == {"late", "parcel", FILLER}
     assert np.mean(["late" in text for text in made.texts["note"]]) == pytest.approx(0.25, abs=0.05)
 
 

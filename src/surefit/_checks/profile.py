@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit._checks.privacy import FEWEST_SHARING, rounded_values
 from surefit._checks.statistics import (
     between_columns,
     by_column,
@@ -18,6 +17,7 @@ from surefit._checks.statistics import (
 from surefit._schema.columns import Column, Rows, Target
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.privacy import FEWEST_SHARING, rounded_values
 
 BARS = 20
 QUANTILES = (0.0, 0.25, 0.5, 0.75, 1.0)

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._checks.privacy import round_cuts
 from surefit._checks.statistics import by_column, draw, is_kind, sample_size, with_target
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils import formatting
 from surefit._utils.arrays import Bools, Floats, Ints
+from surefit._utils.privacy import round_cuts
 from surefit.stats._intervals import LinearisedEstimate, hull, share_hull
 from surefit.stats._outcomes import shares_of
 

@@ -11,10 +11,10 @@ from surefit._features.fitting import fit_features
 from surefit._features.transform import Transform
 from surefit._models.base import FoldData
 from surefit._models.predictors import Floor, Predictor, Reweigh, Untransform
-from surefit._models.privacy import rounded_outwards
 from surefit._schema.columns import Rows
 from surefit._splits import Structure
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
+from surefit._utils.privacy import rounded_outwards
 
 SMOTE_NEIGHBOURS = 5
 SMOTE_POOL = 5_000

@@ -7,10 +7,11 @@ from typing import Any
 
 from surefit._models.base import ProblemShape
 from surefit._models.predictors import RowPredictor
-from surefit._schema.columns import FEWEST_SHARING, Column, Rows
+from surefit._schema.columns import Column, Rows
 from surefit._splits import Folds
 from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Values
+from surefit._utils.privacy import FEWEST_SHARING
 
 # The unit of work, and what comes back from it.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit._explain.probing import Probe, representatives, typical_values, usual_rows
 from surefit._record.run import Run
-from surefit._schema.columns import Column, Rows, value_text
+from surefit._schema.columns import RARE, Column, Rows, value_text
 from surefit._schema.table import find_column
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
@@ -53,7 +53,9 @@ def partial_dependence(
         screened = donors.take(slice(MOST_SCREENED))
         shown = _telling(_means(probe, position, screened, usual, SCREENING_ROWS), most)
     if column.kind == "category":
-        shown = shown[natural_order([labels[place] for place in shown])]
+        is_pool = np.array([labels[place] == RARE for place in shown])
+        named = shown[~is_pool]
+        shown = np.append(named[natural_order([labels[i] for i in named])], shown[is_pool])
     count = int(np.clip(probe.affordable_rows(seconds) / len(shown), FEWEST_ROWS, MOST_ROWS))
     means = _means(probe, position, donors.take(shown), usual, count)
     names = tuple(labels[place] for place in shown)

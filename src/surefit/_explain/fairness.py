@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surefit._checks.privacy import rounded_values
 from surefit._explain.wording import figures_table
 from surefit._record.run import Run
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted, finite_or_none, format_figure
+from surefit._utils.privacy import rounded_values
 from surefit.stats._metrics import Metric, applicable_metrics
 from surefit.stats._metrics.base import MeanLoss
 from surefit.stats._outcomes import Outcomes

@@ -11,7 +11,7 @@ import numpy as np
 
 from surefit._explain.probing import Probe, typical_values, usual_rows
 from surefit._record.run import Run
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import RARE, Column, Rows
 from surefit._utils.arrays import Bools, Floats
 
 # Costs are in ranks: moving a number from one end of its column to the other costs 1.
@@ -152,7 +152,11 @@ class _Search:
         )
 
     def values(self, position: int, most: int) -> list[float]:
-        found = typical_values(self.probe.columns[position], self.usual.values[:, position], most)
+        column = self.probe.columns[position]
+        found = typical_values(column, self.usual.values[:, position], most)
+        if RARE in column.levels:
+            # The pool of rare levels is no value that a row could be given.
+            found = found[found != column.levels.index(RARE)]
         return [value for value in found.tolist() if value != self.row.values[0, position]]
 
     def explore(self, free: list[int], count: int) -> list[Change]:

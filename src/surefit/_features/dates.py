@@ -10,12 +10,12 @@ from surefit._features.base import (
     FeatureSource,
     require_aligned,
     require_positions,
-    rounded_marks,
     whole_numbers,
 )
 from surefit._schema.columns import Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints
+from surefit._utils.privacy import rounded_marks
 
 # Model files refer to these by position: add at the end only.
 PARTS = ("days", "year", "month", "day", "weekday", "day of year", "hour", "minute", "weekend")

@@ -15,7 +15,6 @@ from surefit._features.base import (
     Supervision,
     require_aligned,
     require_positions,
-    rounded_marks,
     sample_of,
     whole_numbers,
 )
@@ -24,6 +23,7 @@ from surefit._features.reduction import binned_gain, rank_bins, relevance
 from surefit._schema.columns import Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Bools, Floats, Ints
+from surefit._utils.privacy import rounded_marks
 
 # Beyond this many new features, only the most relevant inputs are expanded.
 MOST_TERMS = 1000

@@ -37,8 +37,9 @@ from surefit._features.pretrained import (
 from surefit._features.target_coding import fit_coding, looks_like_code, repeating_whole_numbers
 from surefit._features.transform import Transform
 from surefit._options.groups import MediaOptions
-from surefit._schema.columns import FEWEST_SHARING, Column, Rows
+from surefit._schema.columns import Column, Rows
 from surefit._utils.arrays import Bools, Floats, Ints, Matrix, Values
+from surefit._utils.privacy import FEWEST_SHARING
 
 # Scales, knots and choices of features are learnt from at most this many rows.
 SAMPLE_ROWS = 30_000

@@ -11,16 +11,15 @@ from surefit._features.base import (
     Feature,
     FeatureSource,
     FeatureStep,
-    local_means,
     require_aligned,
     require_positions,
-    rounded_marks,
     sample_of,
     whole_numbers,
 )
-from surefit._schema.columns import FEWEST_SHARING, Rows
+from surefit._schema.columns import Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Bools, Floats, Ints
+from surefit._utils.privacy import FEWEST_SHARING, local_means, rounded_marks
 
 # Unscaled values must fit single precision, in which trees compare them.
 LARGEST_RAW = 1e37

@@ -7,8 +7,8 @@ import numpy as np
 from surefit._features.base import Recipe
 from surefit._models.base import FittedPath, FoldData, Method, ProblemShape, Settings
 from surefit._models.predictors import Constant
-from surefit._models.privacy import FEWEST_ROWS
 from surefit._utils.arrays import Floats, Values
+from surefit._utils.privacy import FEWEST_SHARING
 
 
 def best_constant(y: Values, weight: Floats | None, classes: int, metric: str) -> Floats:
@@ -33,9 +33,9 @@ class Baseline(Method):
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
         is_median = not data.classes and data.shape.metric == "mae"
-        if is_median and np.count_nonzero(data.y == outputs) < FEWEST_ROWS:
+        if is_median and np.count_nonzero(data.y == outputs) < FEWEST_SHARING:
             # A median is one row's target. The mean of those around it is as good.
-            nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_ROWS]
+            nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_SHARING]
             outputs = data.y[nearest].mean(keepdims=True)
         path = FittedPath.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])

@@ -1,19 +1,15 @@
-"""What a predictor holds in place of any one training row: centres, and coarse numbers."""
+"""Stand-ins for training rows: centres, each a mean of several rows that lie near one another."""
 
 import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from surefit._models.base import Choice, ProblemShape
 from surefit._models.distances import NeighbourSearch, blocks
 from surefit._utils.arrays import Floats, Ints
+from surefit._utils.privacy import FEWEST_SHARING
 
-# A number that a predictor holds must rest on this many rows, or be coarse.
-FEWEST_ROWS = 5
-# A range is cut into at least this many steps, and fewer than twice as many.
-STEPS = 16
 # The rows of a centre are drawn from this many, so that centres near one another still differ.
 NEAREST_ROWS = 8
 # In a centre, no row counts for more than this many times another.
@@ -25,33 +21,9 @@ CENTRES = Choice(
 )
 
 
-# Numbers made too coarse to be any one row's.
-
-
-def pooled_values(values: Floats) -> Floats:
-    """The means of each run of `FEWEST_ROWS` or a few more values, in rising order."""
-    runs = max(1, len(values) // FEWEST_ROWS)
-    ends = np.arange(runs + 1) * len(values) // runs
-    return np.asarray(np.add.reduceat(np.sort(values), ends[:-1]) / np.diff(ends))
-
-
-def nearest_of(levels: Floats, values: Floats) -> Floats:
-    """For each value, the nearest of the rising `levels`. It keeps the order of the values."""
-    return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
-
-
-def rounded_outwards(low: ArrayLike, high: ArrayLike) -> tuple[Floats, Floats]:
-    """A slightly wider range with round ends, since a least or greatest value is one row's."""
-    step = np.ldexp(1.0, np.frexp(np.subtract(high, low) / STEPS)[1] - 1)
-    return np.floor(low / step) * step, np.ceil(high / step) * step
-
-
-# Stand-ins for training rows: centres, each a mean of several rows that lie near one another.
-
-
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """`members` is (centres, `FEWEST_ROWS`): the position of a row, then of others near it."""
+    """`members` is (centres, `FEWEST_SHARING`): the position of a row, then of others near it."""
 
     members: Ints
     rng: np.random.Generator
@@ -71,16 +43,18 @@ class Neighbourhoods:
         groups = [np.flatnonzero(targets == label) for label in range(classes)]
         shuffled = [rng.permutation(group) for group in groups or [np.arange(len(placed))]]
         parts = [_distinct(whole[own]) for own in shuffled]
-        if max(len(distinct) for distinct, _ in parts) < FEWEST_ROWS:
+        if max(len(distinct) for distinct, _ in parts) < FEWEST_SHARING:
             # The table repeats a handful of patterns, and a pattern is no one's row.
             parts = [(np.arange(len(own)), np.arange(len(own))) for own in shuffled]
         found = []
         for own, (distinct, hearts) in zip(shuffled, parts, strict=True):
-            if len(distinct) >= FEWEST_ROWS:
+            if len(distinct) >= FEWEST_SHARING:
                 hearts = np.resize(hearts, -(-count * len(own) // len(placed)))
                 found.append(own[distinct][_around(hearts, placed[own[distinct]], rng)])
         if not found:
-            raise ValueError(f"a centre needs {FEWEST_ROWS} rows{' of one class' * bool(classes)}")
+            raise ValueError(
+                f"a centre needs {FEWEST_SHARING} rows{' of one class' * bool(classes)}"
+            )
         return cls(rng.permutation(np.vstack(found)), rng)
 
     def means(self, values: Floats) -> Floats:
@@ -90,13 +64,13 @@ class Neighbourhoods:
         several, leaves a row. A column's few highest and lowest values are first drawn in to the
         rest: an outlier, or the entries of a sparse column, would show through a mean.
         """
-        rank = min(FEWEST_ROWS, len(values) // 2)
+        rank = min(FEWEST_SHARING, len(values) // 2)
         ends = np.partition(values, [rank - 1, rank, -rank - 1, -rank], axis=0)
         inwards = self.rng.uniform(0.25, 0.75, (2, values.shape[1]))
         low = ends[rank - 1] + inwards[0] * (ends[rank] - ends[rank - 1])
         high = ends[-rank] + inwards[1] * (ends[-rank - 1] - ends[-rank])
         means = np.empty((len(self.members), values.shape[1]))
-        for part in blocks(len(means), FEWEST_ROWS * values.shape[1]):
+        for part in blocks(len(means), FEWEST_SHARING * values.shape[1]):
             cells = np.clip(values[self.members[part]], low, high)
             weights = self.rng.uniform(1, MOST_WEIGHT_RATIO, cells.shape)
             means[part] = np.average(cells, axis=1, weights=weights)
@@ -122,4 +96,4 @@ def _around(hearts: Ints, rows: Floats, rng: np.random.Generator) -> Ints:
     near = NeighbourSearch(rows).nearest(rows[asked], min(NEAREST_ROWS, len(rows)))[0][which]
     draws = rng.random(near.shape)
     draws[near == hearts[:, np.newaxis]] = -1
-    return np.take_along_axis(near, np.argsort(draws, axis=1)[:, :FEWEST_ROWS], axis=1)
+    return np.take_along_axis(near, np.argsort(draws, axis=1)[:, :FEWEST_SHARING], axis=1)

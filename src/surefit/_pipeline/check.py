@@ -18,7 +18,7 @@ from surefit._pipeline.quick_fits import quick_outputs
 from surefit._pipeline.read import Problem
 from surefit._pipeline.session import Session
 from surefit._pipeline.split import TrainingData, shared_groups
-from surefit._record.summaries import Marginals, summarise_rows
+from surefit._record.marginals import Marginals, summarise_rows
 from surefit._schema.columns import Rows
 from surefit._search.scoring import Objective
 from surefit._utils.errors import quoted
@@ -68,7 +68,7 @@ def check_data(
     findings += shared_groups(problem, training_data.train.labels, test)
     warn_of(finding for finding in findings if finding not in dependence.cleared())
     profile = profile_table(columns, rows, problem.target, y, rounded=not keeps_rows)
-    marginals = None if keeps_rows else summarise_rows(columns, rows, profile)
+    marginals = None if keeps_rows else summarise_rows(columns, rows, y, profile)
     return DataSummary((*findings, *training_data.findings, *problem.findings), profile, marginals)
 
 

@@ -23,6 +23,7 @@ from surefit._pipeline.read import Problem, Source
 from surefit._pipeline.select import SelectedModel
 from surefit._pipeline.split import TrainingData
 from surefit._pipeline.target_range import interval_range
+from surefit._record.pooled_test import pool_test
 from surefit._record.reference import summarise_reference
 from surefit._record.run import (
     HeldOutPredictions,
@@ -32,7 +33,6 @@ from surefit._record.run import (
     Split,
     UseRisk,
 )
-from surefit._record.summaries import pool_test
 from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
 from surefit._utils.arrays import Ints
@@ -84,7 +84,7 @@ def record_run(
         baseline_outputs=measurement.baseline_outputs,
         split=_split(problem, training_data, assessment, source.rows),
         search=selected.log,
-        findings=findings if keeps_rows else without_cells(findings, problem.target.name),
+        findings=findings if keeps_rows else without_cells(findings),
         profile=description.profile,
         reference=summarise_reference(
             training_data.columns, training_data.train.rows, measurement.outcomes.predicted

@@ -16,12 +16,13 @@ from surefit._finding import Finding
 from surefit._models.base import ProblemShape, Task
 from surefit._models.devices import resolve_device
 from surefit._pipeline.read import Problem
-from surefit._schema.columns import FEWEST_SHARING, Column, Rows
+from surefit._schema.columns import Column, Rows
 from surefit._schema.encoding import to_rows
 from surefit._schema.kinds import infer_columns
 from surefit._search.budget import fold_counts
 from surefit._splits import default_test_size, make_folds, set_aside
 from surefit._utils.errors import SurefitError, quoted, warn
+from surefit._utils.privacy import FEWEST_SHARING
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._checks.privacy import FEWEST_SHARING, round_cuts
 from surefit._models.trees.predictors import is_array, single_precision
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Bools, Floats, Ints, Values
+from surefit._utils.privacy import FEWEST_SHARING, round_cuts
 
 SHARES = (0.1, 0.5, 0.9)
 FEWEST_VALUES = 10

@@ -10,8 +10,9 @@ from surefit._checks.segments import Segment
 from surefit._features.embedding import Embedder, embed
 from surefit._finding import Finding
 from surefit._models.predictors import ErrorScale, RowPredictor
+from surefit._record.marginals import Marginals
+from surefit._record.pooled_test import PooledTest
 from surefit._record.reference import DriftReference
-from surefit._record.summaries import Marginals, PooledTest
 from surefit._schema.columns import Column, Rows, Target
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values

@@ -21,8 +21,6 @@ _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)t?00:00:00(\.0+)?$")
 Kind = Literal["number", "category", "date", "text", "image"]
 Label = bool | int | float | str
 KINDS = get_args(Kind)
-# Unless it may keep rows, a model holds no level, word or number that fewer training rows share.
-FEWEST_SHARING = 5
 RARE = "(rare)"
 UNSEEN = -1.0
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")

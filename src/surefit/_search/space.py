@@ -19,11 +19,11 @@ from surefit._models.base import (
     Settings,
     worth_searching,
 )
-from surefit._models.privacy import FEWEST_ROWS
 from surefit._models.registry import BASELINE, all_methods, get_method
 from surefit._options.groups import PENALTIES, SearchOptions
 from surefit._search.attempt import Proposal
 from surefit._utils.errors import SurefitError, did_you_mean
+from surefit._utils.privacy import FEWEST_SHARING
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def make_arms(search: SearchOptions, shape: ProblemShape, choose: str, monotone:
             arms.append(Arm(method, shape, _accepted(method, search.methods[method.name]), True))
         elif not obstacle and method.suits(shape):
             on_centres = method.holds_rows and not search.keep_rows
-            if not on_centres or shape.rows >= FEWEST_ROWS * max(shape.classes, 3):
+            if not on_centres or shape.rows >= FEWEST_SHARING * max(shape.classes, 3):
                 arms.append(Arm(method, shape, {}, False, on_centres))
     if not arms and BASELINE not in (search.methods or ()) and shape.columns:
         raise SurefitError("No method is left to try. Exclude fewer, or name some with methods.")

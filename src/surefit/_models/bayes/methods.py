@@ -19,8 +19,8 @@ from surefit._models.base import (
 )
 from surefit._models.bayes.predictors import Gaussians, dense_columns
 from surefit._models.linear.methods.base import PathBuilder, linear_path, stored_width
-from surefit._models.privacy import FEWEST_ROWS
 from surefit._utils.arrays import Matrix
+from surefit._utils.privacy import FEWEST_SHARING
 
 if TYPE_CHECKING:
     from surefit._models.bayes.solvers import ClassLabels, DiscreteCounts
@@ -58,10 +58,10 @@ def with_tiny_classes_blurred(data: FoldData) -> FoldData:
     for label in range(data.classes):
         rows = np.flatnonzero((data.y == label) & counted)
         is_present = np.isfinite(values[rows])
-        for place in np.flatnonzero(is_present.sum(axis=0) < FEWEST_ROWS):
+        for place in np.flatnonzero(is_present.sum(axis=0) < FEWEST_SHARING):
             column = values[np.isfinite(values[:, place]), place]
             for row in rows[is_present[:, place]]:
-                if np.count_nonzero(column == values[row, place]) < FEWEST_ROWS:
+                if np.count_nonzero(column == values[row, place]) < FEWEST_SHARING:
                     if x is None:
                         x = data.x.copy() if isinstance(data.x, np.ndarray) else data.x.tolil()
                     mean, spread = column.mean(), column.std() or 1.0
@@ -199,7 +199,7 @@ def _without_rarities(x: Matrix, numbers: list[int]) -> list[int]:
     present = np.isfinite(ordered).sum(axis=0)
     middle = np.take_along_axis(ordered, np.maximum(present - 1, 0)[np.newaxis] // 2, axis=0)
     others = present - (ordered == middle).sum(axis=0)
-    return [each for each, count in zip(numbers, others, strict=True) if count >= FEWEST_ROWS]
+    return [each for each, count in zip(numbers, others, strict=True) if count >= FEWEST_SHARING]
 
 
 class NaiveBayesMethod(Method):

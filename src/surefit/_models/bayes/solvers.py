@@ -19,8 +19,8 @@ from surefit._models.bayes.predictors import (
 )
 from surefit._models.linear.predictors import Linear
 from surefit._models.linear.solvers.newton import Solution, scatter
-from surefit._models.privacy import rounded_outwards
 from surefit._utils.arrays import Floats, Ints, Matrix
+from surefit._utils.privacy import rounded_outwards
 
 # Stands in for a count of zero, so that its logarithm stays finite.
 LEAST_COUNT = 1e-10

@@ -11,9 +11,9 @@ import numpy as np
 from surefit._features.base import Feature
 from surefit._models.base import Choice, FoldData, ProblemShape, Range, Settings
 from surefit._models.predictors import TINY, probabilities
-from surefit._models.privacy import FEWEST_ROWS, nearest_of, pooled_values, rounded_outwards
 from surefit._models.trees.predictors import LeafModels, LevelScores, Splits, Tree, dense_columns
 from surefit._utils.arrays import Bools, Floats, Ints, Matrix, Values
+from surefit._utils.privacy import FEWEST_SHARING, nearest_of, pooled_values, rounded_outwards
 
 CRITERION = Choice(
     ("gini", "entropy", "squared_error"),
@@ -73,7 +73,7 @@ class NodeValues:
 
     def of(self, tree: Any) -> Floats:
         """(nodes, outputs) for a `tree_`. A small node gets the nearest mean of several targets."""
-        values, is_small = tree.value[:, 0], (tree.n_node_samples < FEWEST_ROWS) | self._copies
+        values, is_small = tree.value[:, 0], (tree.n_node_samples < FEWEST_SHARING) | self._copies
         if self._levels is None or not is_small.any():
             return np.asarray(values)
         # Moving some nodes and not others could reverse their order.

@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from surefit import plot
-from surefit._checks.privacy import FEWEST_SHARING
 from surefit._checks.segments import Segment
 from surefit._explain.fairness import FEWEST_IN_RATE, Gap, GroupEvaluation, group_name
+from surefit._record.pooled_test import Groups, PooledTest, pool_test
 from surefit._record.run import Run
-from surefit._record.summaries import Groups, PooledTest, pool_test
 from surefit._report import metric_words
 from surefit._report.html import (
     HEIGHT,
@@ -28,6 +27,7 @@ from surefit._report.html import (
 from surefit._utils import formatting
 from surefit._utils.arrays import Floats
 from surefit._utils.formatting import counted, format_figure, shortened
+from surefit._utils.privacy import FEWEST_SHARING
 from surefit.plot._predictions import (
     MOST_CLASSES,
     Ranked,

@@ -1,4 +1,8 @@
-"""Summaries that stand in for the rows, in the explanations and pictures of a model."""
+"""What usual rows are like, for explaining a model that holds none.
+
+Each column is kept as evenly spaced quantiles, rounded so that none is one row's. Columns that go
+together are joined in a tree (Chow and Liu, 1968), with a coarse table of counts on each link.
+"""
 
 import re
 from collections import Counter
@@ -6,31 +10,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from surefit._checks.privacy import FEWEST_SHARING, rounded_values
 from surefit._checks.profile import Profile
 from surefit._checks.statistics import by_column, draw, is_kind, sample_size
 from surefit._models.trees.predictors import is_array
 from surefit._schema.columns import UNSEEN, Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
-from surefit.stats._outcomes import Outcomes
+from surefit._utils.privacy import FEWEST_SHARING, rounded_values
 
 MOST_ROWS, MOST_DRAWN = 20_000, 1_000
 FEWEST_POINTS, MOST_POINTS, MOST_CELLS = 20, 200, 100_000
 MOST_BANDS, MOST_LEVEL_BANDS = 16, 50
 # A weaker association than this changes no explanation.
 LEAST_LINK = 0.1
-MOST_TEXTS, MOST_LETTERS, MOST_WORDS = 1_000, 1_000, 1_000
-MOST_CURVES = 40
-MOST_NUMBER_GROUPS = 30
-# A group may hold this share of the rows beyond it, so the ends of a curve keep their detail.
-GROWTH = 0.05
-
-
-# What usual rows are like, for explaining a model that holds none.
-#
-# Each column is kept as evenly spaced quantiles, rounded so that none is one row's. Columns that go
-# together are joined in a tree (Chow and Liu, 1968), with a coarse table of counts on each link.
+MOST_TEXTS, MOST_LETTERS, MOST_WORDS = 2_000, 500, 1_000
+MOST_KINDS, TEXTS_TO_A_KIND = 5, 100
+# Stands for the words too rare to keep, so that made-up texts are as long as real ones.
+FILLER = "qxqxq"
 
 
 @storable("column_link")
@@ -44,13 +40,31 @@ class Link:
 
 @storable("common_words")
 class CommonWords:
-    """Words that five rows or more share, the commonest first, and the share of texts with each."""
+    """Words that five rows or more share, as they are written, the commonest first.
+
+    Texts are of a few kinds, by their rows' targets. Each kind has its count of `texts`, their mean
+    number of `letters`, and a row of `shares`: how many of them have each word.
+    """
 
     words: tuple[str, ...]
+    texts: Ints
+    letters: Floats
     shares: Floats
 
+    def made_up_texts(self, count: int, rng: np.random.Generator) -> Iterator[str]:
+        words = np.array([*self.words, FILLER], dtype=object)
+        sizes = np.array([len(word) + 1 for word in words])
+        fillers = np.clip(self.letters - self.shares @ sizes[:-1], 0, MOST_LETTERS) / sizes[-1]
+        for kind in _evenly(self.texts, count, rng):
+            is_there = rng.random(len(self.words)) < self.shares[kind]
+            chosen = np.repeat(words, np.append(is_there, rng.poisson(fillers[kind])))
+            yield " ".join(rng.permutation(chosen))
+
     def check(self) -> None:
-        require(is_array(self.shares, "f", (len(self.words),)), "words lack their shares")
+        require(is_array(self.texts, "i", (None,)) and self.texts.min() > 0, "words lack texts")
+        require(is_array(self.letters, "f", self.texts.shape), "texts lack their lengths")
+        shape = (len(self.texts), len(self.words))
+        require(is_array(self.shares, "f", shape), "words lack their shares")
 
 
 @storable("marginals")
@@ -80,7 +94,10 @@ class Marginals:
         texts = {}
         for position in np.flatnonzero(is_kind(columns, "text", "image")):
             name = columns[position].name
-            texts[name] = _made_up_texts(self.words.get(name), values[:, position], rng)
+            texts[name] = np.full(count, None, dtype=object)
+            present = ~np.isnan(values[:, position])
+            if name in self.words:
+                texts[name][present] = list(self.words[name].made_up_texts(present.sum(), rng))
             values[:, position] = np.nan
         return Rows(values, texts)
 
@@ -97,7 +114,7 @@ class Marginals:
             require((np.isfinite(link.counts) & (link.counts >= 0)).all(), "a count is impossible")
 
 
-def summarise_rows(columns: Sequence[Column], rows: Rows, profile: Profile) -> Marginals:
+def summarise_rows(columns: Sequence[Column], rows: Rows, y: Values, profile: Profile) -> Marginals:
     """`profile` is of the same rows, and tells which columns go together."""
     positions = draw(len(rows), sample_size(len(columns), MOST_ROWS))
     values, is_category = by_column(columns, rows, positions), is_kind(columns, "category")
@@ -120,8 +137,11 @@ def summarise_rows(columns: Sequence[Column], rows: Rows, profile: Profile) -> M
         counts = np.zeros(bands[[parent, child]].max(axis=1) + 1)
         np.add.at(counts, (row_bands[parent], row_bands[child]), 1)
         links.append(Link(parent, child, _small_cells_pooled(counts)))
-    texts = [column.name for column in columns if column.kind == "text"]
-    words = {name: _common_words(rows.texts[name][positions[:MOST_TEXTS]]) for name in texts}
+    words, some = {}, positions[:MOST_TEXTS]
+    for name in (column.name for column in columns if column.kind == "text"):
+        present = some[[text is not None for text in rows.texts[name][some]]]
+        if len(present) >= FEWEST_SHARING:
+            words[name] = _common_words(rows.texts[name][present], y[present])
     return Marginals(len(positions), points, bands, tuple(links), words)
 
 
@@ -162,19 +182,35 @@ def _nearest(points: Floats, values: Floats) -> Ints:
 
 def _small_cells_pooled(counts: Floats) -> Floats:
     """Cells of under five rows share their total. A gap too large for chance stays."""
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
     is_small = (counts < FEWEST_SHARING) & ((counts > 0) | (expected < FEWEST_SHARING))
     room = np.minimum(expected, FEWEST_SHARING)
     shared = room * counts[is_small].sum() / (room[is_small].sum() or 1)
     return np.where(is_small, shared, counts).astype(np.float32)
 
 
-def _common_words(texts: Values) -> CommonWords:
-    present = [text[:MOST_LETTERS].lower() for text in texts if text is not None]
-    counts = Counter(word for text in present for word in set(re.findall(r"\w+", text)))
+def _common_words(texts: Values, y: Values) -> CommonWords:
+    cut = [text[:MOST_LETTERS] for text in texts]
+    written = Counter(word for text in cut for word in set(text.split()))
+    # A rare way of writing a word, such as "Late!", counts as the plain word.
+    plain_words = {
+        word: [word] if count >= FEWEST_SHARING else re.findall(r"\w+", word.lower())
+        for word, count in written.items()
+    }
+    bags = [{each for word in text.split() for each in plain_words[word]} for text in cut]
+    counts = Counter(word for bag in bags for word in bag)
     common = [word for word, count in counts.items() if count >= FEWEST_SHARING]
     words = sorted(common, key=lambda word: (-counts[word], word))[:MOST_WORDS]
-    return CommonWords(tuple(words), np.array([counts[word] / len(present) for word in words]))
+
+    kinds = _bands(y, int(np.clip(len(y) // TEXTS_TO_A_KIND, 1, MOST_KINDS)))
+    kinds[np.bincount(kinds)[kinds] < FEWEST_SHARING] = np.bincount(kinds).argmax()
+    _, kinds, sizes = np.unique(kinds, return_inverse=True, return_counts=True)
+    places, table = {word: i for i, word in enumerate(words)}, np.zeros((len(sizes), len(words)))
+    for kind, bag in zip(kinds, bags, strict=True):
+        table[kind, [places[word] for word in bag if word in places]] += 1
+    shares = _small_cells_pooled(table) / sizes[:, np.newaxis]
+    letters = np.bincount(kinds, [len(text) for text in cut]) / sizes
+    return CommonWords(tuple(words), sizes, letters, shares.astype(np.float32))
 
 
 def _evenly(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
@@ -182,99 +218,3 @@ def _evenly(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     totals = np.cumsum(weights)
     marks = (np.arange(count) + rng.random()) / max(count, 1) * totals[-1]
     return rng.permutation(np.minimum(np.searchsorted(totals, marks, "right"), len(weights) - 1))
-
-
-def _made_up_texts(common: CommonWords | None, lengths: Floats, rng: np.random.Generator) -> Values:
-    texts = np.full(len(lengths), None, dtype=object)
-    if common is not None:
-        words = np.array(common.words, dtype=object)
-        for row in np.flatnonzero(~np.isnan(lengths)):
-            texts[row] = " ".join(rng.permutation(words[rng.random(len(words)) < common.shares]))
-    return texts
-
-
-# The test's outcomes in groups of rows with like predictions: all that its pictures need.
-
-
-@storable("outcome_groups")
-class Groups:
-    """By rising prediction: each group's share of the weight, and its means.
-
-    `squares` sums its rows' squared shares, and `spread` is their errors' standard deviation.
-    """
-
-    share: Floats
-    squares: Floats
-    predicted: Floats
-    observed: Floats
-    spread: Floats
-
-    def check(self) -> None:
-        arrays = (self.share, self.squares, self.predicted, self.observed, self.spread)
-        require(all(is_array(a, "f", (len(self.share),)) for a in arrays), "uneven groups")
-        require(len(self.share) > 0, "a test has no groups")
-
-
-@storable("pooled_test")
-class PooledTest:
-    rows: int
-    # Of the number, of the positive class of two, or of the likeliest class of more.
-    overall: Groups
-    # Of each of three or more classes against the rest, unless they are too many to draw.
-    by_class: tuple[Groups, ...] = ()
-    # A line for each pair of true and decided class that occurs, with its count.
-    confusion: Ints | None = None
-
-    def check(self) -> None:
-        if self.confusion is not None:
-            require(is_array(self.confusion, "i", (None, 3)), "a confusion has the wrong shape")
-            is_whole = (self.confusion >= 0).all() and self.confusion[:, 2].sum() == self.rows
-            require(is_whole, "a confusion does not count the rows")
-
-
-def pool_test(outcomes: Outcomes, fewest: int = FEWEST_SHARING) -> PooledTest | None:
-    """None if the rows would not fill one group of `fewest`."""
-    rows, stated, classes = len(outcomes), outcomes.predicted, outcomes.classes
-    if rows < fewest:
-        return None
-    if not classes:
-        fewest = max(fewest, rows // MOST_NUMBER_GROUPS)
-        return PooledTest(rows, _groups(stated[:, 0], outcomes.truth, np.ones(rows) / rows, fewest))
-
-    def of_class(code: int | Ints) -> Groups:
-        own = stated[np.arange(rows), code]
-        return _groups(own, 1.0 * (outcomes.codes == code), outcomes.row_shares(), fewest)
-
-    cells, counts = np.unique(outcomes.codes * classes + outcomes.decisions, return_counts=True)
-    return PooledTest(
-        rows,
-        of_class(outcomes.positive if classes == 2 else stated.argmax(axis=1)),
-        tuple(map(of_class, range(classes))) if 2 < classes <= MOST_CURVES else (),
-        np.column_stack([*np.divmod(cells, classes), counts]),
-    )
-
-
-def _groups(predicted: Floats, truth: Floats, shares: Floats, fewest: int) -> Groups:
-    order = np.argsort(predicted, kind="stable")
-    predicted, truth, shares = predicted[order].astype(float), truth[order], shares[order]
-    starts = _starts(predicted, fewest)
-    totals = np.add.reduceat(shares, starts)
-
-    def means(values: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(shares * values, starts) / np.maximum(totals, 1e-300))
-
-    errors = truth - predicted
-    errors -= np.repeat(means(errors), np.diff(starts, append=len(errors)))
-    squares = np.add.reduceat(shares**2, starts)
-    return Groups(totals, squares, means(predicted), means(truth), np.sqrt(means(errors**2)))
-
-
-def _starts(rising: Floats, fewest: int) -> Ints:
-    """Where each group begins. Equal predictions stay together."""
-    starts, rows = [0], len(rising)
-    while True:
-        size = max(fewest, int(GROWTH * min(starts[-1], rows - starts[-1])))
-        start = int(np.searchsorted(rising, rising[starts[-1] + size - 1], "right"))
-        if start > rows - fewest:
-            return np.array(starts)
-        starts.append(start)
