@@ -1,6 +1,6 @@
 """How often `fit`, told nothing of subjects or time, states a risk that holds in the harder use.
 
-    python benchmarks/coverage_uses.py [--runs 200] [--cases subjects drift]
+    python benchmarks/coverage_uses.py [--runs 100] [--cases subjects drift]
 
 Only `trials` is given, so that no figure depends on the machine.
 """
@@ -24,6 +24,7 @@ CASES = {
     "subjects, classes": ("subjects", True),
     "drift": ("drift", False),
     "drift, classes": ("drift", True),
+    "drift to easier rows": ("level", True),
     "harmless": ("harmless", True),
 }
 
@@ -40,12 +41,14 @@ def draw(kind, is_class, seed, fresh=False):
     mean = list(SIGNALS.values())[seed % len(SIGNALS)](x)
     if kind == "subjects":
         mean += (2.5 if is_class else 1.2) * rng.normal(size=subjects)[subject]
-    if kind == "drift":
-        # The level moves, or the effect of one column does.
-        mean += 6 * (time - 0.5) * (x[:, 3] if seed % 2 else 1)
+    if kind == "level" or (kind == "drift" and not is_class and seed % 2):
+        mean += 6 * (time - 0.5)
+    elif kind == "drift":
+        # One column's effect fades as another's grows.
+        mean += 3 * (np.cos(2 * time) * x[:, 3] + np.sin(2 * time) * x[:, 4])
     table = {f"x{j}": x[:, j] for j in range(FEATURES)}
     # Neither name says what the column is.
-    if kind != "drift":
+    if kind in ("subjects", "harmless"):
         table["ref"] = [f"K{number + fresh * ROWS:05}" for number in subject]
     if kind != "subjects":
         table["made"] = [date(2020, 1, 1) + timedelta(int(day)) for day in 1000 * time]
@@ -59,9 +62,14 @@ def run(case, seed):
     fresh = draw(kind, is_class, seed, fresh=True)
     with warnings.catch_warnings(action="ignore", category=surefit.SurefitWarning):
         model = surefit.fit(draw(kind, is_class, seed), "y", trials=TRIALS, seed=seed)
-        predicted = model.predict(fresh, allow_broken=True)
-    truth = np.sqrt(np.mean((predicted - fresh["y"]) ** 2))
-    risk, truth = (model.risks["error"], truth**2) if is_class else (model.risk, truth)
+        if is_class:
+            chances = model.predict_proba(fresh, allow_broken=True)
+            truth = -np.mean(np.log(chances[np.arange(FRESH_ROWS), fresh["y"]]))
+        else:
+            truth = np.sqrt(np.mean((model.predict(fresh, allow_broken=True) - fresh["y"]) ** 2))
+        risk = model.risk
+        if kind == "harmless":
+            risk, truth = model.risks["error"], np.mean(model.predict(fresh) != fresh["y"])
     return {
         "covered": risk.low <= truth <= risk.high,
         "flattering": truth > risk.high,
@@ -73,7 +81,7 @@ def run(case, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=200, help="runs for each case")
+    parser.add_argument("--runs", type=int, default=100, help="runs for each case")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     print("| Case | Runs | Another use found | Exact | Covered | Too optimistic | Width |")

@@ -42,8 +42,12 @@ class Key:
 
     column: str
     values: Floats
-    # Higher for a likelier key.
+    # Higher for a likelier key: whether its name or type tells, whether its layout does, and more.
     likelihood: tuple[float, ...]
+
+    @property
+    def looks_the_part(self) -> bool:
+        return any(self.likelihood[:2])
 
 
 def find_keys(
@@ -58,10 +62,11 @@ def find_keys(
     subjects, times = [], []
     for series in _discrete_or_clocks(frame, names):
         values = _as_numbers(series.gather(head))
-        if not series.dtype.is_temporal() and (odds := _subject_odds(series, values, outcome)):
-            subjects.append(Key(series.name, _groups(_as_numbers(series.gather(positions))), odds))
         if odds := _time_odds(series, values, outcome):
             times.append(Key(series.name, _as_numbers(series.gather(positions)), odds))
+        is_time = series.dtype.is_temporal() or (odds and odds[0])
+        if not is_time and (odds := _subject_odds(series, values, outcome)):
+            subjects.append(Key(series.name, _groups(_as_numbers(series.gather(positions))), odds))
     subjects.sort(key=lambda key: key.likelihood, reverse=True)
     times.sort(key=lambda key: key.likelihood, reverse=True)
     return subjects, times
@@ -120,15 +125,28 @@ def _subject_odds(series: pl.Series, values: Floats, outcome: Floats) -> tuple[f
         or sizes.max() > (0.5 if is_named else 0.3) * rows
     ):
         return None
+    if not (is_named or is_marked or _is_counted_like_subjects(sizes, series.dtype.is_numeric())):
+        return None
     sums = np.column_stack([np.bincount(groups, column) for column in outcome[present].T])
     # Scaled so that under chance every value's is as large, however many rows it has.
     effects = sums / np.sqrt(sizes)[:, None]
-    total = max(float(np.square(effects).sum()), 1e-12)
-    likeness = float((effects[1:] * effects[:-1]).sum()) / total
-    if not is_named and likeness > max(0.35, 2.5 / np.sqrt(count)):
+    if not is_named and _is_smooth(effects):
         return None
-    explained = total / max(float(np.square(outcome[present]).sum()), 1e-12)
+    explained = np.square(effects).sum() / max(float(np.square(outcome[present]).sum()), 1e-12)
     return is_named, bool(is_marked), (explained - count / rows) / (1 - count / rows)
+
+
+def _is_counted_like_subjects(sizes: Ints, is_numeric: bool) -> bool:
+    """An ordinary category has a few common levels, and a measure has a smooth histogram."""
+    if sizes.max() > max(0.05 * sizes.sum(), 3 * sizes.mean()):
+        return False
+    return not (is_numeric and _is_smooth(np.log(sizes) - np.log(sizes).mean()))
+
+
+def _is_smooth(centred: Floats) -> bool:
+    """Whether neighbours in a sequence are more alike than chance would make them."""
+    likeness = (centred[1:] * centred[:-1]).sum() / max(np.square(centred).sum(), 1e-12)
+    return bool(likeness > max(0.35, 2.5 / np.sqrt(len(centred))))
 
 
 def _is_spelt_as_codes(series: pl.Series) -> bool:

@@ -53,9 +53,8 @@ def check_data(
     columns, rows, y = training_data.columns, training_data.train.rows, training_data.train.labels.y
     options, keeps_rows = problem.config.problem, problem.config.search.keep_rows
     grouped, ordered = options.group is not None, options.order_by is not None
-    findings = dependence.findings(
-        find_problems(columns, rows, problem.target, y, grouped=grouped, ordered=ordered)
-    )
+    guessed = find_problems(columns, rows, problem.target, y, grouped=grouped, ordered=ordered)
+    findings = dependence.findings(guessed, problem.framing.order_by)
     if leaks := leaking(findings):
         score, metric = _score_without(leaks, problem, training_data, session), problem.metric
         if not math.isnan(score):

@@ -98,11 +98,12 @@ class Dependence:
     def folds(self) -> list[Fold]:
         return [fold for each in self.uses.values() for fold in each]
 
-    def findings(self, guessed: Sequence[Finding]) -> list[Finding]:
+    def findings(self, guessed: Sequence[Finding], order_by: str | None) -> list[Finding]:
         """What was only guessed from a column's looks gives way to what was measured."""
         measured = [use.finding() for use in self.uses]
-        subjects = {use.key.column for use in self.uses if use.name == NEW_GROUPS}
-        leaks = [f for f in guessed if f.kind == "leak" and f.column not in subjects]
+        # A subject or a time is known in advance, however well it predicts.
+        keys = {order_by, *(use.key.column for use in self.uses)}
+        leaks = [f for f in guessed if f.kind == "leak" and f.column not in keys]
         settled = {"leak", *(finding.kind for finding in measured)}
         cleared = {(f.kind, f.column): f for f in self.cleared()}
         rest = [cleared.get((f.kind, f.column), f) for f in guessed if f.kind not in settled]
@@ -129,10 +130,13 @@ def find_dependence(problem: Problem, train: Labels, session: Session) -> Depend
     columns, rows = _inputs(problem, train.positions[read], y[read])
     if not columns:
         return Dependence()
-    tests = [
-        _Test(use, np.searchsorted(read, sample), use.key.values[read], train.structure.take(read))
-        for use, sample in zip(candidates, samples, strict=True)
-    ]
+    originals = np.unique(np.column_stack([rows.values, y[read]]), axis=0, return_index=True)[1]
+    tests = []
+    for use, sample in zip(candidates, samples, strict=True):
+        places = np.searchsorted(read, sample)
+        # Copies of a row share every column, which alone makes no column a subject.
+        places = places if use.key.looks_the_part else np.intersect1d(places, originals)
+        tests.append(_Test(use, places, use.key.values[read], train.structure.take(read)))
     wanted = [test.splits(y[read], problem.config.validation.seed) for test in tests]
     splits = {_identity(split): split for each in wanted for split in each}
     if not splits:
