@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
 from surefit._utils.errors import did_you_mean, install_hint
 
+T = TypeVar("T")
 Task = Literal["binary", "multiclass", "regression"]
 Settings = Mapping[str, Any]
 ALL_TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
@@ -123,6 +124,10 @@ class FoldData:
     may_stop_early: bool = True
     # The position of the last path point that is wanted; a method may skip those after it.
     last_point: int | None = None
+
+    def wanted(self, points: Sequence[T]) -> Sequence[T]:
+        """The points of a path as far as `last_point`."""
+        return points if self.last_point is None else points[: self.last_point + 1]
 
     def validation_loss(self, predicted: Floats) -> float:
         """A smooth loss of predictions for the validation rows, to stop early by."""

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,63 +20,79 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
-from surefit._models.neural.solvers.epochs import (
-    CURVES,
-    MOST_EMBEDDED,
-    WAVES,
-    EpochPlan,
-    channel_counts,
-    longer_and_wider,
-    planned_epochs,
-    shortened,
-)
-from surefit._models.neural.solvers.mlp import Trainer, ramp_count
+from surefit._models.neural.solvers.base import EpochPlan, channel_counts
+from surefit._models.neural.solvers.mlp import CURVES, MOST_EMBEDDED, WAVES, Trainer, ramp_count
 
 # The shares of the run at which the averaged weights are kept.
-MLP_SNAPSHOTS = (0.05, 0.1, 0.2, 0.33, 0.5, 0.65, 0.8, 1.0)
+SNAPSHOTS = (0.05, 0.1, 0.2, 0.33, 0.5, 0.65, 0.8, 1.0)
 # A run ends once two snapshots in a row are this much worse than its best.
 OVERFITTED = 1.02
 FEWEST_EPOCHS = 3
-DEEP_SNAPSHOTS = (0.08, 0.17, 0.3, 0.45, 0.7, 1.0)
-VECTOR_RATE = 0.025
+MOST_GROWN_WIDTH = 512
+# A convnet's run shorter than this share of the planned one is not worth starting.
+LEAST_SHARE = 0.15
 # Multiplications in a pretrained block for each value that it takes in, as in ResNet-18.
 TUNED_PRODUCTS = 9000.0
+LENGTH = Range(1.0, 0.5, 4, "The run's length, 1 being usual.", log=True, least=1e-3)
+MLP_SETTINGS: dict[str, Any] = {
+    "epochs": Range(None, 1, 500, "Passes at which to score.", whole=True, least=1),
+    "length": LENGTH,
+    "width": Range(128, 64, 320, "Units per layer.", log=True, whole=True, least=1),
+    "depth": Range(3, 1, 4, "Hidden layers.", whole=True, least=1),
+    "learning_rate": Range(0.01, 0.002, 0.02, "AdamW's peak rate.", log=True, least=1e-6),
+    "weight_decay": Range(0.1, 0.01, 0.8, "AdamW's decay.", log=True),
+    "dropout": Range(0.1, 0, 0.4, "Share of units dropped.", most=0.9),
+    "ramps": Choice((16, 0, 4, 8, 32), "Pieces into which each number's range is cut."),
+    "ramp_gain": Range(0.35, 0.1, 1, "How much the pieces count at first.", log=True),
+    "activation": Choice(("silu", "relu"), "The hidden units' function."),
+    "members": Range(
+        1, 1, 8, "Networks that share the layers.", whole=True, least=1, searched=False
+    ),
+    "diversity": Range(0.2, 0.1, 1, "How far the members differ at first.", most=1, searched=False),
+    "curves": Range(
+        0.0, 0, 0.6, "How much each number's learnt curves count; 0 for none.", searched=False
+    ),
+    "frequency": Range(
+        12.0, 3, 50, "Of the curves' quickest wave.", log=True, least=1, searched=False
+    ),
+    "input_scales": Choice(
+        (False, True), "Learn a scale for each input, so that useless ones fade.", searched=False
+    ),
+}
 
 
 class MultilayerPerceptron(Method):
-    """A multilayer perceptron, trained in NumPy. One run scores several numbers of epochs."""
+    """The network for tables, trained by AdamW. One run scores several numbers of epochs."""
 
     name = "mlp"
     summary = "Smooth effects and many interacting numbers; it errs differently from trees."
-    settings: ClassVar[Mapping[str, Setting]] = {
-        "epochs": Range(None, 1, 500, "Passes at which to score.", whole=True, least=1),
-        "length": Range(1.0, 0.5, 4, "The run's length, 1 being usual.", log=True, least=1e-3),
-        "width": Range(128, 64, 320, "Units per layer.", log=True, whole=True, least=1),
-        "depth": Range(3, 1, 4, "Hidden layers.", whole=True, least=1),
-        "learning_rate": Range(0.01, 0.002, 0.02, "AdamW's peak rate.", log=True, least=1e-6),
-        "weight_decay": Range(0.1, 0.01, 0.8, "AdamW's decay.", log=True),
-        "dropout": Range(0.1, 0, 0.4, "Share of units dropped.", most=0.9),
-        "ramps": Choice((16, 0, 4, 8, 32), "Pieces into which each number's range is cut."),
-        "ramp_gain": Range(0.35, 0.1, 1, "How much the pieces count at first.", log=True),
-        "activation": Choice(("silu", "relu"), "The hidden units' function."),
-    }
+    settings = MLP_SETTINGS
     path_setting = "epochs"
     anytime = True
+    # Whether Muon trains the hidden layers.
+    muon: ClassVar[bool] = False
+
+    def batch_size(self, shape: ProblemShape) -> int:
+        rows = shape.rows
+        return 64 if rows < 400 else 128 if rows < 3_000 else 256 if rows < 100_000 else 512
+
+    def usual_epochs(self, shape: ProblemShape) -> float:
+        return min(150, max(6, 4000 / math.sqrt(shape.rows)))
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="robust", single_precision=True)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        planned = _planned_epochs(settings, data.shape)
-        trainer = Trainer(settings, data, _batch_size(data.shape), planned[-1])
+        planned = self._planned_epochs(settings, data.shape)
+        trainer = Trainer(settings, data, self.batch_size(data.shape), planned[-1], self.muon)
         stops_early = data.may_stop_early and not settings["epochs"] and len(data.y_valid) > 0
         points, networks, predictions, losses = [], [], [], []
         cut_short = False
-        for epochs in planned[: None if data.last_point is None else data.last_point + 1]:
+        for epochs in data.wanted(planned):
             cut_short = not trainer.train_until(epochs)
-            points.append(trainer.epochs_done)
+            points.append(trainer.epochs_done if cut_short else float(epochs))
             networks.append(trainer.snapshot())
-            predictions.append(trainer.validation_outputs(networks[-1]))
+            predictions.append(networks[-1].predict_roughly(data.x_valid))
             losses.append(data.validation_loss(predictions[-1]) if stops_early else 0.0)
             # Overconfidence raises log loss early, and calibration takes much of that back.
             margin = OVERFITTED ** (5 if data.classes > 2 else 2 if data.classes else 1)
@@ -84,109 +101,67 @@ class MultilayerPerceptron(Method):
         return FittedPath(points, networks, np.array(predictions), cut_short=cut_short)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
-        weights, batch = _mlp_weights(settings, shape), _batch_size(shape)
-        units = settings["width"] * settings["depth"]
-        step = 8e-5 + 1.5e-9 * weights + batch * (5.5e-11 * weights + 1.2e-9 * units)
-        steps = _planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch)
+        weights, batch = _weight_count(settings, shape), self.batch_size(shape)
+        units = settings["width"] * settings["depth"] + 2 * WAVES * _curve_count(settings, shape)
+        per_weight = 1.5e-9 + self.muon * 2.5e-10 * settings["width"]
+        step = 8e-5 + per_weight * weights + batch * (5.5e-11 * weights + 1.2e-9 * units)
+        steps = self._planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch)
         return float(0.01 + steps * step)
 
     def memory(self, settings: Settings, shape: ProblemShape) -> float:
-        return 16.0 * shape.rows * shape.width + 80.0 * _mlp_weights(settings, shape) + 2e8
+        return 16.0 * shape.rows * shape.width + 80.0 * _weight_count(settings, shape) + 2e8
 
     def costlier(self, settings: Settings) -> Settings:
-        return longer_and_wider(settings)
+        wider = min(settings["width"] * 3 // 2, max(settings["width"], MOST_GROWN_WIDTH))
+        # Listed epochs would not grow with the length.
+        return {"width": wider} | ({} if settings["epochs"] else {"length": 2 * settings["length"]})
 
     def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         length = settings["length"] * seconds / self.seconds(settings, shape)
         return {"length": float(f"{max(length, min(0.4, settings['length'])):.2g}")}
 
     def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
-        return _mlp_weights(settings, shape)
+        return _weight_count(settings, shape)
 
     def starts(self, shape: ProblemShape) -> list[Settings]:
         return [{}, {"ramps": 0, "length": 2.0}, {"ramp_gain": 1.0, "ramps": 8, "depth": 2}]
 
-
-def _batch_size(shape: ProblemShape) -> int:
-    return (
-        64 if shape.rows < 400 else 128 if shape.rows < 3_000 else 256 if shape.rows < 1e5 else 512
-    )
+    def _planned_epochs(self, settings: Settings, shape: ProblemShape) -> list[float]:
+        last = max(FEWEST_EPOCHS, round(settings["length"] * self.usual_epochs(shape)))
+        return sorted(set(settings["epochs"] or (max(1, round(s * last)) for s in SNAPSHOTS)))
 
 
-def _planned_epochs(settings: Settings, shape: ProblemShape) -> list[int]:
-    if settings["epochs"]:
-        return sorted(settings["epochs"])
-    usual = min(150, max(6, 4000 / math.sqrt(shape.rows)))
-    last = max(FEWEST_EPOCHS, round(settings["length"] * usual))
-    return sorted({max(1, round(share * last)) for share in MLP_SNAPSHOTS})
-
-
-def _mlp_weights(settings: Settings, shape: ProblemShape) -> float:
-    numbers = shape.numbers + shape.dates
-    inputs = shape.width + numbers * ramp_count(settings["ramps"], numbers)
-    width = settings["width"]
-    return float(width * (inputs + (settings["depth"] - 1) * width + shape.outputs))
-
-
-class Deep(Method):
-    """A network for tables in PyTorch, after TabM and RealMLP. All folds can train as one."""
+class Deep(MultilayerPerceptron):
+    """The same network after TabM and RealMLP: several members and learnt curves, by Muon."""
 
     name = "deep"
-    summary = "A stronger network than mlp, for thousands of rows and more; it can use a GPU."
-    settings: ClassVar[Mapping[str, Setting]] = {
-        "epochs": Range(None, 1, 500, "Passes at which to score.", least=0.01),
-        "length": Range(1.0, 0.5, 3, "The run's length, 1 being usual.", log=True, least=1e-3),
-        "width": Range(128, 96, 256, "Units per layer.", log=True, whole=True, least=1),
-        "depth": Range(3, 2, 4, "Hidden layers.", whole=True, least=1),
-        "members": Range(4, 1, 8, "Networks that share the layers.", whole=True, least=1),
-        "diversity": Range(0.2, 0.1, 1, "How far the members differ at first.", most=1),
+    summary = "The network of mlp with several members and learnt curves, trained by Muon."
+    settings = MLP_SETTINGS | {
+        "epochs": replace(MLP_SETTINGS["epochs"], whole=False, least=0.01),
+        "width": replace(MLP_SETTINGS["width"], low=96, high=256),
+        "depth": replace(MLP_SETTINGS["depth"], low=2),
         "learning_rate": Range(0.1, 0.04, 0.2, "Muon's peak rate.", log=True, least=1e-6, most=2),
         "weight_decay": Range(0.1, 0.03, 0.4, "Of the shared layers.", log=True, most=5),
-        "dropout": Range(0.07, 0, 0.3, "Share of units dropped.", most=0.9),
-        "curves": Range(0.3, 0, 0.6, "How much each number's learnt curves count; 0 for none."),
-        "frequency": Range(12.0, 3, 50, "Of the curves' quickest wave.", log=True, least=1),
+        "dropout": replace(MLP_SETTINGS["dropout"], default=0.07, high=0.3),
+        "ramps": replace(MLP_SETTINGS["ramps"], values=(0, 4, 8, 16, 32), searched=False),
+        "ramp_gain": replace(MLP_SETTINGS["ramp_gain"], searched=False),
+        "activation": replace(MLP_SETTINGS["activation"], searched=False),
+        "members": replace(MLP_SETTINGS["members"], default=4, searched=True),
+        "diversity": replace(MLP_SETTINGS["diversity"], searched=True),
+        "curves": replace(MLP_SETTINGS["curves"], default=0.3, searched=True),
+        "frequency": replace(MLP_SETTINGS["frequency"], searched=True),
+        "input_scales": replace(MLP_SETTINGS["input_scales"], values=(True, False)),
     }
-    path_setting = "epochs"
-    extra = ("neural", "torch")
-    anytime = True
+    muon = True
+
+    def batch_size(self, shape: ProblemShape) -> int:
+        return 192 if shape.rows < 2500 else 384 if shape.rows < 8000 else 768
+
+    def usual_epochs(self, shape: ProblemShape) -> float:
+        return min(120, max(3, (2000 if shape.classes else 2800) / math.sqrt(shape.rows)))
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="robust", codes=shape.codes > 0, single_precision=True)
-
-    def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        return self.train_together(settings, [data])[0]
-
-    def folds_at_once(self, folds: int, device: str) -> int:
-        # On the CPU, halves lose little to overhead, and two cores can work on one candidate.
-        return folds if device == "cuda" else math.ceil(folds / 2)
-
-    def train_together(self, settings: Settings, folds: Sequence[FoldData]) -> list[FittedPath]:
-        from surefit._models.neural.solvers.loop import train_folds
-        from surefit._models.neural.solvers.table_net import TableNet
-
-        return train_folds(partial(TableNet, settings), _deep_plan(settings, folds[0].shape), folds)
-
-    def seconds(self, settings: Settings, shape: ProblemShape) -> float:
-        plan, weights = _deep_plan(settings, shape), _deep_weights(settings, shape)
-        units, waves = settings["width"] * settings["depth"], _waves(settings, shape)
-        row = 2e-11 * weights + 2e-9 * units + 3e-9 * waves
-        step = 4e-4 + 1.2e-10 * weights * settings["width"]
-        scoring = len(plan.epochs) * shape.rows / 4 * settings["members"] * row
-        steps = plan.epochs[-1] * max(1, shape.rows / plan.batch)
-        return float(0.1 + scoring + steps * (step + min(plan.batch, shape.rows) * row))
-
-    def memory(self, settings: Settings, shape: ProblemShape) -> float:
-        # Five folds are held at once, each as its matrix and as a tensor.
-        return 4e8 + 5 * (24.0 * shape.rows * shape.width + 100.0 * _deep_weights(settings, shape))
-
-    def costlier(self, settings: Settings) -> Settings:
-        return longer_and_wider(settings)
-
-    def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
-        return shortened(settings, lambda changed: self.seconds(changed, shape), seconds)
-
-    def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
-        return _deep_weights(settings, shape)
 
     def starts(self, shape: ProblemShape) -> list[Settings]:
         # After the defaults: one for a signal with little noise, and one for a smooth signal.
@@ -194,21 +169,15 @@ class Deep(Method):
         return [{}, exact, {"curves": 0.0}]
 
 
-def _deep_plan(settings: Settings, shape: ProblemShape) -> EpochPlan:
-    batch = 192 if shape.rows < 2500 else 384 if shape.rows < 8000 else 768
-    usual = min(120, max(3, (2000 if shape.classes else 2800) / math.sqrt(shape.rows)))
-    rate = settings["learning_rate"]
-    epochs = planned_epochs(settings, usual, DEEP_SNAPSHOTS)
-    return EpochPlan(epochs, batch, rate, VECTOR_RATE, settings["weight_decay"])
-
-
-def _waves(settings: Settings, shape: ProblemShape) -> int:
+def _curve_count(settings: Settings, shape: ProblemShape) -> int:
     numbers = shape.numbers + 2 * shape.codes + 10 * shape.dates + 30 * (shape.texts + shape.images)
-    return WAVES * CURVES * min(numbers, MOST_EMBEDDED) if settings["curves"] else 0
+    return CURVES * min(numbers, MOST_EMBEDDED) if settings["curves"] else 0
 
 
-def _deep_weights(settings: Settings, shape: ProblemShape) -> float:
-    width, inputs = settings["width"], shape.width + _waves(settings, shape) / WAVES
+def _weight_count(settings: Settings, shape: ProblemShape) -> float:
+    numbers, width = shape.numbers + shape.dates, settings["width"]
+    ramps = numbers * ramp_count(settings["ramps"], numbers)
+    inputs = shape.width + ramps + _curve_count(settings, shape)
     return float(width * (inputs + (settings["depth"] - 1) * width + shape.outputs))
 
 
@@ -219,7 +188,7 @@ class Convnet(Method):
     summary = "Images: a table of pixel columns, or a column of image files."
     settings: ClassVar[Mapping[str, Setting]] = {
         "epochs": Range(None, 1, 100, "Passes at which to score.", least=0.01),
-        "length": Range(1.0, 0.5, 4, "The run's length, 1 being usual.", log=True, least=1e-3),
+        "length": LENGTH,
         "channels": Range(16, 12, 48, "Of the first layer.", log=True, whole=True, least=1),
         "learning_rate": Range(0.05, 0.02, 0.15, "The peak rate.", log=True, least=1e-6, most=10),
         "augment": Range(1.0, 0, 1.5, "How far images are shifted, turned and zoomed.", most=5),
@@ -248,11 +217,11 @@ class Convnet(Method):
         return Recipe(pixels=shape.pixels, trunk=settings["fine_tune"], single_precision=True)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.neural.solvers.image_nets import ImageNet, TunedNet
-        from surefit._models.neural.solvers.loop import train_folds
+        from surefit._models.neural.solvers.convnet import SmallConvNet, TunedNet
+        from surefit._models.neural.solvers.pytorch import train_net
 
-        net = TunedNet if settings["fine_tune"] else partial(ImageNet, settings)
-        return train_folds(net, _convnet_plan(settings, data.shape), [data])[0]
+        net = TunedNet if settings["fine_tune"] else partial(SmallConvNet, settings)
+        return train_net(net, _convnet_plan(settings, data.shape), data)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         plan = _convnet_plan(settings, shape)
@@ -271,7 +240,12 @@ class Convnet(Method):
         return 4e8 + 20.0 * shape.rows * math.prod(shape.pixels) + 4000.0 * maps
 
     def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
-        return shortened(settings, lambda changed: self.seconds(changed, shape), seconds)
+        cost = self.seconds(settings, shape)
+        if settings["epochs"] or cost <= seconds:
+            return {}
+        fixed = self.seconds({**settings, "length": 0.0}, shape)
+        share = max((seconds - fixed) / (cost - fixed), LEAST_SHARE)
+        return {"length": float(f"{settings['length'] * share:.2g}")}
 
     def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         if settings["fine_tune"]:
@@ -290,10 +264,17 @@ def _convnet_plan(settings: Settings, shape: ProblemShape) -> EpochPlan:
     rate = settings["learning_rate"]
     if settings["fine_tune"]:
         usual = min(12, max(2, 150 / math.sqrt(shape.rows)))
-        return EpochPlan(planned_epochs(settings, usual, [1.0]), 32, 0.0, 2 * rate, 0.0)
+        return EpochPlan(_convnet_epochs(settings, usual, [1.0]), 32, 0.0, 2 * rate, 0.0)
     usual = min(60, max(3, 500 / math.sqrt(shape.rows)))
     batch = 64 if shape.rows < 20_000 else 128
-    return EpochPlan(planned_epochs(settings, usual, [0.5, 1.0]), batch, rate, 2 * rate, 0.05)
+    return EpochPlan(_convnet_epochs(settings, usual, [0.5, 1.0]), batch, rate, 2 * rate, 0.05)
+
+
+def _convnet_epochs(settings: Settings, usual: float, shares: Sequence[float]) -> list[float]:
+    """Those that the user listed, or shares of the usual number times the setting `length`."""
+    if settings["epochs"]:
+        return sorted(set(map(float, settings["epochs"])))
+    return [float(f"{usual * settings['length'] * share:.2g}") for share in shares]
 
 
 def _image_work(settings: Settings, shape: ProblemShape) -> tuple[float, float]:

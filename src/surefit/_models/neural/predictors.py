@@ -1,30 +1,25 @@
 """The networks that training leaves."""
 
 from functools import cached_property
-from itertools import pairwise
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
-from surefit._features.base import Uncached, require_aligned, require_positions
+from surefit._features.base import require_aligned, require_positions
 from surefit._features.images import load_backbone
 from surefit._features.numbers import NormalScores
+from surefit._models.distances import blocks
 from surefit._models.predictors import Predictor, probabilities
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
 
 Activation = Literal["relu", "silu"]
-BLOCK = 1024
-DEEP_BLOCK = 256
 # Pixels in one batch of images.
 CONV_BLOCK = 16_384
 # Inputs further out than this many standard deviations are held there.
 MOST_BRIGHT = 20.0
 TUNED_BLOCK = 32
-
-
-# A fully connected network.
 
 
 @storable("ramps")
@@ -53,53 +48,6 @@ def activate(sums: Floats, activation: Activation) -> Floats:
     # The logistic function by way of tanh, which cannot overflow.
     half = 0.5 * sums
     return np.asarray(half + half * np.tanh(half))
-
-
-def forward(x: Floats, layers: tuple[Floats, ...], activation: Activation) -> Floats:
-    """Each layer's last row is its bias."""
-    for layer in layers[:-1]:
-        x = activate(x @ layer[:-1] + layer[-1], activation)
-    return np.asarray(x @ layers[-1][:-1] + layers[-1][-1])
-
-
-@storable("network")
-class Network(Predictor):
-    """A regression's score is scaled by `scale`, moved by `center`, and held within `limits`."""
-
-    ramps: PiecewiseLinearEncoding
-    layers: tuple[Floats, ...]
-    activation: Activation
-    # None for a classification.
-    limits: tuple[float, float] | None = None
-    center: float = 0.0
-    scale: float = 1.0
-
-    @cached_property
-    def _precise(self) -> tuple[Floats, ...]:
-        # In single precision, a row's result would vary with the size of its batch.
-        return tuple(layer.astype(np.float64) for layer in self.layers)
-
-    def predict(self, x: Matrix) -> Floats:
-        scores = np.empty((len(x), self.layers[-1].shape[1]))
-        for start in range(0, len(x), BLOCK):
-            inputs = self.ramps.extend(x[start : start + BLOCK].astype(np.float64))
-            scores[start : start + BLOCK] = forward(inputs, self._precise, self.activation)
-        return self.outputs(scores)
-
-    def outputs(self, scores: Floats) -> Floats:
-        if self.limits is None:
-            return probabilities(scores)
-        return np.clip(self.center + self.scale * scores, *self.limits)
-
-    def check(self) -> None:
-        require(self.layers and all(layer.ndim == 2 for layer in self.layers), "bad layers")
-        fits = all(a.shape[1] + 1 == b.shape[0] for a, b in pairwise(self.layers))
-        require(fits, "a network's layers do not fit together")
-        features = len(self.layers[0]) - 1 - len(self.ramps.sources)
-        require(np.isin(self.ramps.sources, np.arange(features)).all(), "ramp out of range")
-
-
-# The network that `deep` leaves, predicting in NumPy.
 
 
 @storable("network_outputs")
@@ -133,7 +81,8 @@ class PeriodicEmbedding:
     heights: Floats
 
     def extend(self, x: Floats) -> Floats:
-        scores = self.ranks.apply(x.take(self.features, axis=1))[:, np.newaxis, np.newaxis]
+        scores = self.ranks.apply(x.take(self.features, axis=1).astype(np.float64, copy=False))
+        scores = scores.astype(x.dtype, copy=False)[:, np.newaxis, np.newaxis]
         curves = (np.sin(scores * self.speeds + self.phases) * self.heights).sum(axis=1)
         return np.concatenate([x, curves.reshape(len(x), -1)], axis=1)
 
@@ -144,11 +93,12 @@ class PeriodicEmbedding:
 
 
 @storable("deep_network")
-class DeepNetwork(Uncached, Predictor):
-    """Members that share `layers`, whose last rows are biases.
+class Network(Predictor):
+    """A network for tables: members that share `layers`, whose last rows are biases.
 
-    Each member scales the first layer's sums by its own `adapters` (members, 1, units), and has
-    its own linear head in `heads` (members, units + 1, scores).
+    Its inputs are the features, then `ramps`, then `curves`. Each member scales the first layer's
+    sums by its own `adapters` (members, 1, units), and has its own linear head in `heads`
+    (members, units + 1, scores).
     """
 
     curves: PeriodicEmbedding | None
@@ -156,25 +106,34 @@ class DeepNetwork(Uncached, Predictor):
     adapters: Floats
     heads: Floats
     outputs: OutputHead
+    ramps: PiecewiseLinearEncoding | None = None
+    activation: Activation = "silu"
 
     def predict(self, x: Matrix) -> Floats:
-        scores = np.empty((len(self.heads), len(x), self.heads.shape[2]))
-        for start in range(0, len(x), DEEP_BLOCK):
-            block = x[start : start + DEEP_BLOCK].astype(np.float64)
-            scores[:, start : start + DEEP_BLOCK] = self._scores(block)
-        return self.outputs.finish(scores)
+        # In single precision, a row's result would vary with the size of its batch.
+        return self._predict(x, self._precise)
+
+    def predict_roughly(self, x: Matrix) -> Floats:
+        """As `predict`, in single precision and half the time."""
+        return self._predict(x, [*self.layers, self.heads])
 
     @cached_property
     def _precise(self) -> list[Floats]:
         return [layer.astype(np.float64) for layer in (*self.layers, self.heads)]
 
-    def _scores(self, x: Floats) -> Floats:
-        first, *others, heads = self._precise
-        sums = (self.curves.extend(x) if self.curves else x) @ first[:-1] + first[-1]
-        hidden = activate((sums * self.adapters).reshape(-1, first.shape[1]), "silu")
-        for layer in others:
-            hidden = activate(hidden @ layer[:-1] + layer[-1], "silu")
-        return hidden.reshape(len(heads), len(x), -1) @ heads[:, :-1] + heads[:, -1:]
+    def _predict(self, x: Matrix, layers: list[Floats]) -> Floats:
+        first, *others, heads = layers
+        scores = np.empty((len(heads), len(x), heads.shape[2]))
+        for part in blocks(len(x), 2 * self.adapters.size):
+            inputs = x[part].astype(first.dtype)
+            for embedding in filter(None, (self.ramps, self.curves)):
+                inputs = embedding.extend(inputs)
+            sums = (inputs @ first[:-1] + first[-1]) * self.adapters
+            hidden = activate(sums.reshape(-1, first.shape[1]), self.activation)
+            for layer in others:
+                hidden = activate(hidden @ layer[:-1] + layer[-1], self.activation)
+            scores[:, part] = hidden.reshape(sums.shape) @ heads[:, :-1] + heads[:, -1:]
+        return self.outputs.finish(scores)
 
     def check(self) -> None:
         require(self.layers and self.heads.ndim == 3, "a network needs layers and heads")
@@ -182,9 +141,9 @@ class DeepNetwork(Uncached, Predictor):
         fits = all(layer.shape == (units + 1, units) for layer in self.layers[1:])
         require(fits and self.layers[0].shape[1:] == (units,), "layers do not fit together")
         require(self.adapters.shape == (members, 1, units), "adapters do not fit")
-
-
-# The convolutional network that `convnet` leaves, predicting in NumPy.
+        if self.ramps:
+            features = np.arange(len(self.layers[0]) - 1 - len(self.ramps.sources))
+            require(np.isin(self.ramps.sources, features).all(), "ramp out of range")
 
 
 def standardise(x: Matrix, center: float, scale: float) -> Floats:
@@ -195,7 +154,7 @@ def standardise(x: Matrix, center: float, scale: float) -> Floats:
 
 
 @storable("convnet")
-class ConvNetwork(Uncached, Predictor):
+class ConvNetwork(Predictor):
     """Layers of 3 by 3 convolution, 2 by 2 maximum (but for the last) and ReLU; then a linear one.
 
     A kernel's rows run over its height, width and input channels. The last row of each kernel,
@@ -263,12 +222,12 @@ def _pool(maps: Floats) -> Floats:
     return pooled
 
 
-# A pretrained image model's last block, fine-tuned. Predicting needs PyTorch and timm.
-
-
 @storable("fine_tuned")
-class FineTuned(Uncached, Predictor):
-    """Takes the trunk's output. `changes` add to the pretrained weights; `head` ends in a bias."""
+class FineTuned(Predictor):
+    """A pretrained image model's last block, fine-tuned. Predicting needs PyTorch and timm.
+
+    It takes the trunk's output. `changes` add to the pretrained weights; `head` ends in a bias.
+    """
 
     model: str
     checksum: str

@@ -1,1 +1,1 @@
-"""Training networks. Only `epochs` and `mlp` may be imported where PyTorch is absent."""
+"""Training networks. `pytorch` and `convnet` may be imported only where PyTorch is installed."""

@@ -1,6 +1,5 @@
 """The networks of `convnet`: one trained from nothing, and one fine-tuned."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,15 +10,8 @@ from torch.nn import functional
 from surefit._features.images import load_backbone
 from surefit._models.base import FoldData, Settings
 from surefit._models.neural.predictors import ConvNetwork, FineTuned, OutputHead, standardise
-from surefit._models.neural.solvers.base import (
-    NOISE,
-    Net,
-    Weights,
-    score_count,
-    starting_scores,
-    to_array,
-)
-from surefit._models.neural.solvers.epochs import channel_counts
+from surefit._models.neural.solvers.base import channel_counts, starting_scores
+from surefit._models.neural.solvers.pytorch import NOISE, Net, Weights, to_array
 from surefit._utils.arrays import Floats, Matrix
 
 # At full augmentation: the most shift (of half the side), turn (radians) and change of size.
@@ -29,13 +21,11 @@ EPSILON = 1e-5
 GENTLENESS = 0.05
 
 
-# The network of `convnet`, for one fold. `predictors.convnet.ConvNetwork` is its NumPy twin.
+class SmallConvNet(Net):
+    """Trained from nothing. `ConvNetwork` is its twin in NumPy."""
 
-
-class ImageNet(Net):
-    def __init__(self, settings: Settings, folds: Sequence[FoldData], device: str) -> None:
-        super().__init__(folds, device)
-        (data,) = folds
+    def __init__(self, settings: Settings, data: FoldData, device: str) -> None:
+        super().__init__(data, device)
         self.shape = data.shape.pixels
         self.channels = channel_counts(self.shape, settings["channels"])
         self.layers = range(len(self.channels) - 1)
@@ -58,18 +48,18 @@ class ImageNet(Net):
         warps = [[side * cosine, side * sine], [-sine, cosine], [SHIFT * across, SHIFT * down]]
         return self.tensor(np.ascontiguousarray(np.moveaxis(np.array(warps), 2, 0)))
 
-    def inputs(self, fold: int, x: Matrix) -> Floats:
+    def inputs(self, x: Matrix) -> Floats:
         return standardise(x, self.center, self.scale)
 
     def start(self) -> Weights:
         weights = {}
         for j, (before, after) in enumerate(pairwise(self.channels)):
-            weights[f"kernel {j}"] = self.normal(after, before, 3, 3, spread=(9 * before) ** -0.5)
-            weights[f"bias {j}"] = self.normal(after, spread=0)
+            weights[f"kernel {j}"] = self.normal(after, before, 3, 3, scale=(9 * before) ** -0.5)
+            weights[f"bias {j}"] = self.normal(after, scale=0)
         pools = self.layers[-1]
         flat = (self.shape[0] >> pools) * (self.shape[1] >> pools) * self.channels[-1]
-        weights["head"] = self.normal(flat, score_count(self.folds[0]), spread=0.1)
-        weights["head bias"] = starting_scores(self.folds[0])[None].to(self.device)
+        weights["head bias"] = bias = self.tensor(starting_scores(self.data))
+        weights["head"] = self.normal(flat, len(bias), scale=0.1)
         return weights
 
     def _images(self, x: Tensor) -> Tensor:
@@ -81,20 +71,19 @@ class ImageNet(Net):
         return maps if layer == self.layers[-1] else functional.max_pool2d(maps, 2)
 
     def learn(self, weights: Weights, x: Tensor, noise: Tensor) -> Tensor:
-        own = {name: weight[0] for name, weight in weights.items()}
-        maps = self._images(x[0])
+        maps = self._images(x)
         if self.warps is not None:
-            grid = (self.grid @ self.warps[noise[0]]).view(len(maps), *self.shape[:2], 2)
+            grid = (self.grid @ self.warps[noise]).view(len(maps), *self.shape[:2], 2)
             maps = functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
         maps = maps.to(self.dtype, memory_format=torch.channels_last)
         for j in self.layers:
-            maps, bias = self._convolve(maps, own, j), own[f"bias {j}"]
+            maps, bias = self._convolve(maps, weights, j), weights[f"bias {j}"]
             ones = torch.ones_like(bias)
             maps = functional.batch_norm(maps, None, None, ones, bias, True, eps=EPSILON).relu()
         flat = maps.permute(0, 2, 3, 1).flatten(1).float()
-        return (flat @ _scaled_head(own) + own["head bias"])[None]
+        return flat @ _scaled_head(weights) + weights["head bias"]
 
-    def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
+    def settle(self, weights: Weights, x: Tensor) -> Weights:
         """Batch normalisation is measured for the averaged weights, and folded into them."""
         settled = {"head": _scaled_head(weights), "head bias": weights["head bias"]}
         maps = self._images(x)
@@ -111,9 +100,9 @@ class ImageNet(Net):
         maps = self._images(x)
         for j in self.layers:
             maps = (self._convolve(maps, weights, j) + weights[f"bias {j}"][:, None, None]).relu()
-        return (maps.permute(0, 2, 3, 1).flatten(1) @ weights["head"] + weights["head bias"])[None]
+        return maps.permute(0, 2, 3, 1).flatten(1) @ weights["head"] + weights["head bias"]
 
-    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> ConvNetwork:
+    def export(self, weights: Weights, outputs: OutputHead) -> ConvNetwork:
         def with_bias(matrix: Tensor, bias: str) -> Floats:
             return to_array(torch.vstack([matrix, weights[bias]]))
 
@@ -131,17 +120,14 @@ def _scaled_head(weights: Weights) -> Tensor:
     return scaled
 
 
-# Fine-tuning a pretrained model's last block under a new linear head, for one fold.
-
-
 class TunedNet(Net):
-    """The block keeps its pretrained batch statistics. What is learnt is the change to it."""
+    """A pretrained model's last block under a new linear head.
 
-    matrices = ()
+    The block keeps its pretrained batch statistics. What is learnt is the change to it.
+    """
 
-    def __init__(self, folds: Sequence[FoldData], device: str) -> None:
-        super().__init__(folds, device)
-        (data,) = folds
+    def __init__(self, data: FoldData, device: str) -> None:
+        super().__init__(data, device)
         self.model, self.checksum = data.shape.backbone
         backbone = load_backbone(self.model, self.checksum)
         assert backbone.tail is not None
@@ -151,19 +137,19 @@ class TunedNet(Net):
             name: GENTLENESS * float(weight.square().mean().sqrt())
             for name, weight in self.pretrained.items()
         }
-        sample = self.tensor(self.inputs(0, data.x[:: max(1, len(data.x) // 64)]))
+        sample = self.tensor(self.inputs(data.x[:: max(1, len(data.x) // 64)]))
         embeddings = self._embed(self.pretrained, sample)
         self.center = embeddings.mean(dim=0)
         self.scale = float((embeddings - self.center).square().sum(dim=1).mean().sqrt()) or 1.0
 
-    def inputs(self, fold: int, x: Matrix) -> Floats:
+    def inputs(self, x: Matrix) -> Floats:
         filled: Floats = np.nan_to_num(x)
         return filled
 
     def start(self) -> Weights:
-        weights = {name: torch.zeros_like(w)[None] for name, w in self.pretrained.items()}
-        weights["head"] = self.normal(len(self.center), score_count(self.folds[0]), spread=0)
-        weights["head bias"] = starting_scores(self.folds[0])[None].to(self.device)
+        weights = {name: torch.zeros_like(w) for name, w in self.pretrained.items()}
+        weights["head bias"] = bias = self.tensor(starting_scores(self.data))
+        weights["head"] = self.normal(len(self.center), len(bias), scale=0)
         return weights
 
     def _embed(self, block: Weights, x: Tensor) -> Tensor:
@@ -173,15 +159,15 @@ class TunedNet(Net):
 
     def learn(self, weights: Weights, x: Tensor, noise: Tensor) -> Tensor:
         block = {
-            name: torch.add(weight, weights[name][0], alpha=self.paces[name])
+            name: torch.add(weight, weights[name], alpha=self.paces[name])
             for name, weight in self.pretrained.items()
         }
         is_mixed = self.dtype != torch.float32
         with torch.autocast(self.device, torch.bfloat16, enabled=is_mixed, cache_enabled=False):
-            embeddings = self._embed(block, x[0])
+            embeddings = self._embed(block, x)
         return (embeddings - self.center) / self.scale @ weights["head"] + weights["head bias"]
 
-    def settle(self, weights: Weights, fold: int, x: Tensor) -> Weights:
+    def settle(self, weights: Weights, x: Tensor) -> Weights:
         """Small changes lose nothing in half precision, which halves the model file."""
         changes = {name: (weights[name] * pace).half() for name, pace in self.paces.items()}
         head = weights["head"] / self.scale
@@ -189,8 +175,8 @@ class TunedNet(Net):
 
     def score(self, weights: Weights, x: Tensor) -> Tensor:
         block = {name: weight + weights[name] for name, weight in self.pretrained.items()}
-        return (self._embed(block, x) @ weights["head"][:-1] + weights["head"][-1])[None]
+        return self._embed(block, x) @ weights["head"][:-1] + weights["head"][-1]
 
-    def export(self, weights: Weights, fold: int, outputs: OutputHead) -> FineTuned:
+    def export(self, weights: Weights, outputs: OutputHead) -> FineTuned:
         changes = {name: to_array(weights[name]) for name in self.pretrained}
         return FineTuned(self.model, self.checksum, changes, to_array(weights["head"]), outputs)
