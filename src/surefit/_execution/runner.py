@@ -57,17 +57,7 @@ class _Fit:
         numbers = self.trial.folds
         if numbers == (LEAVE_ONE_OUT,):
             return (self._leave_one_out(),)
-        if len(numbers) == 1:
-            return tuple(self._fold(number) for number in numbers)
-        started = time.perf_counter()
-        setups = [self._set_up(number) for number in numbers]
-        if any(setup.training.classes == 1 for setup in setups):
-            return tuple(self._fold(number) for number in numbers)
-        paths = self.method.train_together(self.settings, [setup.training for setup in setups])
-        seconds = (time.perf_counter() - started) / len(numbers)
-        return tuple(
-            self._result(*parts, seconds) for parts in zip(numbers, setups, paths, strict=True)
-        )
+        return tuple(self._fold(number) for number in numbers)
 
     def _fold(self, number: int, may_stop_early: bool = True) -> FoldResult:
         started = time.perf_counter()

@@ -296,13 +296,6 @@ class Method(ABC):
         """Changes that take a few times as long, and usually lower the loss."""
         return {}
 
-    def folds_at_once(self, folds: int, device: str) -> int:
-        """How many of so many folds one trial should hand to `train_together`."""
-        return 1
-
-    def train_together(self, settings: Settings, folds: Sequence[FoldData]) -> list[FittedPath]:
-        return [self.train(settings, data) for data in folds]
-
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         """A fit to all of `data`, whose `predictions` are each training row's leave-one-out ones.
 

@@ -59,13 +59,6 @@ class FoldBatch:
             yield result
 
 
-def folds_by_trial(numbers: tuple[int, ...], at_once: int) -> list[tuple[int, ...]]:
-    """The folds of each trial. Special folds always go alone."""
-    ordinary = tuple(number for number in numbers if number >= 0)
-    groups = [ordinary[start : start + at_once] for start in range(0, len(ordinary), at_once)]
-    return [*groups, *((number,) for number in numbers if number < 0)]
-
-
 def join_folds(results: list[FoldResult], folds: Folds, among: Ints, repeats: int = 1) -> WholePath:
     """`among` are the sorted rows that these folds predict."""
     places = [np.searchsorted(among, folds.valid(result.fold)) for result in results]

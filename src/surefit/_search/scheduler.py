@@ -14,7 +14,7 @@ from surefit._search.attempt import Attempt, Proposal, Repeat
 from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refits_per_fold, reserve
 from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
-from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race, folds_by_trial
+from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race
 from surefit._search.space import Arm
 from surefit._search.strategies.auto import auto
 from surefit._search.strategies.base import SearchContext, Wishes
@@ -155,8 +155,7 @@ class Scheduler:
         if attempt is None and self.board.attempt_at(proposal):
             return False
         draft = attempt or Attempt(proposal, proposal.candidate, proposal.share)
-        at_once = draft.method.folds_at_once(folds, self.dataset.device)
-        waves = at_once * math.ceil(folds / at_once / self._slots) + refits_per_fold(self.plan)
+        waves = math.ceil(folds / self._slots) + refits_per_fold(self.plan)
         fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
         promised = sum(fold_batch.seconds_to_come for fold_batch in self.fold_batches) / self._slots
         seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
@@ -197,20 +196,14 @@ class Scheduler:
         numbers += (RESUBSTITUTION,) * self.plan.by_penalty
         last_point = attempt.score.point if attempt.score else None
         trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
-        groups = folds_by_trial(
-            numbers, attempt.method.folds_at_once(len(numbers), self.dataset.device)
-        )
-        trials = [dataclasses.replace(trial, folds=group) for group in groups]
+        trials = [dataclasses.replace(trial, folds=(number,)) for number in numbers]
         attempt.repeats += len(repeats)
         shape = on_share(self.dataset.shape, attempt.share)
         correction = 1.0 if self.plan.trials else self.costs.correction(attempt.candidate.method)
         expected = correction * declared_seconds(attempt.candidate, shape)
         attempt.effort += len(numbers) * expected
         expected = min(attempt.fit_seconds or expected, seconds_each)
-        together = len(groups[0])
-        fold_batch = FoldBatch(
-            attempt, trials, len(repeats), together * seconds_each, together * expected
-        )
+        fold_batch = FoldBatch(attempt, trials, len(repeats), seconds_each, expected)
         if any(trial.key in self._fold_batch_of for trial in trials):
             # Two proposals were made cheaper in the same way.
             self.board.attempts.remove(attempt)

@@ -6,8 +6,6 @@ import pytest
 
 from surefit._features.base import Feature
 from surefit._models.base import Clock, FoldData, ProblemShape
-from surefit._models.neural.predictors import forward
-from surefit._models.neural.solvers.mlp import Trainer
 from surefit._models.registry import get_method
 
 LIGHTGBM = get_method("lightgbm")
@@ -55,26 +53,3 @@ def test_an_expired_clock_leaves_a_short_path(method):
     assert path.predictors[-1].predict(data.x_valid) == pytest.approx(
         path.predictions[-1], abs=1e-5
     )
-
-
-@pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize("activation", ["silu", "relu"])
-def test_backpropagation_agrees_with_finite_differences(classes, activation):
-    data = training(classes)
-    data = dataclasses.replace(data, weight=np.linspace(0.5, 1.5, len(data.y)))
-    settings = {"width": 5, "depth": 2, "dropout": 0, "ramps": 4, "activation": activation}
-    trainer = Trainer(MLP.with_defaults(settings), data, batch=300, epochs=1)
-    trainer._state[0] = np.random.default_rng(1).normal(0, 0.4, trainer._state.shape[1])
-    trainer._backpropagate(np.arange(300))
-
-    def loss(weights):
-        scores = forward(trainer._inputs.astype(float), tuple(trainer._views(weights)), activation)
-        if not classes:
-            return np.mean(data.weight * (scores - trainer._wanted)[:, 0] ** 2) / 2
-        shares = trainer._blank.outputs(scores)
-        return -np.mean(data.weight * np.log(shares[np.arange(300), data.y]))
-
-    weights = trainer._state[0].astype(float)
-    steps = 1e-7 * np.eye(len(weights))
-    slopes = [(loss(weights + step) - loss(weights - step)) / 2e-7 for step in steps]
-    assert trainer._state[1] == pytest.approx(slopes, abs=1e-5)

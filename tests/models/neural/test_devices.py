@@ -41,7 +41,7 @@ def test_planning_and_predicting_import_no_pytorch():
 )
 def test_a_full_gpu_means_smaller_batches_and_then_the_cpu(monkeypatch, room, expected, message):
     torch = pytest.importorskip("torch", reason="the neural extra is not installed")
-    from surefit._models.neural.solvers.base import within_memory
+    from surefit._models.neural.solvers.pytorch import within_memory
 
     def train(device, batch):
         if device == "cuda" and batch > room:
