@@ -7,7 +7,7 @@ from surefit._utils.errors import quoted, warn
 
 MOST_OF_A_KIND = 6
 # The kinds that bear on whether the stated risk is the one that matters.
-UNDERMINING = ("leak", "group", "time", "repeated_test_rows", "shared_groups", "few_test_rows")
+UNDERMINING = ("leak", "group", "time", "shared_groups", "few_test_rows")
 
 
 @storable("finding", eq=True)

@@ -17,6 +17,7 @@ from surefit._pipeline.select import SelectedModel
 from surefit._record.run import TrainingBound
 from surefit._search.selection import class_rank, learnt_features
 from surefit._utils.arrays import Floats
+from surefit._utils.errors import warn
 from surefit._utils.formatting import format_figure
 from surefit.stats._decisions import plug_in_decision
 from surefit.stats._metrics import Metric
@@ -54,7 +55,7 @@ def measure(
         return _measure_by_bbc(problem, train, selected)
     outputs = selected.predictor.predict(test.rows)
     measured = measure_outputs(problem, train.labels, selected, test, outputs, "test")
-    novel_risk, repeats = _novel(problem, train, test, measured.outcomes)
+    novel_risk, repeats = _novel(problem, train, measured)
     findings = (*repeats, *measured.findings)
     return dataclasses.replace(measured, novel_risk=novel_risk, findings=findings)
 
@@ -144,9 +145,9 @@ def _by_bbc(problem: Problem, selected: SelectedModel, metrics: list[Metric]) ->
 
 
 def _novel(
-    problem: Problem, train: LabelledRows, test: LabelledRows, outcomes: Outcomes
+    problem: Problem, train: LabelledRows, tested: Measurement
 ) -> tuple[Risk | None, tuple[Finding, ...]]:
-    repeats = repeats_earlier(test.rows, train.rows)
+    repeats, outcomes = repeats_earlier(tested.on.rows, train.rows), tested.outcomes
     if repeats.mean() < NOTABLE_REPEATS:
         return None, ()
     message = f"{repeats.mean():.0%} of the test rows repeat a training row."
@@ -155,7 +156,7 @@ def _novel(
             return None, ()
         message += " The risk holds only if new rows will repeat old ones as often."
         if not isinstance(problem.config.validation.test, float | None):
-            message += " Check that the test table is not part of the training table."
+            warn(f"{message} Check that the test table is not part of the training table.")
         return None, (Finding("repeated_test_rows", None, message),)
     risk = estimate_risk(problem.metric, outcomes.take(~repeats), problem.framing.level)
     claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
@@ -167,6 +168,9 @@ def _novel(
         f" On the other {(~repeats).sum():,}, the {problem.metric.name.replace('_', ' ')} is "
         f"{estimate} ({low} to {high}): expect that if new rows will not repeat old ones."
     )
+    stated = tested.risks[risk.metric]
+    if risk.estimate < stated.low if risk.higher_is_better else risk.estimate > stated.high:
+        warn(message)
     return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)
 
 
