@@ -279,8 +279,8 @@ def test_a_faulty_custom_loss_is_refused(function, message):
 
 
 def test_unknown_metrics_point_to_the_nearest():
-    with pytest.raises(SurefitError, match='Did you mean "error"'):
-        get_metric("accuracy")
+    with pytest.raises(SurefitError, match='Did you mean "accuracy"'):
+        get_metric("acuracy")
 
 
 def test_a_risk_survives_the_codec():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._evaluation.framing import cost_matrix, positive_code, prior_shares
+from surefit._evaluation.framing import check_scorable, cost_matrix, positive_code, prior_shares
 from surefit._evaluation.predictions import GivenArray, class_outputs, codes_of, find_classes
 from surefit._options.converters import UserLoss, own_loss
 from surefit._options.fields import build_groups, names
@@ -18,7 +18,7 @@ from surefit._utils.arrays import Bools, Floats, Ints
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._arguments import check_fraction, group_codes, row_weights
 from surefit.stats._decisions import Decision, bayes_decision
-from surefit.stats._metrics import Metric, custom_metric, get_metric
+from surefit.stats._metrics import Metric, check_options, custom_metric, get_metric
 from surefit.stats._outcomes import Outcomes, cautions
 from surefit.stats._paired import difference_risk
 from surefit.stats._risk import Risk, estimate_risk
@@ -29,6 +29,9 @@ def certify(
     y_pred: Any,
     metric: str | Callable[..., Any] | tuple[Callable[..., Any], Sequence[float]],
     *,
+    beta: float | None = None,
+    quantile: float | None = None,
+    power: float | None = None,
     classes: Sequence[Any] | None = None,
     positive: Any = None,
     threshold: float | None = None,
@@ -55,6 +58,8 @@ def certify(
         will do.
     metric : str, function or (function, (least, most))
         As in `fit`, and also "sensitivity", "specificity", "precision" or "npv".
+    beta, quantile, power : float, optional
+        As in `fit`: the parameter of "fbeta", "pinball" or "tweedie".
     classes : list, optional
         By default, all that occur, sorted.
     positive : label, optional
@@ -83,13 +88,14 @@ def certify(
     True
     """
     check_fraction("level", level)
-    (problem,) = build_groups([ProblemOptions], {"costs": costs, "priors": priors})
+    options = {"beta": beta, "quantile": quantile, "power": power, "costs": costs, "priors": priors}
+    (problem,) = build_groups([ProblemOptions], options)
     problem = dataclasses.replace(problem, positive=positive, threshold=_fixed(threshold))
     truth = GivenArray.of("y_true", y_true)
     rows = len(truth.vector())
     given = [GivenArray.of("y_pred", y_pred, rows)]
     given += [] if versus is None else [GivenArray.of("versus", versus, rows)]
-    scorer, labels = _metric_and_classes(metric, truth, given, classes)
+    scorer, labels = _metric_and_classes(metric, problem, truth, given, classes)
     if labels:
         scored = _class_outcomes(truth, given, labels, scorer, problem)
     else:
@@ -138,15 +144,16 @@ def _fixed(threshold: Any) -> str | float:
 
 
 def _metric_and_classes(
-    metric: Any, truth: GivenArray, given: list[GivenArray], classes: Any
+    metric: Any, problem: ProblemOptions, truth: GivenArray, given: list[GivenArray], classes: Any
 ) -> tuple[Metric, list[Any]]:
     try:
         own: UserLoss | None = own_loss(metric)
     except ValueError as error:
         raise SurefitError(f"metric cannot be {metric!r}. {error}") from None
     if own is None:
-        scorer = get_metric(metric)
+        scorer = get_metric(metric, problem.metric_options)
         return scorer, [] if scorer.task == "regression" else find_classes(truth, given, classes)
+    check_options(None, problem.metric_options)
     has_text = any(isinstance(label, str) for label in truth.labels())
     if classes is None and given[0].values.ndim == 1 and not has_text:
         return custom_metric(own.function, "regression", (), own.loss_range), []
@@ -164,10 +171,10 @@ def _number_outcomes(
     scored = [
         Outcomes(values, each.numbers("numbers").reshape(len(each.vector()), 1)) for each in given
     ]
-    if metric.name == "poisson" and not all(map(metric.applies, scored)):
+    check_scorable(metric, values, "y_true")
+    if metric.training_loss.power is not None and not all(map(metric.applies, scored)):
         raise SurefitError(
-            'The metric "poisson" needs true counts of 0 or more, and predictions above 0. Use '
-            '"rmse" or "mae".'
+            f'The metric "{metric.name}" needs predictions above 0. Use "rmse" or "mae".'
         )
     return scored
 

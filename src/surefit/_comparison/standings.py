@@ -15,7 +15,6 @@ from surefit.stats._paired import paired_tests, repeated_difference
 from surefit.stats._risk import estimate_risk
 from surefit.stats._selection import could_be_best
 
-_SURROGATES = {"brier": "the Brier score", "error": "the error rate", "rmse": "squared error"}
 # What is said of each candidate's difference from the first, and the pair's name for it.
 _FROM_FIRST = {
     "difference": "difference",
@@ -81,7 +80,7 @@ def standings(problem: Problem, folds: Folds, records: list[LearnerResult]) -> d
         "label": metric.label,
         "higher_is_better": metric.higher_is_better,
         "is_share": metric.is_share,
-        "loss": metric.surrogate,
+        "loss": metric.surrogate.name,
         "methods": [
             _entry(record, metric, level, from_first.get(record.name, {}), record in plausible)
             for record in (*ranked, *failed)
@@ -113,10 +112,10 @@ def _entry(
 
 def _notes(problem: Problem, rows: Outcomes) -> list[str]:
     metric, notes = problem.metric, []
-    if metric.surrogate != metric.name:
+    if metric.surrogate is not metric:
         notes.append(
             f'{metric.label} has no loss per row, so the p-values and "could be best" use '
-            f"{_SURROGATES[metric.surrogate]}."
+            f"that of the {metric.surrogate.in_sentence}."
         )
     if rows.ordered:
         notes.append("Each fold trains on the past, and ten blocks of time are the tests' units.")

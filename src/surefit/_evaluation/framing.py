@@ -9,19 +9,36 @@ from surefit._options.converters import UserLoss
 from surefit._options.groups import ProblemOptions
 from surefit._schema.columns import Target
 from surefit._schema.targets import class_code
-from surefit._utils.arrays import Floats
+from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, quoted, warn
-from surefit.stats._metrics import Metric, custom_metric, get_metric
+from surefit.stats._metrics import Metric, check_options, custom_metric, default_metric, get_metric
 
 ROUNDING_OF_SHARES = 0.011
+
+
+def named_metric(problem: ProblemOptions) -> Metric | None:
+    """The metric that was asked for by name, with its parameter."""
+    if not isinstance(problem.metric, str):
+        check_options(None, problem.metric_options)
+        return None
+    metric = get_metric(problem.metric, problem.metric_options)
+    if not metric.can_choose:
+        raise SurefitError(
+            f'metric cannot be "{problem.metric}", which can be had by guessing alike for nearly '
+            f'all rows. Give a rate to reach, such as threshold={{"{metric.name}": 0.9}}, or a '
+            'metric that weighs both kinds of mistake, such as "f1".'
+        )
+    if metric.needs_costs and problem.costs is None:
+        raise SurefitError(f'metric="{metric.name}" needs costs, such as {{"bad": 5, "good": 1}}.')
+    return metric
 
 
 def implied_task(problem: ProblemOptions) -> str | None:
     """The task that was given, or that other options leave no doubt about."""
     if problem.task:
         return problem.task
-    if isinstance(problem.metric, str):
-        return get_metric(problem.metric).task
+    if metric := named_metric(problem):
+        return metric.task
     return "classification" if _class_options(problem) else None
 
 
@@ -43,14 +60,22 @@ def resolve_metric(problem: ProblemOptions, target: Target) -> Metric:
         )
     if isinstance(own := problem.metric, UserLoss):
         return custom_metric(own.function, target.task, target.classes, own.loss_range)
-    default = "cost" if problem.costs else "log_loss" if target.classes else "rmse"
-    metric = get_metric(own or default)
+    default = get_metric("cost") if problem.costs else default_metric(bool(target.classes))
+    metric = named_metric(problem) or default
     if metric.task != target.task:
         raise SurefitError(
             f'The metric "{metric.name}" is for {metric.task}, and the task is {target.task}. '
             "Change one of them."
         )
     return metric
+
+
+def check_scorable(metric: Metric, truth: Values, name: str) -> None:
+    if values := metric.unscorable(truth):
+        raise SurefitError(
+            f'{name} has {values}, which the metric "{metric.name}" cannot score. Use "rmse" or '
+            '"mae".'
+        )
 
 
 def positive_code(problem: ProblemOptions, target: Target) -> int:

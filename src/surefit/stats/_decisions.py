@@ -10,6 +10,7 @@ from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit.stats._metrics import Metric
+from surefit.stats._metrics.classification import F1, BalancedError
 from surefit.stats._outcomes import Outcomes
 
 BAGS = 25
@@ -164,9 +165,9 @@ def plug_in_decision(outcomes: Outcomes, metric: Metric) -> Decision:
         return _leaning(outcomes, _LEANINGS[metric.name][0])
     if outcomes.classes != 2:
         return Decision(None, positive)
-    if metric.name == "balanced_error":
+    if isinstance(metric, BalancedError):
         return Decision(float(outcomes.class_shares()[positive]), positive)
-    return Decision(expected_f1_cut(outcomes) if metric.name == "f1" else 0.5, positive)
+    return Decision(expected_f1_cut(outcomes) if isinstance(metric, F1) else 0.5, positive)
 
 
 def choose_decision(

@@ -16,7 +16,7 @@ from surefit.stats._intervals import (
     binomial_ends,
     student_quantile,
 )
-from surefit.stats._metrics import METRICS, Metric
+from surefit.stats._metrics import Metric, describe_metric
 from surefit.stats._metrics.base import _OPEN
 from surefit.stats._outcomes import TIME_BLOCKS, Outcomes, held_out_claim
 
@@ -79,7 +79,7 @@ class Risk:
         return {name: finite_or_none(value) for name, value in dataclasses.asdict(self).items()}
 
     def __str__(self) -> str:
-        is_share = self.metric in METRICS and METRICS[self.metric].is_share
+        is_share = describe_metric(self.metric).is_share
         estimate, low, high = (
             format_figure(value, is_share, self.high - self.low)
             for value in (self.estimate, self.low, self.high)
@@ -190,6 +190,6 @@ def _scaled_width(pilot: Risk, tail: float, rows: int) -> float:
     """Near 0 or 1 a share's interval does not shrink as the square root, as others' do."""
     if not 0 < pilot.high - pilot.low < math.inf or not math.isfinite(pilot.estimate):
         raise SurefitError("That risk's interval has no finite width to scale. Test on more rows.")
-    is_share = pilot.metric in METRICS and METRICS[pilot.metric].is_share and pilot.low >= 0
+    is_share = describe_metric(pilot.metric).is_share and pilot.low >= 0
     model = partial(_binomial_width, pilot.estimate) if is_share else partial(_student_width, 1.0)
     return (pilot.high - pilot.low) * model(tail, rows) / model((1 - pilot.level) / 2, pilot.rows)

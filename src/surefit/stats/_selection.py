@@ -198,7 +198,7 @@ def _scored(column: Outcomes, metric: Metric, threshold: ThresholdOption) -> tup
     value = metric.value(column)
     if not math.isfinite(value):
         return math.inf, np.zeros(len(column))
-    if metric.name == "rmse":
+    if metric.loss_power == 2:
         # The square root would make the ranking only approximate.
         return value**2, 2 * value * metric.influence(column)
     sign = -1 if metric.higher_is_better else 1
@@ -236,7 +236,7 @@ def _risk(metric: Metric, records: Floats, outcomes: Outcomes, level: float) -> 
 
 def _counted_shares(metric: Metric, outcomes: Outcomes) -> Floats:
     """For a score that turns on each class, the rows as it counts them: the rare ones more."""
-    if metric.higher_is_better or metric.name == "balanced_error":
+    if metric.higher_is_better or metric.tunes_decision:
         outcomes = replace(outcomes, priors=np.full(outcomes.classes, 1 / outcomes.classes))
     return outcomes.row_shares()
 

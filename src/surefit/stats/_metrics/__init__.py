@@ -1,68 +1,62 @@
 """The registry of metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from surefit._utils.errors import SurefitError, did_you_mean
-from surefit.stats._metrics.auc import Auc
+from surefit._utils.errors import SurefitError, did_you_mean, quoted
+from surefit.stats._metrics import auc, classification, regression
 from surefit.stats._metrics.base import CustomLoss, LossFunction, Metric
-from surefit.stats._metrics.classification import (
-    F1,
-    NPV,
-    PRECISION,
-    SENSITIVITY,
-    SPECIFICITY,
-    BalancedError,
-    Brier,
-    Cost,
-    Error,
-    LogLoss,
-)
-from surefit.stats._metrics.regression import (
-    AbsoluteError,
-    PoissonDeviance,
-    RootSquaredError,
-    RSquared,
-)
 from surefit.stats._outcomes import Outcomes
 
-__all__ = ["METRICS", "Metric", "applicable_metrics", "custom_metric", "get_metric"]
+__all__ = ["METRICS", "Metric"]
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in (
-        LogLoss(),
-        Error(),
-        BalancedError(),
-        Brier(),
-        Auc(),
-        F1(),
-        Cost(),
-        SENSITIVITY,
-        SPECIFICITY,
-        PRECISION,
-        NPV,
-        RootSquaredError(),
-        AbsoluteError(),
-        PoissonDeviance(),
-        RSquared(),
+        classification.LogLoss(),
+        classification.Error(),
+        classification.BalancedError(),
+        classification.Brier(),
+        auc.Auc(),
+        classification.F1(),
+        classification.Cost(),
+        classification.Sensitivity(),
+        classification.Specificity(),
+        classification.Precision(),
+        classification.NegativePredictiveValue(),
+        regression.RootSquaredError(),
+        regression.AbsoluteError(),
+        regression.PoissonDeviance(),
+        regression.RSquared(),
     )
 }
 
-# What other tools call the nearest thing.
-_KNOWN_AS = {
-    "accuracy": "error",
-    "balanced_accuracy": "balanced_error",
-    "mse": "rmse",
-    "recall": "sensitivity",
-    "roc_auc": "auc",
-}
+
+def get_metric(name: str, options: Mapping[str, float] | None = None) -> Metric:
+    """By its name or scikit-learn's. `options` may hold the one that sets its parameter."""
+    known = {each: m for m in METRICS.values() for each in (m.name, *m.aliases)}
+    if not isinstance(name, str) or name not in known:
+        hint = did_you_mean(name, known)
+        hint = hint if hint.endswith("?") else f"Choose from {quoted(METRICS, len(METRICS))}."
+        raise SurefitError(f'There is no metric "{name}". {hint}')
+    metric = known[name]
+    check_options(metric.option, options or {})
+    return metric.with_parameter(options[metric.option]) if options and metric.option else metric
 
 
-def get_metric(name: str) -> Metric:
-    if isinstance(name, str) and name in METRICS:
-        return METRICS[name]
-    nearest = _KNOWN_AS.get(str(name).casefold(), name)
-    raise SurefitError(f'There is no metric "{name}". {did_you_mean(nearest, METRICS)}')
+def check_options(taken: str | None, options: Mapping[str, float]) -> None:
+    """Refuses the parameter of another metric than the chosen one, whose own is `taken`."""
+    for option in (option for option in options if option != taken):
+        takers = quoted(m.name for m in METRICS.values() if m.option == option)
+        raise SurefitError(f"{option} is for the metric {takers}. Choose that, or leave it out.")
+
+
+def default_metric(has_classes: bool) -> Metric:
+    return METRICS["log_loss" if has_classes else "rmse"]
+
+
+def describe_metric(name: str) -> Metric:
+    """For its words and its format. A loss of the user's is known afterwards only by its name."""
+    return METRICS.get(name) or CustomLoss(name, lambda *_: None, "regression", (), None)
 
 
 def custom_metric(
@@ -81,5 +75,5 @@ def custom_metric(
 
 
 def applicable_metrics(outcomes: Outcomes) -> list[Metric]:
-    """The named metrics that suit the task and are defined on these rows."""
-    return [metric for metric in METRICS.values() if metric.applies(outcomes)]
+    """The routine metrics that suit the task and are defined on these rows."""
+    return [m for m in METRICS.values() if m.is_routine and m.applies(outcomes)]

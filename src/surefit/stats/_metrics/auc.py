@@ -4,7 +4,7 @@ References: DeLong, DeLong and Clarke-Pearson (1988); Obuchowski (1997) for grou
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -52,14 +52,13 @@ def _rankings(outcomes: Outcomes) -> Iterator[Ranking]:
 
 class Auc(Metric):
     name, label = "auc", "AUC"
-    higher_is_better = True
+    meaning = "how often a row of a class is scored above a row of another"
+    aliases: Sequence[str] = ("roc_auc", "roc_auc_ovr")
+    higher_is_better = uses_ranks = is_routine = True
 
     @property
-    def surrogate(self) -> str:
-        return "brier"
-
-    def losses(self, outcomes: Outcomes) -> Floats:
-        return Brier().losses(outcomes)
+    def surrogate(self) -> Metric:
+        return Brier()
 
     def value(self, outcomes: Outcomes) -> float:
         return weighted_mean(np.array([ranking.area for ranking in _rankings(outcomes)]), None)

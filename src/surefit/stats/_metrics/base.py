@@ -1,13 +1,14 @@
 """What every metric declares."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from surefit._utils.arrays import Floats
+from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError
 from surefit.stats._intervals import (
     Interval,
@@ -23,6 +24,7 @@ from surefit.stats._intervals import (
     unseen_mean,
 )
 from surefit.stats._outcomes import TIME_BLOCKS, Outcomes, unit_sums
+from surefit.stats._training_loss import TrainingLoss
 
 _MOST_LOG_RATIO = 3.0
 # With about this many groups or fewer, Student's margin is short for a skewed loss even as a ratio.
@@ -33,32 +35,81 @@ LossFunction = Callable[[Any, Any], Any]
 
 
 class Metric(ABC):
-    """A way to score predictions, with the interval that suits it."""
+    """A way to score predictions, with the interval that suits it.
+
+    It declares all that the rest of surefit needs to know of it.
+    """
 
     name: str
     label: str
+    # For the report, as the words after "which is".
+    meaning = "a loss of the user's own"
+    # scikit-learn's names for the scorers that put models in the same order.
+    aliases: Sequence[str] = ()
     task = "classification"
     binary_only = False
     higher_is_better = False
-    # Whether it scores the decided classes, not the probabilities.
-    uses_decisions = False
     # Whether it is printed as a percentage.
     is_share = False
+    # Whether anyone can picture it, so that a report may open with it; and how it is then said.
+    is_plain = False
+    phrase = ""
     # Whether it makes sense as the one thing to optimise: sensitivity alone does not.
     can_choose = True
+    # Whether it is measured in every run that it applies to, and not only when it is chosen.
+    is_routine = False
+    # The option that sets `parameter`, if it has one.
+    option: str | None = None
+    parameter: float | None = None
+    # Whether it scores the decided classes, not the probabilities; or only the rows' order.
+    uses_decisions = False
+    uses_ranks = False
+    needs_costs = False
+    # Whether another rule than that of the likeliest class serves it better.
+    tunes_decision = False
+    # Whether `training_loss` rewards just what it does. Others move in steps, and steer poorly.
+    is_smooth = False
+    # The mean of `losses` is this power of the value.
+    loss_power = 1
 
     @property
-    def surrogate(self) -> str:
-        """The name of the per-row loss to race, compare and monitor on."""
-        return self.name
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("log" if self.task == "classification" else "squared")
+
+    @property
+    def surrogate(self) -> "Metric":
+        """The metric whose loss per row stands in for this one's, in races and paired tests."""
+        return self
+
+    @property
+    def monitored(self) -> "Metric":
+        """The surrogate, unless its loss for one row depends on the other rows."""
+        return self.surrogate
+
+    @property
+    def in_sentence(self) -> str:
+        """The label as it stands inside a sentence."""
+        return lowered(self.label)
+
+    def with_parameter(self, parameter: float | None) -> Self:
+        changed = copy.copy(self)
+        changed.parameter = self.parameter if parameter is None else parameter
+        return changed
+
+    def unscorable(self, truth: Values) -> str:
+        """Words for the values of a target that it cannot score; empty if there are none."""
+        return ""
+
+    def from_mean_loss(self, mean_loss: float) -> float:
+        return float(max(mean_loss, 0) ** 0.5) if self.loss_power == 2 else mean_loss
 
     @abstractmethod
     def value(self, outcomes: Outcomes) -> float:
         """The metric on its usual scale; NaN where the rows leave it undefined."""
 
-    @abstractmethod
     def losses(self, outcomes: Outcomes) -> Floats:
         """The surrogate's loss for each row, to be averaged with `outcomes.row_weights()`."""
+        return self.surrogate.losses(outcomes)
 
     @abstractmethod
     def influence(self, outcomes: Outcomes) -> Floats:
@@ -125,6 +176,12 @@ class Metric(ABC):
         return Interval(low, high), _TREND if rise > worse else ""
 
 
+def lowered(label: str) -> str:
+    """A label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
+    is_name = label.startswith(("Brier", "Cohen", "Poisson", "Tweedie")) or not label[1:2].islower()
+    return label if is_name else label[0].lower() + label[1:]
+
+
 def weighted_mean(values: Floats, weight: Floats | None) -> float:
     total = len(values) if weight is None else float(weight.sum())
     if not total:
@@ -154,6 +211,9 @@ def given_priors(influence: Floats, outcomes: Outcomes) -> Floats:
 
 class MeanLoss(Metric):
     """Exact where the loss is bounded and the rows are independent and unweighted."""
+
+    @abstractmethod
+    def losses(self, outcomes: Outcomes) -> Floats: ...
 
     def value(self, outcomes: Outcomes) -> float:
         return weighted_mean(self.losses(outcomes), outcomes.row_weights())
@@ -283,6 +343,10 @@ class CustomLoss(MeanLoss):
         self._function = function
         self._labels = np.array(classes)
         self._range = _checked_range(loss_range)
+
+    @property
+    def in_sentence(self) -> str:
+        return self.name
 
     def limits(self, outcomes: Outcomes) -> tuple[float, float]:
         return self._range

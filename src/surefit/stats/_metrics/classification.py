@@ -1,7 +1,8 @@
 """Metrics for classes."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from surefit.stats._metrics.base import (
     weighted_mean,
 )
 from surefit.stats._outcomes import Outcomes, shares_of
+from surefit.stats._training_loss import TrainingLoss
 
 # As in scikit-learn: a probability of zero for what then happens costs 36, not infinity.
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
@@ -39,6 +41,9 @@ def _probability_of_truth(outcomes: Outcomes) -> Floats:
 
 class LogLoss(MeanLoss):
     name, label = "log_loss", "Log loss"
+    meaning = "how surprised the probabilities are by the truth"
+    aliases: Sequence[str] = ("neg_log_loss",)
+    is_smooth = is_routine = True
 
     def losses(self, outcomes: Outcomes) -> Floats:
         return 0.0 - np.log(np.clip(_probability_of_truth(outcomes), _LEAST_PROBABILITY, 1))
@@ -59,6 +64,13 @@ class Brier(MeanLoss):
     """The squared error of the positive class's probability; summed over three or more classes."""
 
     name, label = "brier", "Brier score"
+    meaning = "the squared error of the probabilities"
+    aliases: Sequence[str] = ("neg_brier_score",)
+    is_smooth = is_routine = True
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("squared")
 
     def losses(self, outcomes: Outcomes) -> Floats:
         truth = _probability_of_truth(outcomes)
@@ -74,7 +86,14 @@ class Brier(MeanLoss):
 
 class Error(MeanLoss):
     name, label = "error", "Error"
-    uses_decisions = is_share = True
+    meaning = "the share of rows put in the wrong class"
+    phrase = "was wrong {} of the time"
+    aliases: Sequence[str] = ("accuracy", "f1_micro")
+    uses_decisions = is_share = is_plain = is_routine = True
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("log" if self.tunes_decision else "hinge")
 
     def losses(self, outcomes: Outcomes) -> Floats:
         wrong: Floats = (outcomes.decisions != outcomes.codes).astype(float)
@@ -91,6 +110,14 @@ class BalancedError(Error):
     """The error where all classes are equally common."""
 
     name, label = "balanced_error", "Balanced error"
+    meaning = "the error rate if all classes were equally common"
+    phrase = ""
+    aliases: Sequence[str] = ("balanced_accuracy", "recall_macro")
+    tunes_decision = True
+
+    @property
+    def monitored(self) -> Metric:
+        return Error()
 
     def value(self, outcomes: Outcomes) -> float:
         return Error().value(_balanced(outcomes))
@@ -121,7 +148,9 @@ def _balanced(outcomes: Outcomes) -> Outcomes:
 
 class Cost(MeanLoss):
     name, label = "cost", "Cost"
-    uses_decisions = True
+    meaning = "the mean cost of a decision"
+    phrase = "cost {} per row"
+    uses_decisions = needs_costs = is_plain = is_routine = True
 
     def losses(self, outcomes: Outcomes) -> Floats:
         return self.possible_losses(outcomes)[outcomes.codes, outcomes.decisions]
@@ -153,11 +182,8 @@ class _DecisionScore(Metric):
     higher_is_better = uses_decisions = True
 
     @property
-    def surrogate(self) -> str:
-        return "error"
-
-    def losses(self, outcomes: Outcomes) -> Floats:
-        return Error().losses(outcomes)
+    def surrogate(self) -> Metric:
+        return Error()
 
     def limits(self, outcomes: Outcomes) -> tuple[float, float]:
         return 0.0, 1.0
@@ -166,15 +192,12 @@ class _DecisionScore(Metric):
         return super().applies(outcomes) and not math.isnan(self.value(outcomes))
 
 
-@dataclass(frozen=True)
 class Rate(_DecisionScore):
     """The share of the `right` cell among itself and the `wrong` ones."""
 
-    name: str
-    label: str
     right: int
     wrong: tuple[int, ...]
-    binary_only = is_share = True
+    binary_only = is_share = is_routine = True
     can_choose = False
 
     def value(self, outcomes: Outcomes) -> float:
@@ -242,11 +265,36 @@ def _cells(outcomes: Outcomes) -> Ints:
     return np.asarray(2 * (outcomes.codes == positive) + (outcomes.decisions == positive))
 
 
-SENSITIVITY = Rate("sensitivity", "Sensitivity", TRUE_POSITIVE, (FALSE_NEGATIVE,))
-SPECIFICITY = Rate("specificity", "Specificity", TRUE_NEGATIVE, (FALSE_POSITIVE,))
-PRECISION = Rate("precision", "Precision", TRUE_POSITIVE, (FALSE_POSITIVE,))
-NPV = Rate("npv", "NPV", TRUE_NEGATIVE, (FALSE_NEGATIVE,))
-_OVERLAP = Rate("overlap", "Overlap", TRUE_POSITIVE, (FALSE_POSITIVE, FALSE_NEGATIVE))
+class Sensitivity(Rate):
+    name, label = "sensitivity", "Sensitivity"
+    meaning = "the share of positive rows that are found"
+    aliases: Sequence[str] = ("recall",)
+    right, wrong = TRUE_POSITIVE, (FALSE_NEGATIVE,)
+
+
+class Specificity(Rate):
+    name, label = "specificity", "Specificity"
+    meaning = "the share of negative rows that are cleared"
+    right, wrong = TRUE_NEGATIVE, (FALSE_POSITIVE,)
+
+
+class Precision(Rate):
+    name, label = "precision", "Precision"
+    meaning = "the share of rows called positive that are"
+    right, wrong = TRUE_POSITIVE, (FALSE_POSITIVE,)
+
+
+class NegativePredictiveValue(Rate):
+    name, label = "npv", "NPV"
+    meaning = "the share of rows called negative that are"
+    right, wrong = TRUE_NEGATIVE, (FALSE_NEGATIVE,)
+
+
+class _Overlap(Rate):
+    right, wrong = TRUE_POSITIVE, (FALSE_POSITIVE, FALSE_NEGATIVE)
+
+
+_OVERLAP = _Overlap()
 
 
 def _f1_of(overlap: float) -> float:
@@ -257,6 +305,8 @@ class F1(_DecisionScore):
     """The positive class's F1; with three or more classes, the mean over those that occur."""
 
     name, label = "f1", "F1"
+    meaning = "the harmonic mean of precision and sensitivity"
+    tunes_decision = is_routine = True
 
     def value(self, outcomes: Outcomes) -> float:
         if outcomes.classes == 2:

@@ -1,11 +1,12 @@
 """Metrics for numbers. None has a bounded loss, so every interval is approximate."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from surefit._utils.arrays import Floats
+from surefit._utils.arrays import Floats, Values
 from surefit.stats._intervals import (
     Interval,
     LinearisedEstimate,
@@ -15,9 +16,7 @@ from surefit.stats._intervals import (
 )
 from surefit.stats._metrics.base import MeanLoss, Metric, unseen_loss, weighted_mean
 from surefit.stats._outcomes import Outcomes, unit_sums
-
-# A predicted count of zero or less is scored as this, so that the deviance stays finite.
-_LEAST_COUNT = 1e-9
+from surefit.stats._training_loss import LEAST_MEAN, TrainingLoss
 
 
 def _residuals(outcomes: Outcomes) -> Floats:
@@ -27,6 +26,7 @@ def _residuals(outcomes: Outcomes) -> Floats:
 
 class _OfResiduals(Metric):
     task = "regression"
+    is_smooth = True
 
     def spell_correlation(self, outcomes: Outcomes) -> float:
         """A slow wander shows better in the errors than in their sizes, which have its square."""
@@ -45,49 +45,67 @@ class _OfResiduals(Metric):
         return max(super().worsening(outcomes, level), -change if self.higher_is_better else change)
 
 
-class AbsoluteError(_OfResiduals, MeanLoss):
+class NumberLoss(_OfResiduals, MeanLoss):
+    """The mean of its `training_loss`."""
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        if self.unscorable(outcomes.truth):
+            return np.full(len(outcomes), np.nan)
+        truth, predicted = (v.astype(float) for v in (outcomes.truth, outcomes.predicted[:, 0]))
+        return self.training_loss.of(truth, predicted)
+
+    def applies(self, outcomes: Outcomes) -> bool:
+        return super().applies(outcomes) and not self.unscorable(outcomes.truth)
+
+
+class AbsoluteError(NumberLoss):
     name, label = "mae", "MAE"
+    meaning = "how far off a prediction is, on average"
+    phrase = "was off by {} on average"
+    aliases: Sequence[str] = ("neg_mean_absolute_error",)
+    is_plain = is_routine = True
 
-    def losses(self, outcomes: Outcomes) -> Floats:
-        return np.abs(_residuals(outcomes))
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("absolute")
 
 
-class RootSquaredError(_OfResiduals, MeanLoss):
-    """Its `losses` are squared errors: their mean is the square of its `value`."""
-
+class RootSquaredError(NumberLoss):
     name, label = "rmse", "RMSE"
-
-    def losses(self, outcomes: Outcomes) -> Floats:
-        return _residuals(outcomes) ** 2
+    meaning = "the root of the mean squared error"
+    aliases: Sequence[str] = ("neg_root_mean_squared_error", "neg_mean_squared_error", "mse")
+    is_routine = True
+    loss_power = 2
 
     def value(self, outcomes: Outcomes) -> float:
-        return math.sqrt(super().value(outcomes))
+        return self.from_mean_loss(super().value(outcomes))
 
     def influence(self, outcomes: Outcomes) -> Floats:
         return super().influence(outcomes) / (2 * self.value(outcomes) or 1.0)
 
     def interval(self, outcomes: Outcomes, level: float) -> Interval:
-        return super().interval(outcomes, level).through(lambda mean: math.sqrt(max(mean, 0)))
+        return super().interval(outcomes, level).through(self.from_mean_loss)
 
 
-class PoissonDeviance(_OfResiduals, MeanLoss):
+class PoissonDeviance(NumberLoss):
     name, label = "poisson", "Poisson deviance"
+    meaning = "the error of predicted counts, relative to their size"
+    aliases: Sequence[str] = ("neg_mean_poisson_deviance",)
+    is_routine = True
 
-    def losses(self, outcomes: Outcomes) -> Floats:
-        truth = np.asarray(outcomes.truth, dtype=float)
-        mean = np.maximum(outcomes.predicted[:, 0].astype(float), _LEAST_COUNT)
-        # From the gap, which a difference of two logarithms would lose in large counts.
-        gap = truth - mean
-        deviance = np.maximum(2 * (truth * np.log1p(np.maximum(gap / mean, 1e-15 - 1)) - gap), 0)
-        return np.where(truth < 0, np.nan, deviance)
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("poisson")
+
+    def unscorable(self, truth: Values) -> str:
+        return "negative values" if np.any(truth < 0) else ""
 
     def applies(self, outcomes: Outcomes) -> bool:
-        defined = np.all(outcomes.truth >= 0) and np.all(outcomes.predicted > 0)
-        return super().applies(outcomes) and bool(defined)
+        return super().applies(outcomes) and bool(np.all(outcomes.predicted > 0))
 
     def caveat(self, outcomes: Outcomes) -> str:
         if np.any(outcomes.predicted <= 0):
-            return f"predictions of zero or less were scored as {_LEAST_COUNT:g}"
+            return f"predictions of zero or less were scored as {LEAST_MEAN:g}"
         return super().caveat(outcomes)
 
 
@@ -95,14 +113,12 @@ class RSquared(_OfResiduals):
     """One less the ratio of two mean squares. The interval is made for that ratio's logarithm."""
 
     name, label = "r2", "R²"
-    higher_is_better = True
+    meaning = "the share of the target's variance that is explained"
+    higher_is_better = is_routine = True
 
     @property
-    def surrogate(self) -> str:
-        return "rmse"
-
-    def losses(self, outcomes: Outcomes) -> Floats:
-        return _residuals(outcomes) ** 2
+    def surrogate(self) -> Metric:
+        return RootSquaredError()
 
     def value(self, outcomes: Outcomes) -> float:
         if not _varies(outcomes):
