@@ -67,7 +67,8 @@ def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
         problem.metric, problem.outcomes(training.train.labels.take(scored), blank)
     )
     (OUT / name).mkdir(parents=True, exist_ok=True)
-    (OUT / name / "shape.json").write_text(json.dumps(dataclasses.asdict(dataset.shape)))
+    facts = {field: value for field, value in vars(dataset.shape).items() if field != "loss"}
+    (OUT / name / "shape.json").write_text(json.dumps(facts))
     np.savez(OUT / name / "truth.npz", inside=dataset.y[scored], outside=outside.labels.y)
     costs = CostModel(dataset.shape, memory=4e9)
     for entry in candidates().values():

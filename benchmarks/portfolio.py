@@ -24,7 +24,7 @@ from surefit._models.base import ProblemShape
 from surefit._search.ensembling import blend, blend_weights
 from surefit._search.scoring import Objective, fit_calibration
 from surefit._search.strategies.portfolio import SIZES, candidates, kind_of, with_placed
-from surefit.stats._metrics import get_metric
+from surefit.stats._metrics import default_metric
 from surefit.stats._outcomes import Outcomes
 
 TYPICAL_ROWS = {"small": 900, "medium": 4_000, "large": 20_000}
@@ -64,7 +64,8 @@ def load_tables() -> list[Table]:
         )
         inside, outside = (
             Objective(
-                get_metric(shape.metric), Outcomes(y, np.zeros((len(y), max(1, shape.classes))))
+                default_metric(bool(shape.classes)),
+                Outcomes(y, np.zeros((len(y), max(1, shape.classes)))),
             )
             for y in (truth["inside"], truth["outside"])
         )

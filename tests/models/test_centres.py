@@ -17,6 +17,7 @@ from surefit._options.groups import SearchOptions
 from surefit._search.space import make_arms
 from surefit._storage.codec import encode
 from surefit._utils.privacy import FEWEST_SHARING
+from surefit.stats._training_loss import TrainingLoss
 
 HOLDERS = [method.name for method in all_methods() if method.holds_rows]
 MACHINES = [
@@ -164,7 +165,9 @@ def nearest_gap(held, planted):
 )
 def test_no_tree_or_median_holds_the_target_or_a_feature_of_one_row(name, settings):
     data = smooth_fold(rows=61)
-    data = dataclasses.replace(data, shape=dataclasses.replace(data.shape, metric="mae"))
+    data = dataclasses.replace(
+        data, shape=dataclasses.replace(data.shape, loss=TrainingLoss("absolute"))
+    )
     predictor = train(name, data, **settings).predictors[-1]
     held = numbers_in(predictor)
     planted = np.append(data.x, data.y)

@@ -10,7 +10,6 @@ from surefit._models.registry import get_method
 def fold_of(x, y, x_valid, y_valid=None, *, classes=0, weight=None, **more):
     task = "regression" if not classes else "binary" if classes == 2 else "multiclass"
     rows, width = x.shape
-    metric = "log_loss" if classes else "rmse"
 
     def inner_split(share):
         order = np.random.default_rng(0).permutation(rows)
@@ -26,7 +25,7 @@ def fold_of(x, y, x_valid, y_valid=None, *, classes=0, weight=None, **more):
         weight_valid=None,
         classes=classes,
         features=[Feature(f"x{i}", (i,)) for i in range(width)],
-        shape=ProblemShape(task, rows, width, width, classes, metric, numbers=width),
+        shape=ProblemShape(task, rows, width, width, classes, numbers=width),
         inner_split=inner_split,
         **{"may_stop_early": False, **more},
     )

@@ -5,6 +5,7 @@ import numpy as np
 from surefit._features.base import Feature
 from surefit._models.base import FoldData, ProblemShape
 from surefit._models.registry import get_method
+from surefit.stats._metrics import get_metric
 
 
 def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metric=None, **more):
@@ -27,7 +28,7 @@ def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metri
         y = rng.poisson(np.exp(y / 2)).astype(float)
     weight = rng.uniform(0.2, 3, rows) * (rng.random(rows) > 0.1)
     task = "regression" if not classes else "binary" if classes == 2 else "multiclass"
-    metric = metric or ("log_loss" if classes else "rmse")
+    loss = get_metric(metric or ("log_loss" if classes else "rmse")).training_loss
     x = x.astype(np.float32)
     return FoldData(
         x=x[:rows],
@@ -38,7 +39,7 @@ def tree_fold(classes=0, *, rows=240, gaps=True, levels=0, weighted=False, metri
         weight_valid=None,
         classes=classes,
         features=features,
-        shape=ProblemShape(task, rows, len(features), len(features), classes, metric),
+        shape=ProblemShape(task, rows, len(features), len(features), classes, loss),
         inner_split=lambda share: tuple(np.split(np.arange(rows), [round(rows * (1 - share))])),
         **more,
     )

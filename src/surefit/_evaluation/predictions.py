@@ -214,7 +214,7 @@ def class_outputs(
     if outputs.ndim == 1 and len(classes) == 2:
         of_second = (positive if order is None else order[0]) == 1
         # Any score will do to rank by, and its negative keeps small ones apart.
-        other = -outputs if metric.name == "auc" else 1 - outputs
+        other = -outputs if metric.uses_ranks else 1 - outputs
         outputs = np.column_stack([other, outputs] if of_second else [outputs, other])
     elif outputs.ndim == 1 or outputs.shape[1] != len(classes):
         raise SurefitError(
@@ -223,7 +223,7 @@ def class_outputs(
         )
     elif order is not None:
         outputs = outputs[:, np.argsort(order)]
-    if metric.name != "auc":
+    if not metric.uses_ranks:
         _check_probabilities(predicted, outputs)
     return outputs, None
 

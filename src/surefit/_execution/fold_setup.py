@@ -1,5 +1,6 @@
 """From a fold's rows to what a method trains on, and from its outputs back to the problem's."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -119,14 +120,15 @@ def set_up(
     if resample in ("under", "auto"):
         sampled = train[undersample(dataset.y[train], resample, rng)]
     y, y_valid, present, links = _learnt_target(dataset, sampled, valid, target_transform)
-    weight = _mean_one(dataset.weight, sampled)
+    weights = dataset.shape.loss.weights(dataset.y, dataset.weight)
+    weight = _mean_one(weights, sampled)
     structure = dataset.folds.structure.take(sampled)
     transform, x = _features(dataset, recipe, sampled, y, weight, len(present), structure, seed)
     origin = None
     if resample in ("over", "smote"):
         x, origin = oversample(x, y, transform.features, resample == "smote", rng)
         y, weight = y[origin], _mean_one(weight, origin)
-    weight_valid = _mean_one(dataset.weight, valid)
+    weight_valid = _mean_one(weights, valid)
     if dataset.shape.classes:
         links += _reweighing(dataset, train, present, np.bincount(y, weight).astype(float))
         weight_valid = _as_trained(dataset, train, valid, y, present, weight_valid)
@@ -139,7 +141,7 @@ def set_up(
         weight_valid=weight_valid,
         classes=len(present),
         features=transform.features,
-        shape=dataset.shape,
+        shape=dataclasses.replace(dataset.shape, loss=dataset.shape.loss.for_methods),
         inner_split=_inner_splitter(structure, len(sampled), origin, seed),
         monotone=_directions(dataset, transform) if recipe else None,
         independent=structure.independent and origin is None,
@@ -198,12 +200,15 @@ def _learnt_target(
         code_of[present] = np.arange(len(present))
         return code_of[y], code_of[y_valid], present, ()
     links: tuple[Predictor, ...] = ()
-    if dataset.shape.metric == "poisson":
+    loss = dataset.shape.loss
+    transform = "log" if loss.on_logs else transform
+    if loss.power is not None:
         links = (Floor(max(1e-3 * float(y.mean()), 1e-12)),)
     if transform != "none":
         forward = np.log if transform == "log" else np.sqrt
         lowest = float(y.min())
         shift = 0.0 if lowest > 0 else 0.1 * (float(y.mean()) - lowest) - lowest + 1e-12
+        shift = 1.0 if loss.on_logs else shift
         y, y_valid = forward(y + shift), forward(np.maximum(y_valid, lowest) + shift)
         margin = 0.1 * float(np.ptp(y))
         ends = y.min() - margin * (transform == "log"), y.max() + margin

@@ -183,7 +183,8 @@ def compare_groups(
     members = {
         value: outcomes.take(rows) for value, rows in _groups(values, column, rounded).items()
     }
-    metrics = [*([own_metric] if own_metric else []), *group_metrics(whole)]
+    chosen = own_metric if run.framing.custom_metric else run.metric()
+    metrics = [*([chosen] if chosen and not chosen.is_routine else []), *group_metrics(whole)]
     level = run.framing.level
     groups = {
         value: {

@@ -14,7 +14,7 @@ from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
 from surefit.stats._intervals import LinearisedEstimate, hull
-from surefit.stats._metrics import Metric, get_metric
+from surefit.stats._metrics import Metric, default_metric
 from surefit.stats._outcomes import Outcomes
 
 # Fewer test rows than this are too noisy, and out-of-fold rows take their place.
@@ -76,7 +76,7 @@ def measure_importance(
     intact = run.outcomes(sample.y[chosen], probe.predictor.predict(rows), weight, group)
     metric = run.metric()
     if not math.isfinite(metric.value(intact)):
-        metric = get_metric("log_loss" if run.target.classes else "rmse")
+        metric = default_metric(bool(run.target.classes))
 
     shuffles = int(np.clip(per_column / len(rows), 1, min(MOST_SHUFFLES, len(rows) - 1)))
     # The rows are in random order, so turning them round a circle gives each another's value.
@@ -120,10 +120,8 @@ def _made_up_sample(run: Run) -> RowSample:
     if run.target.classes:
         below = outputs.cumsum(axis=1)[:, :-1] < rng.random((len(rows), 1))
         return RowSample(rows, below.sum(axis=1))
-    if run.framing.metric == "poisson":
-        return RowSample(rows, rng.poisson(np.clip(outputs[:, 0], 0, 1e18)).astype(float))
     noise = run.risks["rmse"].estimate if "rmse" in run.risks else 0.0
-    return RowSample(rows, outputs[:, 0] + noise * rng.normal(size=len(rows)))
+    return RowSample(rows, run.metric().training_loss.draw(outputs[:, 0], noise, rng))
 
 
 def _likeliest_columns(rows: Rows, outputs: Floats) -> list[int]:

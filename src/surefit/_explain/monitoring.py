@@ -19,7 +19,7 @@ from surefit._record.run import Run
 from surefit._schema.columns import Rows
 from surefit._utils.arrays import Floats, Ints, Values
 from surefit._utils.errors import SurefitError, warn
-from surefit.stats._metrics import Metric, get_metric
+from surefit.stats._metrics import Metric
 from surefit.stats._monitoring import LossMonitor
 from surefit.stats._outcomes import Outcomes, unit_sums
 
@@ -45,19 +45,17 @@ class MonitoredLoss:
 
     @classmethod
     def of(cls, run: Run) -> "MonitoredLoss":
-        name = run.metric().surrogate
-        # The balanced error of a row depends on the other rows in its batch.
-        name = "error" if name == "balanced_error" else name
-        costs = run.framing.costs if name == "cost" else None
+        metric = run.metric().monitored
+        costs = run.framing.costs if metric.needs_costs else None
         least = 0.0 if costs is None else float(costs.min(initial=0))
-        return cls(get_metric(name), run.risks[name].high, least)
+        return cls(metric, run.risks[metric.name].high, least)
 
     @property
     def has_limit(self) -> bool:
         return self.least < self.stated < 1e150
 
     def start(self) -> LossMonitor:
-        return LossMonitor(self.stated**self._power - self.least)
+        return LossMonitor(self.stated**self.metric.loss_power - self.least)
 
     def losses(self, outcomes: Outcomes, units: Ints | None = None) -> Floats:
         """One for each row or, given their `units`, for each of those.
@@ -73,14 +71,6 @@ class MonitoredLoss:
         excess = unit_sums(weight * (losses - limit), units)
         weighted: Floats = limit + excess / unit_sums(weight, units).max()
         return np.maximum(weighted, 0)
-
-    def on_usual_scale(self, mean_loss: float) -> float:
-        """From the mean of the metric's own losses."""
-        return float(mean_loss ** (1 / self._power))
-
-    @property
-    def _power(self) -> int:
-        return 2 if self.metric.name == "rmse" else 1
 
 
 def looks_sorted(y: Values) -> bool:
@@ -298,9 +288,9 @@ def _check_loss(
     check = LossCheck(
         metric=watch.metric.name,
         limit=watch.stated,
-        estimate=watch.on_usual_scale(sums[1] / sums[0]),
+        estimate=watch.metric.from_mean_loss(sums[1] / sums[0]),
         rows=len(outcomes),
-        estimate_so_far=watch.on_usual_scale(state.totals[1] / state.totals[0]),
+        estimate_so_far=watch.metric.from_mean_loss(state.totals[1] / state.totals[0]),
         rows_so_far=state.rows,
         evidence=state.test.evidence,
         alarm_row=state.test.alarm_row,

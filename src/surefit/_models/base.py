@@ -17,6 +17,7 @@ from surefit._models.predictors import Predictor
 from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
 from surefit._utils.errors import did_you_mean, install_hint
+from surefit.stats._training_loss import TrainingLoss
 
 T = TypeVar("T")
 Task = Literal["binary", "multiclass", "regression"]
@@ -40,7 +41,8 @@ class ProblemShape:
     width: int
     # 0 for a regression.
     classes: int = 0
-    metric: str = "log_loss"
+    # What the metric asks to be trained for.
+    loss: TrainingLoss = field(default_factory=TrainingLoss)
     numbers: int = 0
     categories: int = 0
     dates: int = 0
@@ -135,7 +137,9 @@ class FoldData:
             truth = predicted[np.arange(len(predicted)), self.y_valid]
             losses = -np.log(np.maximum(truth, 1e-12))
         else:
-            losses = np.abs(predicted[:, 0] - self.y_valid) ** (2 - (self.shape.metric == "mae"))
+            # Most methods meet a deviance with squared error, and may predict 0 or less on the way.
+            loss = self.shape.loss if self.shape.loss.power is None else TrainingLoss()
+            losses = loss.of(self.y_valid, predicted[:, 0])
         return float(np.mean(losses if self.weight_valid is None else losses * self.weight_valid))
 
 

@@ -9,16 +9,15 @@ from surefit._models.base import FittedPath, FoldData, Method, ProblemShape, Set
 from surefit._models.predictors import Constant
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.privacy import FEWEST_SHARING
+from surefit.stats._training_loss import TrainingLoss
 
 
-def best_constant(y: Values, weight: Floats | None, classes: int, metric: str) -> Floats:
-    """The class shares; the median under absolute error; otherwise the mean."""
+def best_constant(y: Values, weight: Floats | None, classes: int, loss: TrainingLoss) -> Floats:
+    """The class shares, or the number with the least loss."""
     if classes:
         totals = np.bincount(y, weights=weight, minlength=classes)
         return np.asarray(totals / totals.sum())
-    if metric == "mae":
-        return np.array([np.quantile(y, 0.5, weights=weight, method="inverted_cdf")])
-    return np.array([np.average(y, weights=weight)])
+    return np.array([loss.best_constant(y, weight)])
 
 
 class Baseline(Method):
@@ -31,17 +30,17 @@ class Baseline(Method):
         return Recipe()
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        outputs = best_constant(data.y, data.weight, data.classes, data.shape.metric)
-        is_median = not data.classes and data.shape.metric == "mae"
-        if is_median and np.count_nonzero(data.y == outputs) < FEWEST_SHARING:
-            # A median is one row's target. The mean of those around it is as good.
+        outputs = best_constant(data.y, data.weight, data.classes, data.shape.loss)
+        is_quantile = data.shape.loss.level is not None
+        if is_quantile and np.count_nonzero(data.y == outputs) < FEWEST_SHARING:
+            # A quantile is one row's target. The mean of those around it is as good.
             nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_SHARING]
             outputs = data.y[nearest].mean(keepdims=True)
         path = FittedPath.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
-        if data.shape.metric == "mae":
+        if data.shape.loss.level is not None:
             return None
         weight = np.ones((len(data.y), 1)) if data.weight is None else data.weight[:, np.newaxis]
         own = weight * (np.eye(data.classes)[data.y] if data.classes else data.y[:, np.newaxis])

@@ -46,6 +46,26 @@ def own_loss(value: Any) -> UserLoss | None:
     return UserLoss(value[0], (number(ends[0]), number(ends[1])))
 
 
+def metric(value: Any) -> str | UserLoss:
+    """A name is looked up later: the registry needs NumPy, and `--help` must not wait for that."""
+    chosen = value if isinstance(value, str) else own_loss(value)
+    if chosen is None:
+        raise ValueError("Give a metric's name, or a function that gives a loss per row.")
+    return chosen
+
+
+def beta(value: Any) -> float:
+    if not 1e-3 <= number(value) <= 1e3:
+        raise ValueError("Give a number from 0.001 to 1000, such as 2.")
+    return number(value)
+
+
+def power(value: Any) -> float:
+    if not 1 <= number(value) <= 2:
+        raise ValueError("Give a number from 1 to 2, such as 1.5.")
+    return number(value)
+
+
 def _seconds_with_unit(value: Any) -> float | None:
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()

@@ -9,10 +9,6 @@ from typing import Any, Literal
 from surefit._options import converters
 from surefit._options.fields import fraction, names, one_of, option, switch, text, whole
 
-METRICS = (
-    *("log_loss", "error", "balanced_error", "brier", "auc", "f1", "cost"),
-    *("rmse", "mae", "poisson", "r2"),
-)
 STRATEGIES = ("auto", "grid", "random", "evolution", "bayes", "halving", "hyperband")
 BLENDS = ("ensemble", "stack")
 PENALTIES = ("cp", "aic", "bic", "srm")
@@ -29,10 +25,6 @@ _DELIMITER_NAMES = {
 }
 
 
-def metric_choice(value: Any) -> Any:
-    return converters.own_loss(value) or one_of(*METRICS)(value)
-
-
 @dataclass(frozen=True)
 class ProblemOptions:
     """What is predicted from what, and what a mistake costs."""
@@ -45,9 +37,19 @@ class ProblemOptions:
     )
     metric: str | converters.UserLoss | None = option(
         None,
-        metric_choice,
+        converters.metric,
         "NAME",
-        f"{', '.join(METRICS)}. Default: log_loss or rmse; cost with --costs.",
+        "Such as error, auc, f1 or mae; an unknown name lists them all. Default: log_loss or rmse; "
+        "cost with --costs.",
+    )
+    beta: float | None = option(
+        None, converters.beta, "B", "For fbeta: what sensitivity counts for against precision."
+    )
+    quantile: float | None = option(
+        None, fraction, "P", "For pinball: the quantile to predict. Default: 0.5."
+    )
+    power: float | None = option(
+        None, converters.power, "P", "For tweedie: from 1 (Poisson) to 2 (gamma). Default: 1.5."
     )
     positive: Any = option(
         None,
@@ -101,6 +103,12 @@ class ProblemOptions:
         "JSON",
         "{column: 1 or -1}: predictions only rise or fall with it.",
     )
+
+    @property
+    def metric_options(self) -> dict[str, float]:
+        """Those that were given, of the options that set a metric's parameter."""
+        options = {"beta": self.beta, "quantile": self.quantile, "power": self.power}
+        return {name: value for name, value in options.items() if value is not None}
 
 
 @dataclass(frozen=True)

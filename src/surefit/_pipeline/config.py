@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from surefit._evaluation.framing import named_metric
 from surefit._execution.journal import keeps_rows_unasked
 from surefit._models.registry import BASELINE, get_method
 from surefit._options.fields import build_groups
@@ -71,6 +72,7 @@ def parse_config(options: Mapping[str, Any]) -> RunConfig:
     problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
     config = RunConfig(problem, validation, search, compute, reading, media, given)
     check_names(config.search)
+    named_metric(problem)
     for conflicts, message in _conflicts(config):
         if conflicts:
             raise SurefitError(message)
@@ -127,10 +129,6 @@ def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
         (
             repeated and (problem.order_by or validation.folds == "loo"),
             'With order_by or folds="loo" every repeat would be the same. Leave repeats out.',
-        ),
-        (
-            problem.metric == "cost" and problem.costs is None,
-            'metric="cost" needs costs, such as {"bad": 5, "good": 1}.',
         ),
         (
             config.choose in PENALTIES and validation.resample not in ("auto", "none"),

@@ -113,7 +113,7 @@ def _baseline(problem: Problem, train: Labels, on: Labels) -> tuple[Floats, Outc
     outputs = problem.framing.priors
     if outputs is None:
         outputs = best_constant(
-            train.y, train.weight, len(problem.target.classes), problem.metric.name
+            train.y, train.weight, len(problem.target.classes), problem.metric.training_loss
         )
     if problem.target.classes:
         outputs = np.maximum(outputs, 0.5 / len(train)) if outputs.min() == 0 else outputs

@@ -23,8 +23,7 @@ from surefit._search.refit import run_trials
 from surefit._search.selection import Selection
 from surefit._splits import Fold, Folds, Structure
 from surefit._utils.arrays import Ints
-from surefit.stats._conformal import OPEN
-from surefit.stats._metrics import METRICS
+from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER, Outcomes, held_out_claim
 from surefit.stats._risk import Risk
 
@@ -140,7 +139,7 @@ def _allowing_for_drift(later: Measurement, ordinary: Measurement) -> Measuremen
         excess = sign * (risk.estimate - ordinary.risks[name].estimate)
         if not excess > 0:
             return risk
-        least, most = METRICS[name].limits(later.outcomes) if name in METRICS else OPEN
+        least, most = describe_metric(name).limits(later.outcomes)
         below, above = (excess / 2, excess)[::sign]
         low = min(max(risk.low - below, least), risk.low)
         return dataclasses.replace(risk, low=low, high=max(min(risk.high + above, most), risk.high))

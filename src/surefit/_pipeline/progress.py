@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit._utils.formatting import format_figure
-from surefit.stats._metrics import METRICS
+from surefit.stats._metrics import describe_metric
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Status:
             place = f"{self.tried} of {self.trials} tried"
         else:
             place = f"{math.ceil(max(0, self.budget - self.seconds))} s left, {self.tried} tried"
-        best = format_figure(self.best, self.metric in METRICS and METRICS[self.metric].is_share)
+        best = format_figure(self.best, describe_metric(self.metric).is_share)
         return (
             f"{place}; best so far {self.metric} {best} in cross-validation ({self.leader} leads)"
         )

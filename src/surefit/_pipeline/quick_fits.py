@@ -12,6 +12,7 @@ from surefit._schema.columns import Column, Rows
 from surefit._search.refit import run_trials
 from surefit._splits import Fold, Folds, Structure
 from surefit._utils.arrays import Floats, Values
+from surefit.stats._metrics import default_metric
 
 
 def quick_outputs(
@@ -30,7 +31,7 @@ def quick_outputs(
         task=task,
         rows=len(splits[0][0]),
         classes=classes,
-        metric="log_loss" if classes else "rmse",
+        loss=default_metric(bool(classes)).training_loss,
         **survey(columns, rows),
     )
     seed = session.config.validation.seed

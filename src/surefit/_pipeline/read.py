@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from surefit._evaluation.framing import (
+    check_scorable,
     cost_matrix,
     implied_task,
     positive_code,
@@ -93,6 +94,7 @@ def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
     metric = resolve_metric(options, target)
     framing = Framing(
         metric=metric.name,
+        metric_parameter=metric.parameter,
         custom_metric=isinstance(options.metric, UserLoss),
         level=config.validation.level,
         positive=positive_code(options, target),
@@ -196,8 +198,4 @@ def _check_target(labels: Labels, target: Target, metric: Metric, source: str) -
             f'The target "{target.name}" has values beyond {LARGEST_TARGET:g}, too large to '
             "compute with. Rescale it, or remove them if they stand for missing values."
         )
-    if metric.name == "poisson" and labels.y.min() < 0:
-        raise SurefitError(
-            f'The metric "poisson" is for counts, and "{target.name}" has negative values. '
-            'Use "rmse" or "mae".'
-        )
+    check_scorable(metric, labels.y, f'The target "{target.name}"')

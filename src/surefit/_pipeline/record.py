@@ -37,7 +37,7 @@ from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
 from surefit._utils.arrays import Ints
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
-from surefit.stats._metrics import get_metric
+from surefit.stats._metrics import default_metric
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "lightgbm", "xgboost", "xgboost-cpu")
 OPTIONAL_LIBRARIES = ("catboost", "torch")
@@ -187,7 +187,7 @@ def _segments(
 ) -> tuple[Segment, ...]:
     metric = problem.metric
     if problem.framing.custom_metric:
-        metric = get_metric("log_loss" if problem.target.classes else "rmse")
+        metric = default_metric(bool(problem.target.classes))
     out_of_fold = problem.outcomes(
         training_data.train.labels.take(selected.scored), selected.outputs
     )

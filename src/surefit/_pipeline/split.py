@@ -106,7 +106,7 @@ def _shape(
         task=task,
         rows=len(y),
         classes=classes,
-        metric=problem.metric.name,
+        loss=problem.metric.training_loss,
         target_nonnegative=bool(not classes and y.min() >= 0),
         target_skew=float(skew),
         **survey(columns, rows, problem.config.media),

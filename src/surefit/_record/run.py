@@ -18,7 +18,7 @@ from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
 from surefit.stats._conformal import Conformal
 from surefit.stats._decisions import Decision
-from surefit.stats._metrics import Metric, get_metric
+from surefit.stats._metrics import Metric, default_metric, get_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE, Outcomes
 from surefit.stats._risk import Risk
 
@@ -102,6 +102,8 @@ class Framing:
     metric: str
     # Whether the metric was the user's own function, whose code the model does not keep.
     custom_metric: bool = False
+    # Such as the beta of an F score.
+    metric_parameter: float | None = None
     level: float = 0.95
     positive: int = 1
     costs: Floats | None = None
@@ -254,8 +256,8 @@ class Run:
     def metric(self) -> Metric:
         """The chosen metric or, in place of a function of the user's, the task's default."""
         if self.framing.custom_metric:
-            return get_metric("log_loss" if self.target.classes else "rmse")
-        return get_metric(self.framing.metric)
+            return default_metric(bool(self.target.classes))
+        return get_metric(self.framing.metric).with_parameter(self.framing.metric_parameter)
 
     def outputs(self, rows: Rows) -> Floats:
         """Probabilities (rows, classes) or values (rows, 1), for rows fresh from a table."""

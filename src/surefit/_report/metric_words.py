@@ -4,45 +4,21 @@ import math
 
 from surefit._record.run import Run
 from surefit._utils.formatting import counted, format_figure
-from surefit.stats._metrics import METRICS
+from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER
 from surefit.stats._risk import Risk
 
-MEANINGS = {
-    "log_loss": "how surprised the probabilities are by the truth",
-    "error": "the share of rows put in the wrong class",
-    "balanced_error": "the error rate if all classes were equally common",
-    "brier": "the squared error of the probabilities",
-    "auc": "how often a row of a class is scored above a row of another",
-    "f1": "the harmonic mean of precision and sensitivity",
-    "cost": "the mean cost of a decision",
-    "sensitivity": "the share of positive rows that are found",
-    "specificity": "the share of negative rows that are cleared",
-    "precision": "the share of rows called positive that are",
-    "npv": "the share of rows called negative that are",
-    "rmse": "the root of the mean squared error",
-    "mae": "how far off a prediction is, on average",
-    "poisson": "the error of predicted counts, relative to their size",
-    "r2": "the share of the target's variance that is explained",
-}
-
 
 def label(metric: str) -> str:
-    return METRICS[metric].label if metric in METRICS else metric
+    return describe_metric(metric).label
 
 
 def in_sentence(metric: str) -> str:
-    return lowered(label(metric)) if metric in METRICS else metric
-
-
-def lowered(words: str) -> str:
-    """A label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
-    is_name = words.startswith(("Brier", "Poisson")) or not words[1:2].islower()
-    return words if is_name else words[0].lower() + words[1:]
+    return describe_metric(metric).in_sentence
 
 
 def value(metric: str, number: float | None, width: float = math.inf) -> str:
-    is_share = metric in METRICS and METRICS[metric].is_share
+    is_share = describe_metric(metric).is_share
     return "" if number is None else format_figure(number, is_share, width)
 
 

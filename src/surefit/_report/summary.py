@@ -12,7 +12,7 @@ from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
 from surefit._utils.errors import quoted
 from surefit._utils.formatting import format_figure, text_table
-from surefit.stats._metrics import METRICS
+from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE
 from surefit.stats._risk import Risk
 
@@ -99,11 +99,10 @@ def lines(run: Run) -> Iterator[Line]:
 
 def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
     """A line for each metric."""
-    return [(label_of(name), f"{_value(risk)}; {_interval(risk)}") for name, risk in risks.items()]
-
-
-def label_of(metric: str) -> str:
-    return METRICS[metric].label if metric in METRICS else metric
+    return [
+        (metric_words.label(name), f"{_value(risk)}; {_interval(risk)}")
+        for name, risk in risks.items()
+    ]
 
 
 def _chosen(run: Run) -> str:
@@ -131,19 +130,23 @@ def _risk_lines(run: Run) -> Iterator[Line]:
     """The plainest figure first. Squared error never stands without absolute error beside it."""
     chosen = run.framing.metric
     if run.target.classes:
-        names = ["error", chosen] if chosen in ("log_loss", "brier") else [chosen, "error"]
+        names = ["error", chosen] if describe_metric(chosen).is_smooth else [chosen, "error"]
     else:
         names = [chosen, "rmse", "mae"]
     first, *others = (name for name in dict.fromkeys(names) if name in run.risks)
     risk = run.risks[first]
     where = metric_words.measured_on(run, risk)
     baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
-    yield label_of(first), f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
+    label = run.metric().label if first == run.metric().name else metric_words.label(first)
+    yield label, f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
     for name in others:
         risk = run.risks[name]
         ends = " to ".join(_value(risk, end) for end in (risk.low, risk.high))
         about = "" if risk.exact else "about "
-        yield label_of(name), f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}"
+        yield (
+            metric_words.label(name),
+            f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}",
+        )
 
 
 def use_lines(run: Run) -> Iterator[Line]:
@@ -171,7 +174,7 @@ def _decision_lines(run: Run) -> Iterator[Line]:
 
 
 def _value(risk: Risk, value: float | None = None) -> str:
-    is_share = risk.metric in METRICS and METRICS[risk.metric].is_share
+    is_share = describe_metric(risk.metric).is_share
     return format_figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
 
 
@@ -191,7 +194,7 @@ def _guess(run: Run, metric: str) -> str:
     outputs, costs = run.baseline_outputs, run.framing.costs
     if not run.target.classes:
         return format_figure(float(outputs[0]))
-    if metric not in ("error", "cost") or run.framing.metric in ("f1", "balanced_error"):
+    if not describe_metric(metric).uses_decisions or run.metric().tunes_decision:
         return "alike"
     code = np.argmax(outputs) if costs is None else np.argmin(outputs @ costs)
     return f'"{run.target.classes[int(code)]}"'

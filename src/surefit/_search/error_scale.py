@@ -12,6 +12,7 @@ from surefit._models.predictors import ErrorScale, with_prediction
 from surefit._schema.columns import Column, Rows
 from surefit._splits import Folds, Structure
 from surefit._utils.arrays import Floats, Ints
+from surefit.stats._training_loss import TrainingLoss
 
 FEWEST_ROWS = 30
 MOST_ROWS = 20_000
@@ -90,7 +91,7 @@ def _with_columns(
     read = _telling_columns(dataset.columns, rows.values, errors)
     columns = (*(dataset.columns[i] for i in read), Column("(prediction)", "number"))
     folds = Folds(errors, Structure(), count=4, used=1, seed=seed)
-    shape = dataclasses.replace(dataset.shape, rows=len(rows), metric="rmse", texts=0)
+    shape = dataclasses.replace(dataset.shape, rows=len(rows), loss=TrainingLoss(), texts=0)
     errors_by_row = Dataset(
         columns, with_prediction(rows, read, outputs), errors, None, folds, shape
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit._models.predictors import TINY, Calibrate, Predictor, Rescale, softmax
+from surefit._models.predictors import TINY, Calibrate, Predictor, Rescale, StackingHead, softmax
 from surefit._search.attempt import Attempt, Score, WholePath
 from surefit._utils.arrays import Floats, Ints
 from surefit.stats._decisions import Decision, plug_in_decision
@@ -14,8 +14,6 @@ from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import repeated_difference
 
-# These reward a blend's every improvement. Others move in steps, and steer poorly on their own.
-SMOOTH_METRICS = ("log_loss", "brier", "rmse", "r2", "mae", "poisson")
 MOST_CELLS = 200_000
 NEWTON_STEPS = 8
 # The total log-likelihood that a parameter has to gain: more than chance gives it, as in AIC.
@@ -47,7 +45,7 @@ class Objective:
 
     @property
     def smooth(self) -> bool:
-        return self.metric.name in SMOOTH_METRICS
+        return self.metric.is_smooth
 
     @cached_property
     def weight(self) -> Floats | None:
@@ -67,7 +65,7 @@ class Objective:
 
     def loss(self, outputs: Floats) -> float:
         """The metric as a loss. Where these rows leave it undefined, the guide stands in."""
-        if self.metric.name == "log_loss":
+        if self.smooth and self.metric.training_loss.kind == "log":
             return self.guide(self.essence(outputs))
         value = self.value(outputs)
         if np.isnan(value):
@@ -81,25 +79,20 @@ class Objective:
         """The part of the outputs that the guide reads. It blends as the outputs do."""
         if not self.classification:
             return outputs[..., 0]
-        if self.metric.name == "brier":
+        if self.metric.training_loss.kind == "squared":
             return outputs.reshape(*outputs.shape[:-2], -1)
         return outputs[..., np.arange(len(self)), self.outcomes.truth]
 
     def guide_losses(self, essence: Floats) -> Floats:
         """Per row, the metric's loss if that is smooth; otherwise log loss or squared error."""
         truth = self.outcomes.truth
-        if self.metric.name == "brier":
+        if self.classification and self.metric.training_loss.kind == "squared":
             outputs = essence.reshape(*essence.shape[:-1], len(self), -1)
             true = outputs[..., np.arange(len(self)), truth]
             return np.asarray(np.square(outputs).sum(axis=-1) - 2 * true + 1)
         if self.classification:
             return -np.log(np.maximum(essence, TINY))
-        if self.metric.name == "poisson":
-            mean = np.maximum(essence, TINY)
-            # From the gap, since the logarithm of a ratio near 1 would lose it in large counts.
-            gap = truth - mean
-            return np.asarray(truth * np.log1p(np.maximum(gap / mean, TINY - 1)) - gap)
-        return np.abs(essence - truth) if self.metric.name == "mae" else np.square(essence - truth)
+        return self.metric.training_loss.of(truth, essence)
 
     def guides(self, essences: Floats) -> Floats:
         """The mean guide loss of each of a stack of essences."""
@@ -141,9 +134,17 @@ def fit_rescaling(objective: Objective, outputs: Floats) -> Rescale | None:
     wanted, given = (
         np.average(v - origin, weights=objective.weight) for v in (truth, outputs.T[0])
     )
-    if objective.metric.name == "mae" or given <= 0:
+    return Rescale(float(wanted / given), origin) if given > 0 else None
+
+
+def fit_move(objective: Objective, outputs: Floats) -> StackingHead | None:
+    """Moves predictions to the quantile that the loss asks for, if that is far from the mean."""
+    loss = objective.metric.training_loss
+    if loss.kind != "quantile" and not loss.is_relative:
         return None
-    return Rescale(float(wanted / given), origin)
+    truth, predicted = objective.outcomes.truth, outputs[:, 0].astype(float)
+    factor, offset = loss.best_move(truth, predicted, objective.weight)
+    return StackingHead(np.array([factor]), np.array([offset]))
 
 
 def _cost(logs: Floats, truth: Floats, weight: Floats, sharpness: float, shifts: Floats) -> float:
@@ -255,8 +256,11 @@ def _guides(path: WholePath, objective: Objective) -> Floats:
 
 def _link(attempt: Attempt, outputs: Floats, objective: Objective) -> Predictor | None:
     if not objective.classification:
+        loss = objective.metric.training_loss
+        if loss.level is not None:
+            return fit_move(objective, outputs)
         transformed = attempt.settings.get("target_transform", "none") != "none"
-        return fit_rescaling(objective, outputs) if transformed else None
+        return fit_rescaling(objective, outputs) if transformed and not loss.on_logs else None
     if attempt.method.readable:
         return None
     return fit_calibration(objective, outputs, offsets=False)

@@ -27,7 +27,7 @@ from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refit_seconds, testing_seconds
 from surefit._search.costs import on_share
 from surefit._search.ensembling import Allowed, blend, blend_weights, fit_stacking_head, kept_models
-from surefit._search.scoring import Objective, corrected_score, fit_calibration
+from surefit._search.scoring import Objective, corrected_score, fit_calibration, fit_move
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import warn
 from surefit.stats._metrics import get_metric
@@ -243,8 +243,10 @@ def choose(
     left_as_fitted = all(attempt.method.readable for attempt in selection.weights) and not resampled
     if board.objective.classification and not (left_as_fitted or plan.fixed_list):
         selection.last = fit_calibration(board.objective, selection.outputs, offsets=True)
-    elif dataset.shape.metric == "poisson" and selection.pool:
+    elif dataset.shape.loss.power is not None and selection.pool:
         selection.last = Floor(max(1e-3 * float(dataset.y.mean()), 1e-12))
+    elif selection.pool:
+        selection.last = fit_move(board.objective, selection.outputs)
     if selection.last:
         selection.outputs = selection.last.predict(selection.outputs)
     return selection

@@ -113,6 +113,9 @@ def evaluate_command(
     metavar="NAME",
     help="As in fit; or sensitivity, specificity, precision or npv.",
 )
+@click.option("--beta", metavar="B", help="As in fit.")
+@click.option("--quantile", metavar="P", help="As in fit.")
+@click.option("--power", metavar="P", help="As in fit.")
 @click.option("--versus", metavar="COLS", help="Another model's predictions: give the difference.")
 @click.option("--classes", metavar="LABELS", help="In the order of the probability columns.")
 @click.option("--positive", metavar="LABEL", help="The positive class. Default: as in fit.")

@@ -20,7 +20,7 @@ def training(classes, missing=False):
     if missing:
         x[rng.random(x.shape) < 0.1] = np.nan
     task = {0: "regression", 2: "binary", 3: "multiclass"}[classes]
-    shape = ProblemShape(task, 300, 3, 3, classes, "log_loss" if classes else "rmse", numbers=3)
+    shape = ProblemShape(task, 300, 3, 3, classes, numbers=3)
     features = [Feature(f"x{j}", (j,)) for j in range(3)]
     return FoldData(x[:300], y[:300], None, x[300:], y[300:], None, classes, features, shape, None)
 

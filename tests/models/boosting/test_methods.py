@@ -12,6 +12,7 @@ from tree_folds import complete, train, tree_fold
 from surefit._features.base import Feature
 from surefit._models.boosting.methods import catboost, xgboost
 from surefit._models.boosting.methods.base import BoostingSchedule, objective_of
+from surefit.stats._metrics import get_metric
 
 PROBLEMS = [(0, "rmse"), (0, "mae"), (0, "poisson"), (2, "log_loss"), (4, "log_loss")]
 BOOSTERS = ["lightgbm", "xgboost", "catboost"]
@@ -125,7 +126,8 @@ def test_a_tree_without_a_split_does_not_end_the_run(name):
 def test_the_targets_origin_and_unit_do_not_matter(name, metric):
     pytest.importorskip(name)
     plain = tree_fold()
-    plain = dataclasses.replace(plain, shape=dataclasses.replace(plain.shape, metric=metric))
+    loss = get_metric(metric).training_loss
+    plain = dataclasses.replace(plain, shape=dataclasses.replace(plain.shape, loss=loss))
 
     def error(origin, unit):
         y, y_valid = origin + unit * plain.y, origin + unit * plain.y_valid

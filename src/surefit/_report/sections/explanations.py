@@ -11,7 +11,6 @@ from surefit._explain.wording import CAUTION, tree_nodes
 from surefit._models.linear.predictors import as_linear, coefficients_of
 from surefit._models.trees.rules import outline
 from surefit._record.run import Importance, RowSample, Run
-from surefit._report import metric_words
 from surefit._report.html import (
     HEIGHT,
     Block,
@@ -29,6 +28,7 @@ from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
 from surefit.plot._models import draw_nodes
+from surefit.stats._metrics.base import lowered
 
 MOST_OPEN_TERMS = 25
 MOST_CELLS = 1500
@@ -147,7 +147,7 @@ def _importance_picture(found: Importance) -> Picture:
     return picture(
         "Importance",
         f"Filled: the interval is above zero.{some}",
-        lambda ax: plot.importance(table, metric=metric_words.lowered(found.metric), ax=ax),
+        lambda ax: plot.importance(table, metric=lowered(found.metric), ax=ax),
         height=max(0.9 * rows_height(len(lines)), HEIGHT if len(lines) > 4 else 1.4),
     )
 

@@ -37,7 +37,7 @@ from surefit.plot._predictions import (
     draw_spread,
 )
 from surefit.plot._style import MOST_POINTS
-from surefit.stats._metrics import Metric
+from surefit.stats._metrics import Metric, describe_metric
 from surefit.stats._risk import Risk
 
 MOST_GROUPS = 60
@@ -179,7 +179,7 @@ def _risk_table(run: Run) -> Iterator[Block]:
 
 def _risk_row(run: Run, risk: Risk) -> tuple[str | Cell, ...]:
     baseline = run.baseline_risks.get(risk.metric)
-    meaning = metric_words.MEANINGS.get(risk.metric, "a loss of the user's own")
+    meaning = describe_metric(risk.metric).meaning
     return (
         Cell(
             metric_words.label(risk.metric),
@@ -209,7 +209,7 @@ def _segments(run: Run) -> Iterator[Block]:
     )
     text = (
         "These segments were found by cross-validation on the training rows, where the search "
-        f"makes them look worse than they are. {sequel} {metric_words.in_sentence(metric)} is "
+        f"makes them look worse than they are. {sequel} {metric.in_sentence} is "
         f"{overall}."
     )
     is_weighted = run.framing.weight is not None or run.framing.priors is not None
@@ -220,7 +220,7 @@ def _segments(run: Run) -> Iterator[Block]:
     yield Table(headers[:width], [row[:width] for row in rows], (1, 2, 3))
 
 
-def _segment_row(metric: str, segment: Segment) -> tuple[str | Cell, ...]:
+def _segment_row(metric: Metric, segment: Segment) -> tuple[str | Cell, ...]:
     rows = counted(segment.test_rows, "row")
     if math.isnan(segment.low):
         detail, answer = rows, "too few rows to judge"
@@ -236,11 +236,8 @@ def _segment_row(metric: str, segment: Segment) -> tuple[str | Cell, ...]:
     )
 
 
-def _loss(metric: str, mean_loss: float) -> str:
-    """The losses behind RMSE are squared errors."""
-    return metric_words.value(
-        metric, math.sqrt(max(mean_loss, 0)) if metric == "rmse" else mean_loss
-    )
+def _loss(metric: Metric, mean_loss: float) -> str:
+    return format_figure(metric.from_mean_loss(mean_loss), metric.is_share)
 
 
 # The risk for each group of the user's rows, and the gaps between groups.

@@ -10,6 +10,7 @@ from surefit._report.sections.data import GRAVE, finding_blocks
 from surefit._report.summary import use_lines
 from surefit._utils import formatting
 from surefit._utils.formatting import counted
+from surefit.stats._metrics import describe_metric
 from surefit.stats._risk import Risk
 
 FEW_TEST_ROWS = 100
@@ -38,7 +39,7 @@ def _baseline_rule(run: Run) -> str:
     outputs, costs = run.baseline_outputs, run.framing.costs
     if not run.target.classes:
         return f"always predicting {formatting.number(float(outputs[0]))}"
-    if run.framing.metric in ("f1", "balanced_error"):
+    if run.metric().tunes_decision:
         return "always guessing one class"
     code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
     return f'always guessing "{run.target.classes[code]}"'
@@ -46,7 +47,7 @@ def _baseline_rule(run: Run) -> str:
 
 def _plain_metric(run: Run) -> str:
     """The measure that is easiest to picture, unless the user chose one of that sort."""
-    if run.framing.metric in ("cost", "balanced_error"):
+    if run.metric().is_plain:
         return run.framing.metric
     return "error" if run.target.classes else "mae"
 
@@ -59,12 +60,8 @@ def _how_good(run: Run, risk: Risk) -> str:
 
 
 def _result(risk: Risk) -> str:
-    figure = metric_words.estimate(risk)
-    return {
-        "error": f"was wrong {figure} of the time",
-        "mae": f"was off by {figure} on average",
-        "cost": f"cost {figure} per row",
-    }.get(risk.metric, f"had {metric_words.in_sentence(risk.metric)} {figure}")
+    metric, figure = describe_metric(risk.metric), metric_words.estimate(risk)
+    return metric.phrase.format(figure) or f"had {metric.in_sentence} {figure}"
 
 
 def _against_baseline(run: Run, risk: Risk) -> str:

@@ -11,6 +11,7 @@ from surefit._models.base import FittedPath, FoldData, ProblemShape, Range, Sett
 from surefit._models.boosting.predictors import Booster, Link, ObliviousTrees, apply_link
 from surefit._models.trees.solvers import standard_target
 from surefit._utils.arrays import Floats, Values
+from surefit.stats._training_loss import Kind
 
 GROWTH = 1.25
 # A smaller fall in the loss is not worth the further rounds that it would buy.
@@ -66,12 +67,14 @@ class EarlyStopping:
 class BoostingObjective:
     """The library learns `y`, from the scores `start`. It predicts link(center + scale * score)."""
 
-    loss: Literal["binary", "multiclass", "poisson", "absolute", "squared"]
+    loss: Literal["binary", "multiclass"] | Kind
     y: Values
     start: Floats
     link: Link
     center: float = 0.0
     scale: float = 1.0
+    # The level of "quantile", or the power of "tweedie".
+    parameter: float = 0.0
 
     def learnt(self, y: Floats) -> Floats:
         """Other values of a regression's target, on the scale of `y`."""
@@ -90,27 +93,29 @@ def objective_of(data: FoldData) -> BoostingObjective:
             return BoostingObjective("binary", data.y, logs[1:] - logs[0], "probabilities")
         return BoostingObjective("multiclass", data.y, logs - logs.mean(), "probabilities")
     y, mean, scale = standard_target(data)
-    if (
-        data.shape.metric == "poisson"
-        and data.y.min() >= 0
-        and 0 < LEAST_POISSON_SPREAD * mean < scale
-    ):
-        return BoostingObjective("poisson", data.y / mean, np.zeros(1), "exp", float(np.log(mean)))
+    loss, least = data.shape.loss, data.y.min()
+    is_in_range = least > 0 if loss.kind == "gamma" else least >= 0
+    if loss.power is not None and is_in_range and 0 < LEAST_POISSON_SPREAD * mean < scale:
+        center = float(np.log(mean))
+        return BoostingObjective(
+            loss.kind, data.y / mean, np.zeros(1), "exp", center, 1, loss.power
+        )
     # Under absolute error the libraries refit their leaves, which breaks a monotone constraint.
-    if data.shape.metric == "mae" and data.monotone is None:
-        return _absolute(data.y)
+    if loss.level is not None and data.monotone is None:
+        return _quantile(data.y, loss.kind, loss.level)
     return BoostingObjective("squared", y, np.zeros(1), "identity", mean, scale)
 
 
-def _absolute(y: Floats) -> BoostingObjective:
+def _quantile(y: Floats, kind: Kind, level: float) -> BoostingObjective:
     """Scaled by the bulk of the rows, which one wild value would otherwise squeeze together."""
-    # The median itself would put one row's target in the model.
-    middle = np.sort(y)[max(0, len(y) // 2 - 2) : len(y) // 2 + 3]
+    # The quantile itself would put one row's target in the model.
+    first = max(0, min(int(len(y) * level) - 2, len(y) - 5))
+    middle = np.sort(y)[first : first + 5]
     center = float(middle[0] + np.mean(middle - middle[0]))
     gaps = np.abs(y - center)
     scale = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
     return BoostingObjective(
-        "absolute", (y - center) / scale, np.zeros(1), "identity", center, scale
+        kind, (y - center) / scale, np.zeros(1), "identity", center, scale, level
     )
 
 

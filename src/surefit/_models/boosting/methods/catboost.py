@@ -37,7 +37,11 @@ LOSSES = {
     "binary": "Logloss",
     "multiclass": "MultiClass",
     "poisson": "Poisson",
+    "tweedie": "Tweedie:variance_power={}",
+    # The library has no gamma loss, and a power must be below 2.
+    "gamma": "Tweedie:variance_power=1.99",
     "absolute": "MAE",
+    "quantile": "Quantile:alpha={}",
     "squared": "RMSE",
 }
 MOST_CUTS = 127
@@ -168,7 +172,7 @@ def _parameters(
     settings: Settings, data: FoldData, objective: BoostingObjective, rounds: int
 ) -> dict[str, Any]:
     chosen = {
-        "loss_function": LOSSES[objective.loss],
+        "loss_function": LOSSES[objective.loss].format(objective.parameter),
         "iterations": rounds,
         "learning_rate": settings["learning_rate"],
         "depth": settings["depth"],

@@ -40,9 +40,13 @@ LOSSES = {
     "binary": "binary",
     "multiclass": "multiclass",
     "poisson": "poisson",
+    "tweedie": "tweedie",
+    "gamma": "gamma",
     "absolute": "l1",
+    "quantile": "quantile",
     "squared": "l2",
 }
+LOSS_PARAMETERS = {"quantile": "alpha", "tweedie": "tweedie_variance_power"}
 
 
 class LightGBM(Method):
@@ -157,6 +161,8 @@ def _start(settings: Settings, data: FoldData, objective: BoostingObjective) -> 
         "force_col_wise": True,
         "verbosity": -1,
     }
+    if objective.loss in LOSS_PARAMETERS:
+        parameters[LOSS_PARAMETERS[objective.loss]] = objective.parameter
     if data.monotone is not None:
         parameters["monotone_constraints"] = data.monotone.tolist()
     categories = [i for i, feature in enumerate(data.features) if feature.kind == "category"]

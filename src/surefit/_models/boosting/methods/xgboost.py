@@ -41,9 +41,13 @@ LOSSES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
     "poisson": "count:poisson",
+    "tweedie": "reg:tweedie",
+    "gamma": "reg:gamma",
     "absolute": "reg:absoluteerror",
+    "quantile": "reg:quantileerror",
     "squared": "reg:squarederror",
 }
+LOSS_PARAMETERS = {"quantile": "quantile_alpha", "tweedie": "tweedie_variance_power"}
 
 
 # An XGBoost model in the one format that surefit predicts from.
@@ -236,6 +240,8 @@ def parameters(settings: Settings, data: FoldData, objective: BoostingObjective)
         "nthread": data.threads,
         "verbosity": 0,
     }
+    if objective.loss in LOSS_PARAMETERS:
+        chosen[LOSS_PARAMETERS[objective.loss]] = objective.parameter
     if objective.loss == "multiclass":
         chosen["num_class"] = data.classes
     if data.monotone is not None:

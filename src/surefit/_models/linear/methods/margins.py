@@ -91,7 +91,8 @@ class LinearSvm(Method):
         return ridge_complexity(1 / (2 * shape.rows * point), width, shape)
 
     def suits(self, shape: ProblemShape) -> bool:
-        return shape.texts > 0 or shape.width > shape.rows or shape.metric in ("mae", "error")
+        is_asked_for = shape.loss.kind in ("absolute", "hinge")
+        return shape.texts > 0 or shape.width > shape.rows or is_asked_for
 
 
 def _penalties(costs: Sequence[float], rows: int) -> list[float]:

@@ -198,7 +198,7 @@ class PoissonMethod(RidgeFamily):
         return super().obstacle(shape)
 
     def suits(self, shape: ProblemShape) -> bool:
-        return shape.metric == "poisson" or shape.target_skew > 0.5
+        return shape.loss.power is not None or shape.target_skew > 0.5
 
     def starts(self, shape: ProblemShape) -> list[Settings]:
         # Robust scaling reins in far values, whose predictions the exponential would blow up.

@@ -291,8 +291,8 @@ class Trainer:
         if data.classes:
             scores = softmax(scores) if data.classes > 2 else 0.5 + 0.5 * np.tanh(0.5 * scores)
         error = scores - self._targets[rows]
-        if data.shape.metric == "mae":
-            error = np.clip(10 * error, -1, 1)
+        if (level := data.shape.loss.level) is not None:
+            error = np.clip(10 * error, -2 * level, 2 - 2 * level)
         if data.weight is not None:
             error *= data.weight[rows, np.newaxis]
         return np.asarray(error / len(rows))

@@ -137,7 +137,8 @@ class _Run:
         if self.data.classes:
             return functional.binary_cross_entropy_with_logits(scores[:, 0], y, reduction="none")
         errors = scores[:, 0] - y
-        return errors.abs() if self.data.shape.metric == "mae" else errors.square()
+        level = self.data.shape.loss.level
+        return errors.square() if level is None else errors.abs() + (1 - 2 * level) * errors
 
     def _draws(self) -> Iterator[Tensor]:
         """Many steps' draws go to the device at once."""
