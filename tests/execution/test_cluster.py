@@ -36,8 +36,8 @@ def test_data_goes_to_a_worker_once_and_is_freed(client):
     with ClusterExecutor(DATA, run, client) as executor:
         held = set()
         for number in range(3):
-            executor.submit(trial("is_mapped", number=number))
-            assert outputs(drain(executor)[0])[1] == DATA.sum()
+            executor.submit(trial("sum", number=number))
+            assert outputs(drain(executor)[0]) == [DATA.sum()]
             held |= {key for key in client.who_has() if key.startswith("RemoteData")}
         assert len(held) == 1
         assert 0 < executor.memory_per_slot() < psutil.virtual_memory().total

@@ -12,6 +12,11 @@ from surefit._execution.journal import open_journal
 IDENTITY = {"data": "abc", "seed": 0, "costs": {1: (2.0, math.inf)}, "priors": np.ones(2)}
 
 
+def visit(folder, **changes):
+    with open_journal(folder, {**IDENTITY, **changes}):
+        pass
+
+
 @pytest.fixture
 def session(tmp_path):
     """Runs one trial as a run of its own would, and tells how often it has really been run."""
@@ -86,15 +91,15 @@ def test_values_and_looks_last_from_run_to_run(tmp_path):
     ],
 )
 def test_another_run_is_refused_and_harms_nothing(tmp_path, change, message):
-    open_journal(tmp_path, IDENTITY).close()
+    visit(tmp_path)
     with pytest.raises(SurefitError, match=message):
-        open_journal(tmp_path, {**IDENTITY, **change})
-    open_journal(tmp_path, IDENTITY).close()
+        visit(tmp_path, **change)
+    visit(tmp_path)
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with open_journal(tmp_path, IDENTITY), pytest.raises(SurefitError, match="in use"):
-        open_journal(tmp_path, IDENTITY)
+        visit(tmp_path)
 
 
 def test_trials_of_unknown_origin_are_refused(session, tmp_path):
@@ -107,7 +112,7 @@ def test_trials_of_unknown_origin_are_refused(session, tmp_path):
 def test_a_file_is_no_folder(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SurefitError, match="it is a file"):
-        open_journal(tmp_path / "file", IDENTITY)
+        visit(tmp_path / "file")
 
 
 def test_a_full_disk_warns_once_and_loses_nothing(session):

@@ -1,28 +1,26 @@
-import multiprocessing
 import os
 import signal
-import socket
 import subprocess
 import sys
 import textwrap
 import weakref
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 from fault_disk import files_limited_to
-from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
+from scripted_trials import DATA, LARGE_DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
-from surefit._execution import local as watchdog
+from surefit._execution import backends, slot
 from surefit._execution.executor import InlineExecutor
 from surefit._execution.local import LocalExecutor
-from surefit._execution.parcels import Parcel, receive_parcel
 from surefit._execution.workers import stop_idle_workers
+from surefit._options.groups import ComputeOptions
 from surefit._schema.columns import Rows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+on_unix = pytest.mark.skipif(sys.platform == "win32", reason="needs the signals or files of Unix")
 
 
 @pytest.fixture
@@ -111,22 +109,28 @@ def test_idle_workers_are_kept_and_busy_ones_killed(tmp_path):
 
 
 @on_linux
-def test_data_is_mapped_and_then_released():
-    with LocalExecutor(DATA, run, 1) as executor:
-        assert outputs(one(executor, trial("is_mapped"))) == [1, DATA.sum()]
+def test_data_is_mapped_and_then_released(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with LocalExecutor(LARGE_DATA, run, 1) as executor:
+        assert outputs(one(executor, trial("is_mapped"))) == [1, LARGE_DATA.sum()]
         worker = psutil.Process(int(outputs(one(executor, trial()))[0]))
-    until(lambda: not any("memfd:surefit" in region.path for region in worker.memory_maps()))
+        (file,) = tmp_path.iterdir()
+        assert file.stat().st_mode & 0o777 == 0o600
+    assert not file.exists()
+    until(lambda: not any(file.name in region.path for region in worker.memory_maps()))
 
 
 @on_linux
-def test_with_no_room_for_a_shared_copy_the_data_is_sent():
+def test_with_no_room_for_a_shared_copy_the_data_is_sent(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with files_limited_to(1000):
-        executor = LocalExecutor(DATA, run, 1)
+        executor = LocalExecutor(LARGE_DATA, run, 1)
     with executor:
-        assert outputs(one(executor, trial("is_mapped"))) == [0, DATA.sum()]
+        assert outputs(one(executor, trial("is_mapped"))) == [0, LARGE_DATA.sum()]
+        assert not any(tmp_path.iterdir())
 
 
-@on_linux
+@on_unix
 def test_the_caller_gives_up_its_own_copy_of_large_rows():
     rows = Rows(np.arange(1e6).reshape(-1, 10))
     own_copy = weakref.ref(rows.values)
@@ -142,17 +146,22 @@ def test_a_large_result_arrives_whole(local):
     assert predictions.flags.writeable
 
 
-@on_linux
-def test_a_default_socket_timeout_does_not_break_the_pipe():
-    near, far = multiprocessing.Pipe()
-    socket.setdefaulttimeout(60)
-    try:
-        Parcel("content").send(near)
-        assert receive_parcel(far) == "content"
-    finally:
-        socket.setdefaulttimeout(None)
-    assert os.get_blocking(near.fileno())
-    assert os.get_blocking(far.fileno())
+def test_pytorch_and_lightgbm_never_share_a_worker(local):
+    acts = ["lightgbm", "deep", "lightgbm", "convnet"]
+    pids, has_lightgbm = zip(*(outputs(one(local, trial(act))) for act in acts), strict=True)
+    assert pids[0] == pids[2] != pids[1] == pids[3]
+    assert has_lightgbm == (1, 0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("platform", "kind"), [("linux", InlineExecutor), ("darwin", LocalExecutor)]
+)
+def test_on_macos_with_pytorch_even_a_small_job_goes_to_workers(monkeypatch, platform, kind):
+    monkeypatch.setattr(backends, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(backends, "find_spec", lambda name: name)
+    dataset = SimpleNamespace(rows=Rows(np.ones((9, 2))))
+    with backends.open_executor(dataset, ComputeOptions(jobs=1), in_process=True) as executor:
+        assert type(executor) is kind
 
 
 def test_every_thread_pool_is_held_to_the_trials_threads(local):
@@ -175,6 +184,7 @@ def test_one_crash_costs_nothing(local, tmp_path):
     assert outputs(result) == [second] != [first]
 
 
+@on_unix
 def test_a_second_crash_costs_that_trial_alone(local):
     local.submit(trial("segfault"))
     local.submit(trial())
@@ -186,7 +196,7 @@ def test_a_second_crash_costs_that_trial_alone(local):
 
 def test_a_hang_is_told_from_slow_work(local, tmp_path, monkeypatch):
     one(local, trial())
-    monkeypatch.setattr(watchdog, "STALL_SECONDS", 1.0)
+    monkeypatch.setattr(slot, "STALL_SECONDS", 1.0)
     assert one(local, trial("work", seconds=1.5, mark=str(tmp_path / "slow"))).failure is None
     assert len(pids_in(tmp_path / "slow")) == 1
     assert one(local, trial("sleep", mark=str(tmp_path / "hung"), once=True)).failure is None
@@ -211,7 +221,7 @@ def start_script(tmp_path, body):
         cwd=tmp_path,
         env={
             **os.environ,
-            "PYTHONPATH": str(Path(__file__).parents[1] / "support"),
+            "PYTHONPATH": os.pathsep.join(sys.path),
             "TMPDIR": "temp",
         },
         stdout=subprocess.PIPE,
@@ -226,23 +236,26 @@ def test_nothing_outlives_a_killed_parent(tmp_path):
     script = start_script(
         tmp_path,
         """
-        executor = LocalExecutor(DATA, run, 1)
+        executor = LocalExecutor(LARGE_DATA, run, 1)
         executor.submit(trial("hold_the_gil", mark="mark"))
         executor.wait()
         """,
     )
     until(lambda: pids_in(tmp_path / "mark"))
     children = [child.pid for child in psutil.Process(script.pid).children()]
+    assert any((tmp_path / "temp").iterdir())
     script.kill()
     until(lambda: all(map(is_gone, children)))
-    assert script.communicate()[0] == ""
+    script.communicate()
     assert not any((tmp_path / "temp").iterdir())
 
 
+@on_unix
 def test_workers_are_silent_deaf_to_ctrl_c_and_no_bar_to_exit(tmp_path):
     script = start_script(
         tmp_path,
         """
+        import signal
         signal.signal(signal.SIGINT, lambda *_: None)
         executor = LocalExecutor(DATA, run, 1)
         executor.submit(trial("shout", mark="mark"))

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 from scripted_trials import until
 
@@ -24,7 +23,7 @@ class Cluster:
     def _start(self, role, *options, search_first=()):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *options]
         command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-        path = os.pathsep.join(map(str, [*search_first, Path(__file__).parent]))
+        path = os.pathsep.join(map(str, [*search_first, *sys.path]))
         process = subprocess.Popen(
             command,
             cwd=self.folder,

@@ -30,7 +30,7 @@ class Stage:
         self.folder = folder
         (folder / "temp").mkdir()
         (folder / "sitecustomize.py").write_text(SITE)
-        path = f"{folder}{os.pathsep}{Path(__file__).parent}"
+        path = os.pathsep.join([str(folder), *sys.path])
         self.environment = {"PYTHONPATH": path, "TMPDIR": str(folder / "temp")}
         self.cue()
 

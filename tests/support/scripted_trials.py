@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-import signal
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +12,8 @@ import psutil
 from surefit._execution.trial import Candidate, FoldResult, Trial, TrialResult
 
 DATA = np.arange(50_000.0)
+# Large enough for workers to share.
+LARGE_DATA = np.arange(600_000.0)
 
 
 def trial(act="report", **settings):
@@ -39,7 +41,7 @@ def _watch_clock(data, clock, settings):
 
 
 def _hold_the_gil(data, clock, settings):
-    ctypes.PyDLL(None).sleep(600)
+    sum(range(10**12))
 
 
 def _work(data, clock, settings):
@@ -66,7 +68,7 @@ def _is_mapped(data, clock, settings):
     for region in psutil.Process().memory_maps(grouped=False):
         start, end = (int(edge, 16) for edge in region.addr.split("-"))
         if start <= address < end:
-            return ["surefit" in region.path, data.sum()]
+            return [Path(region.path).name.startswith("surefit-"), data.sum()]
     return None
 
 
@@ -79,11 +81,15 @@ ACTS = {
     "work": _work,
     "segfault": lambda *_: ctypes.string_at(0),
     "exit": lambda *_: os._exit(7),
-    "killed": lambda *_: os.kill(os.getpid(), signal.SIGKILL),
+    "killed": lambda *_: psutil.Process().kill(),
     "exhaust_memory": lambda *_: np.empty(1 << 58, np.uint8),
     "count_threads": _count_threads,
     "shout": _shout,
     "is_mapped": _is_mapped,
+    "sum": lambda data, *_: [data.sum()],
+    **dict.fromkeys(
+        ["lightgbm", "deep", "convnet"], lambda *_: [os.getpid(), "lightgbm" in sys.modules]
+    ),
 }
 
 

@@ -1,10 +1,12 @@
 """Chooses where trials run. Its imports wait, so that `warm_up` can come before anything slow."""
 
+import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from surefit._execution.limits import usable_cores, usable_memory
-from surefit._execution.workers import can_start_workers, idle_workers, start_workers
+from surefit._execution.workers import can_start_workers, start_workers
 from surefit._options.groups import ComputeOptions
 
 if TYPE_CHECKING:
@@ -44,7 +46,8 @@ def open_executor(
 
         return ClusterExecutor(dataset, run_trial, compute.cluster, journal)
     slots = _slots(compute)
-    if in_process or (slots == 1 and _is_tiny(dataset)) or not can_start_workers():
+    is_small = in_process or (slots == 1 and _is_tiny(dataset))
+    if (is_small and not _may_load_two_openmp_libraries()) or not can_start_workers():
         return InlineExecutor(dataset, run_trial, journal)
     executor = LocalExecutor(dataset, run_trial, slots, journal)
     executor.share(dataset.rows)
@@ -54,7 +57,13 @@ def open_executor(
 def _slots(compute: ComputeOptions) -> int:
     if compute.jobs:
         return compute.jobs
-    return max(1, min(usable_cores(), idle_workers() + usable_memory() // _WORKER_BYTES))
+    idle = len(start_workers(0))
+    return max(1, min(usable_cores(), idle + usable_memory() // _WORKER_BYTES))
+
+
+def _may_load_two_openmp_libraries() -> bool:
+    """Whether PyTorch's might meet LightGBM's in this process, and crash it."""
+    return sys.platform == "darwin" and find_spec("torch") is not None
 
 
 def _is_tiny(dataset: "Dataset") -> bool:

@@ -1,5 +1,6 @@
 """What the search sees of every way to run trials, and the rules that they all share."""
 
+import itertools
 import math
 import time
 from abc import ABC, abstractmethod
@@ -13,10 +14,10 @@ from surefit._execution.journal import Journal
 from surefit._execution.limits import usable_memory
 from surefit._execution.threads import limited_threads
 from surefit._execution.trial import Dataset, Trial, TrialResult
+from surefit._execution.worker_loop import OUT_OF_MEMORY
 from surefit._models.base import Clock
 
 Runner = Callable[[Dataset, Trial, Clock, int], TrialResult]
-OUT_OF_MEMORY = "ran out of memory"
 _ATTEMPTS = 2
 # Waits are cut into pieces, between which Python can act on a signal on any system.
 _LONGEST_WAIT = 0.25
@@ -26,6 +27,7 @@ _LONGEST_WAIT = 0.25
 class Job:
     """A submitted trial. Times are on `time.monotonic`."""
 
+    number: int
     trial: Trial
     deadline: float
     kill_at: float
@@ -69,8 +71,9 @@ class Executor(ABC):
     Only one thread calls these methods. `call_off` may also be called from a signal handler.
     """
 
-    def __init__(self, journal: Journal | None) -> None:
-        self._journal = journal
+    def __init__(self, dataset: Dataset, run: Runner, journal: Journal | None = None) -> None:
+        self._dataset, self._run, self._journal = dataset, run, journal
+        self._numbers = itertools.count()
         self._open: list[Job] = []
         # Unlike a condition variable, this queue holds no lock that Ctrl-C could leave taken.
         self._bell: SimpleQueue[None] = SimpleQueue()
@@ -99,7 +102,9 @@ class Executor(ABC):
     ) -> None:
         """Queue a trial. Its clock expires `seconds` from now, and at `kill_after` it is killed."""
         now = time.monotonic()
-        job = Job(trial, now + min(seconds, kill_after), now + kill_after, threads)
+        job = Job(
+            next(self._numbers), trial, now + min(seconds, kill_after), now + kill_after, threads
+        )
         if self._journal:
             job.outcome = self._journal.recall(trial)
         if job.outcome is None:
@@ -133,9 +138,9 @@ class Executor(ABC):
             if job.trial.key in keys:
                 job.called_off = True
 
-    @abstractmethod
     def close(self) -> None:
         """Stop whatever still runs, at once."""
+        self._open = []
 
     def __enter__(self) -> Self:
         return self
@@ -176,22 +181,15 @@ class Executor(ABC):
         return results
 
 
-# Runs trials in the calling process, for jobs too small to repay the start of a worker.
-
-
 class InlineExecutor(Executor):
-    """Each `wait` runs one trial to its end, however long that takes: nothing can be killed."""
+    """Runs trials in this process, for jobs too small to repay the start of a worker.
 
-    def __init__(self, dataset: Dataset, run: Runner, journal: Journal | None = None) -> None:
-        super().__init__(journal)
-        self._dataset, self._run = dataset, run
+    Each `wait` runs one trial to its end, however long that takes: nothing can be killed.
+    """
 
     @property
     def slots(self) -> int:
         return 1
-
-    def close(self) -> None:
-        self._open = []
 
     def _enqueue(self, job: Job) -> None:
         """The open jobs are the queue, so one that Ctrl-C interrupts keeps its place."""

@@ -8,10 +8,10 @@ import hashlib
 import json
 import math
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,9 +31,6 @@ _FORMAT = "surefit checkpoint"
 _WORTH_REPEATING = 2.0
 # Only the checkpoints of 0.1.0 have this in their identity. Their trials pooled no rare level.
 _UNPOOLED = "surefit version"
-
-
-# Whether the trials in a checkpoint were fitted to the rows of this run, as they are encoded.
 
 
 def rows_digest(dataset: Dataset) -> str:
@@ -68,20 +65,33 @@ def is_reproduced(result: TrialResult, dataset: Dataset) -> bool:
     return True
 
 
+@contextmanager
 def open_journal(
     folder: PathLike, identity: Mapping[str, Any], budget: float = math.inf
-) -> "Journal":
+) -> Iterator["Journal"]:
     """Take the folder for this run. `identity` is plain data on all that decides a trial.
 
     `budget` is this call's, in seconds; under `trials` there is none.
     """
+    from filelock import FileLock, Timeout
+
     path = Path(os.path.expanduser(folder)).absolute()
-    lock = _lock(path, folder)
     try:
-        return Journal(path, identity, budget, lock)
-    except BaseException:
-        lock.close()
-        raise
+        path.mkdir(parents=True, exist_ok=True)
+        # The system lifts the lock when this process ends, however it ends.
+        lock = FileLock(path / "lock").acquire(blocking=False)
+    except Timeout:
+        raise SurefitError(
+            f'The checkpoint "{folder}" is in use by another run. Wait for that run to end, or '
+            "give another folder."
+        ) from None
+    except (OSError, NotImplementedError) as error:
+        reason = "it is a file" if path.is_file() else getattr(error, "strerror", "it has no locks")
+        raise SurefitError(
+            f'Cannot use "{folder}" as a checkpoint: {reason}. Give a folder that can be written.'
+        ) from None
+    with lock:
+        yield Journal(path, identity, budget)
 
 
 def keeps_rows_unasked(folder: PathLike) -> bool:
@@ -96,10 +106,8 @@ def keeps_rows_unasked(folder: PathLike) -> bool:
 class Journal:
     """`record` may be called from any thread."""
 
-    def __init__(
-        self, folder: Path, identity: Mapping[str, Any], budget: float, lock: BinaryIO
-    ) -> None:
-        self._folder, self._budget, self._lock = folder, budget, lock
+    def __init__(self, folder: Path, identity: Mapping[str, Any], budget: float) -> None:
+        self._folder, self._budget = folder, budget
         self._trouble: str | None = None
         self._has_warned = False
         # Sets apart the records of rows that are encoded otherwise than the folder's first.
@@ -116,15 +124,6 @@ class Journal:
             *folder.glob(f"trials/.*{DRAFT_SUFFIX}"),
         ):
             draft.unlink(missing_ok=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._lock.close()
 
     @property
     def is_of_first_release(self) -> bool:
@@ -287,32 +286,3 @@ def _read_record(path: Path) -> Any:
             return decode(manifest.get("content"), archive.blobs(manifest))
     except (OSError, DamagedError):
         return None
-
-
-def _lock(path: Path, shown: PathLike) -> BinaryIO:
-    """An open file that the system unlocks when this process ends, however it ends."""
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        file = (path / "lock").open("ab")
-    except OSError as error:
-        reason = "it is a file" if path.is_file() else error.strerror
-        raise SurefitError(
-            f'Cannot use "{shown}" as a checkpoint: {reason}. Give a folder that can be written.'
-        ) from None
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        file.close()
-        if isinstance(error, BlockingIOError | PermissionError):
-            problem = "is in use by another run. Wait for that run to end, or give another folder"
-        else:
-            problem = f"cannot be locked: {error.strerror}. Give a folder on a local disk"
-        raise SurefitError(f'The checkpoint "{shown}" {problem}.') from None
-    return file

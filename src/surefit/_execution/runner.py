@@ -1,6 +1,7 @@
 """Running one trial. This is all that a worker does."""
 
 import dataclasses
+import re
 import time
 import warnings
 import zlib
@@ -14,9 +15,11 @@ from surefit._models.predictors import Chain, Pipeline, RowPredictor
 from surefit._models.registry import BASELINE, get_method
 from surefit._splits import LEAVE_ONE_OUT, REFIT, RESUBSTITUTION
 from surefit._utils.arrays import Floats
-from surefit._utils.errors import SurefitWarning
+from surefit._utils.errors import SurefitWarning, warn
 
 TIMED_BATCH = 64
+# PyTorch, cuBLAS and XGBoost raise errors of many types for a full GPU.
+_GPU_IS_FULL = re.compile("out of memory|ALLOC_FAILED|MemoryAllocation|bad_alloc")
 
 
 def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) -> TrialResult:
@@ -26,7 +29,7 @@ def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) ->
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", SurefitWarning)
         try:
-            result = TrialResult(trial, _Fit(dataset, trial, clock, threads).folds())
+            result = TrialResult(trial, _fit_folds(dataset, trial, clock, threads))
         except MemoryError:
             raise
         except TimeoutError:
@@ -35,6 +38,18 @@ def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) ->
             result = TrialResult(trial, failure=_reason(error))
     messages = tuple(dict.fromkeys(str(warning.message) for warning in caught))
     return dataclasses.replace(result, seconds=time.perf_counter() - started, warnings=messages)
+
+
+def _fit_folds(
+    dataset: Dataset, trial: Trial, clock: Clock, threads: int
+) -> tuple[FoldResult, ...]:
+    try:
+        return _Fit(dataset, trial, clock, threads).folds()
+    except Exception as error:
+        if dataset.device != "cuda" or not _GPU_IS_FULL.search(str(error)):
+            raise
+    warn(f"The GPU ran out of memory, so {trial.candidate.method} was trained on the CPU.")
+    return _Fit(dataclasses.replace(dataset, device="cpu"), trial, clock, threads).folds()
 
 
 def _reason(error: Exception) -> str:

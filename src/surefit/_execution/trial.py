@@ -13,8 +13,6 @@ from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.privacy import FEWEST_SHARING
 
-# The unit of work, and what comes back from it.
-
 
 @storable("candidate")
 class Candidate:
@@ -49,7 +47,7 @@ class Trial:
 
 @storable("fold_result")
 class FoldResult:
-    """One fold's path. The fields mean what they do in `Path`."""
+    """One fold's path. The fields mean what they do in `FittedPath`."""
 
     fold: int
     points: tuple[float, ...]

@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 
 from surefit._execution.threads import thread_variables
 from surefit._execution.worker_loop import serve
+from surefit._utils.errors import SurefitError
 
 # A notebook may stay open for days: it gets back the memory of workers that idle this long.
 IDLE_SECONDS = 600.0
@@ -30,7 +31,7 @@ _all: weakref.WeakSet["Worker"] = weakref.WeakSet()
 class Worker:
     """A process that starts at once, and takes orders on `connection` whenever it is ready."""
 
-    def __init__(self) -> None:
+    def __init__(self, for_pytorch: bool) -> None:
         from loky.backend.process import LokyProcess
 
         with _lock:
@@ -38,15 +39,16 @@ class Worker:
             far_lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
             self._process = LokyProcess(
                 target=serve,
-                args=(far_end, far_lifeline),
+                args=(far_end, far_lifeline, for_pytorch),
                 name="surefit-worker",
-                daemon=True,
                 # A "random.py" in the current folder must not stand in for the real one.
                 env={**thread_variables(1), "PYTHONSAFEPATH": "1"},
             )
             with far_end, far_lifeline, _interrupts_blocked(), _children_allowed():
                 self._process.start()
-            self.idle_since = time.monotonic()
+            # Else any forked copy of this process would kill the worker as it exits.
+            multiprocessing.process._children.discard(self._process)  # type: ignore[attr-defined]
+            self.for_pytorch, self.idle_since = for_pytorch, time.monotonic()
             self.pid: int = self._process.pid
             _all.add(self)
 
@@ -83,26 +85,30 @@ class Worker:
 
 
 def can_start_workers() -> bool:
-    """Not in a frozen program, whose executable is no Python interpreter."""
-    return not getattr(sys, "frozen", False)
+    """Not in a frozen program, which has no interpreter, nor in a Unix one with no output."""
+    has_output = sys.platform == "win32" or None not in (sys.stdout, sys.stderr)
+    return has_output and not getattr(sys, "frozen", False)
 
 
-def start_workers(count: int) -> None:
-    """See that this many are idle or on their way."""
+def start_workers(count: int, for_pytorch: bool = False) -> list[Worker]:
+    """The workers of this kind that are idle or on their way, once there are at least `count`."""
     with _lock:
         _idle[:] = [worker for worker in _idle if worker.is_alive()]
-        while len(_idle) < count:
-            give_back(Worker())
+        while len(found := [w for w in _idle if w.for_pytorch == for_pytorch]) < count:
+            give_back(Worker(for_pytorch))
+        return found
 
 
-def idle_workers() -> int:
-    return len(_idle)
-
-
-def take_worker() -> Worker:
+def take_worker(for_pytorch: bool) -> Worker:
     with _lock:
-        start_workers(1)
-        return _idle.pop(0)
+        try:
+            worker = start_workers(1, for_pytorch)[0]
+        except OSError as error:
+            raise SurefitError(
+                f"Cannot start a worker process: {error.strerror}. Give a smaller number of jobs."
+            ) from error
+        _idle.remove(worker)
+        return worker
 
 
 def give_back(worker: Worker) -> None:

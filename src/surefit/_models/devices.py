@@ -46,6 +46,8 @@ def _driver_sees_gpu() -> bool:
 
 
 def _xgboost_has_cuda() -> bool:
+    if find_spec("xgboost") is None:
+        return False
     import xgboost
 
     return bool(xgboost.build_info().get("USE_CUDA"))

@@ -10,7 +10,7 @@ from fault_injection import table
 from scripted_trials import is_gone, until
 
 import surefit
-from surefit._execution import local
+from surefit._execution import slot
 
 TABLE = table()
 
@@ -20,7 +20,7 @@ def statuses(model):
 
 
 def test_a_first_fault_costs_nothing_and_jobs_change_nothing(stage, monkeypatch):
-    monkeypatch.setattr(local, "STALL_SECONDS", 2.0)
+    monkeypatch.setattr(slot, "STALL_SECONDS", 2.0)
     options = {"methods": ["linear", "lightgbm", "knn", "mlp"], "trials": 6, "folds": 2}
     stage.cue(linear="killed once", lightgbm="exhaust_memory once", knn="sleep once")
     troubled = surefit.fit(TABLE, "y", jobs=2, **options)
