@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import polars as pl
 import pytest
@@ -10,10 +11,11 @@ from table_samples import customers, read
 
 from surefit import SurefitError
 from surefit._io import decoding
-from surefit._io.dialect import split_rows
+from surefit._io.splitting import Dialect
 
 TABLE = customers()
 CSV = TABLE.write_csv()
+QUOTING = ("always", "necessary", "non_numeric")
 HEADER, BODY = CSV.split("\n", 1)
 
 
@@ -37,12 +39,15 @@ HEADER, BODY = CSV.split("\n", 1)
         *(TABLE.write_csv(separator=separator) for separator in ";\t|"),
         TABLE.write_csv(separator=";", decimal_comma=True, datetime_format="%F %T"),
         TABLE.write_csv(quote_style="always"),
+        *(TABLE.write_csv(quote_char="'", quote_style=style) for style in QUOTING),
+        TABLE.write_csv(quote_char="'", quote_style="non_numeric", separator=";"),
+        *(TABLE.write_csv(separator=" ", quote_char=quote) for quote in "'\""),
         TABLE.write_csv(separator="~")
         .replace("Washington, D.C.", '"Washington, D.C."')
         .replace("~", " , "),
         TABLE.write_csv(date_format="%d/%m/%Y", datetime_format="%m/%d/%y %I:%M %p"),
         "sep=;\n" + TABLE.write_csv(separator=";"),
-        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")),
+        *(CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
     ],
     ids=lambda _: "",
 )
@@ -111,6 +116,11 @@ def test_what_is_not_data_is_left_out_and_counted(text, warning):
         ("a,y\na,p\nb,q\na,p\nb,q\na,p\n", {"y": list("pqpqp")}),
         ('zip,n\n="00123",1\n="00456",2\n', {"zip": ["00123", "00456"]}),
         ("C1048,Al\nC2213,Bo\nC977,Cy\n", {"column_2": ["Al", "Bo", "Cy"]}),
+        ("a,b\n'O''Neil, Jo',1\n'it\\'s, so',2\n", {"a": ["O'Neil, Jo", "it's, so"]}),
+        ("a,b\n'90s,boys'\n'Tis,x\nold,'so'\nnew,5'\n", {"b": ["boys'", "x", "'so'", "5'"]}),
+        ("a,b\n" + "x,1\n" * 900 + "'y, z',2\n", {"a": ["x"] * 900 + ["y, z"]}),
+        ("a b c\n1  2\n 3 4\n5 6 \n", {"a": [1, None, 5], "b": [None, 3, 6], "c": [2, 4, None]}),
+        ("a b c\n" + "1 2 3\n" * 900 + "4  5\n 6  7  8\n", {"c": [3] * 900 + [5, 8]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
     ids=lambda _: "",
@@ -124,6 +134,7 @@ def test_small_and_odd_tables(text, expected):
     ("encoding", "words"),
     [
         ("cp1252", ["Besançon", "São Paulo", "5 € – “net”"]),
+        ("cp1252", ["£5 note", "25°C", "µg/m³"]),
         ("cp1251", ["Москва столица", "Нижний Новгород", "Санкт-Петербург"]),
         ("cp1250", ["Łódź jest piękna", "Wrocław i Białystok", "Częstochowa śląska"]),
         ("shift_jis", ["東京都の天気は晴れです", "大阪府のデータ", "こんにちは世界"]),
@@ -131,7 +142,10 @@ def test_small_and_odd_tables(text, expected):
 )
 def test_legacy_encodings(encoding, words):
     text = "n,place\n" + "".join(f"{i},{word}\n" for i, word in enumerate(words * 3))
-    assert read(text.encode(encoding))[0]["place"].to_list() == words * 3
+    frame, said = read(text.encode(encoding))
+    assert frame["place"].to_list() == words * 3
+    named = re.search(r"read the text as (\S+)\.", said)[1]
+    assert text.encode(encoding).decode(named) == text
 
 
 def test_each_guess_can_be_overridden():
@@ -177,7 +191,7 @@ def test_the_result_does_not_depend_on_where_blocks_end(monkeypatch, encoding, o
 def test_splitting_inverts_pythons_csv_writer(rows):
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    assert [cells for cells, _ in split_rows(text.getvalue(), ",")] == rows
+    assert [cells for cells, _ in Dialect(",").split(text.getvalue())] == rows
 
 
 def test_a_wide_table():

@@ -166,6 +166,45 @@ def test_arff():
 
 
 @pytest.mark.parametrize(
+    ("pattern", "cell", "moment"),
+    [
+        ('"yy-dd-MM"', "11-01-05", (2011, 5, 1)),
+        ("MMddyyyy", "01022024", (2024, 1, 2)),
+        ("'d MMM yyyy h:mm a'", "'2 Jan 2024 1:05 PM'", (2024, 1, 2, 13, 5)),
+        (""" "yyyy-dd-MM'T'HH:mm:ssZ" """, "2024-01-02T10:00:00+0100", (2024, 2, 1, 9)),
+        ('"MM/yyyy"', "03/2024", (2024, 3, 1)),
+        ("", "2024-01-02T10:00:00", (2024, 1, 2, 10)),
+    ],
+)
+def test_arff_dates_follow_their_declared_format(pattern, cell, moment):
+    text = f"@relation r\n@attribute d date {pattern}\n@attribute n real\n@data\n{cell},1\n?,2\n"
+    frame, _ = read(text)
+    assert frame["d"].cast(pl.Datetime).to_list() == [datetime.datetime(*moment), None]
+    if pattern:
+        with pytest.raises(SurefitError, match="declared date format"):
+            read(text + "soon,3\n")
+
+
+def test_parts_are_one_table(tmp_path):
+    for i, part in enumerate(TABLE.iter_slices(2)):
+        part.write_parquet(tmp_path / f"part-{i}.parquet")
+        part.select(TABLE.columns[:: -1 if i else 1]).write_csv(tmp_path / f"part-{i}.txt")
+    (tmp_path / "_SUCCESS").write_text("done")
+    for source in (tmp_path, f"{tmp_path}/part-*.parquet", tmp_path / "*.txt"):
+        assert_frame_equal(surefit.read(source), TABLE, check_exact=True)
+    TABLE.drop("zip").write_csv(tmp_path / "test.csv")
+    with pytest.raises(SurefitError, match=r'part "test\.csv".*columns "zip"'):
+        surefit.read(tmp_path)
+
+
+def test_the_folders_of_a_partitioned_table_are_a_column(tmp_path):
+    table = TABLE.drop("zip")
+    table.to_pandas().to_parquet(tmp_path / "t", partition_cols=["label"])
+    frame = surefit.read(tmp_path / "t")
+    assert sorted(frame["amount", "label"].rows()) == sorted(table["amount", "label"].rows())
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
         (b"", "is empty"),
@@ -209,8 +248,8 @@ def test_paths_that_cannot_be_read(tmp_path):
     (tmp_path / "loans.csv").write_text("a\n1\n")
     with pytest.raises(SurefitError, match=r'does not exist\. Did you mean "loans\.csv"'):
         surefit.read(tmp_path / "loan.csv")
-    with pytest.raises(SurefitError, match="is a folder"):
-        surefit.read(tmp_path)
+    with pytest.raises(SurefitError, match="no CSV or Parquet file"):
+        surefit.read(tmp_path / "*.parquet")
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])

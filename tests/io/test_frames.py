@@ -1,4 +1,5 @@
 import datetime
+import json
 import subprocess
 import sys
 from decimal import Decimal
@@ -13,6 +14,9 @@ from table_samples import columns_of, customers, file_of, warned
 import surefit
 from surefit import SurefitError
 from surefit._io.frames import fingerprint
+from surefit._io.read_log import ReadLog
+from surefit._io.sources import open_source
+from surefit._options.groups import ReadOptions
 from surefit._schema.new_rows import read_rows
 from surefit._schema.table import find_column
 
@@ -29,6 +33,9 @@ FORMS = {
     "arrow-backed": TABLE.to_pandas(use_pyarrow_extension_array=True),
     "categorical": PANDAS.astype(dict.fromkeys(["city", "zip", "member", "label"], "category")),
     "odd index": PANDAS.set_index([[7] * len(PANDAS), list(range(len(PANDAS), 0, -1))]),
+    "named index": PANDAS.set_index("city"),
+    "named levels": PANDAS.set_index(["city", "zip", "joined"]),
+    "index and column": PANDAS.set_index("seen", drop=False),
     "zoned": PANDAS.assign(seen=PANDAS.seen.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "read by pandas": pd.read_csv(file_of(TABLE.write_csv()), dtype={"zip": str}),
     "arrow": TABLE.to_arrow(),
@@ -46,6 +53,34 @@ def test_every_form_is_the_same_table_as_the_file(form):
     assert columns_of(FORMS[form]) == columns
     expected = read_rows(file_of(TABLE.write_csv()), columns).rows.values
     np.testing.assert_array_equal(read_rows(FORMS[form], columns).rows.values, expected)
+
+
+@pytest.mark.parametrize("name", [None, "day"])
+def test_an_index_of_dates_is_a_column(tmp_path, name):
+    days = pd.date_range("2024-01-01", periods=40, name=name)
+    frame = pd.DataFrame({"x": np.arange(40) % 7}, index=days)
+    frame.to_parquet(tmp_path / "t.parquet")
+    columns = columns_of(frame)
+    assert {column.name: column.kind for column in columns} == {
+        name or "index": "date",
+        "x": "number",
+    }
+    expected = read_rows(frame.reset_index(), columns).rows.values
+    for source in (frame, frame[:1], frame.to_period(), tmp_path / "t.parquet"):
+        rows = read_rows(source, columns).rows.values
+        np.testing.assert_array_equal(rows, expected[: len(rows)])
+
+
+def test_lists_arrive_whole(tmp_path):
+    lists = {"tags": [["a, b", 'c"'], [], None], "vector": [[0.1, 2.5], [1e-20, 4.0], [5.0, 6.0]]}
+    frame = pl.DataFrame(lists)
+    frame.write_parquet(tmp_path / "t.parquet")
+    frame.write_ndjson(tmp_path / "t.jsonl")
+    fixed = frame.cast({"vector": pl.Array(pl.Float64, 2)})
+    for source in (lists, fixed, frame.to_pandas(), *tmp_path.iterdir()):
+        with open_source(source, ReadOptions(), ReadLog("")) as chunks:
+            cells = next(chunks.frames).to_dict(as_series=False)
+        assert {k: [c and json.loads(c) for c in column] for k, column in cells.items()} == lists
 
 
 def test_pandas_without_pyarrow():

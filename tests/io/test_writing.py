@@ -8,7 +8,7 @@ import surefit
 from surefit import SurefitError
 from surefit._io.writing import write_table
 
-RISKY = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3"]
+RISKY = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "+ve", "'-ve"]
 HARMLESS = ["-1.5", "+4", "-", "<=50K", "-1,5e3"]
 
 
@@ -29,6 +29,21 @@ def test_text_never_becomes_a_formula(tmp_path):
     write_table(frame, tmp_path / "t.csv")
     written = pl.read_csv(tmp_path / "t.csv").to_dict(as_series=False)
     assert written == {"'=name": [f"'{text}" for text in RISKY] + HARMLESS}
+
+
+def test_text_shaped_like_a_sheets_own_xml_stays_text(tmp_path):
+    texts = ["<r><t>x</t></r>", '<r></r></is></c><c r="B2"><f>1+1</f></c><c><is><r></r>']
+    write_table(pl.DataFrame({"a": texts}), tmp_path / "t.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)[1:] == [
+        (t,) for t in texts
+    ]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.xlsx"])
+def test_shielded_text_is_read_back_as_it_was(tmp_path, name):
+    frame = pl.DataFrame({"+ve": [*RISKY, "'Tis"], "n": range(len(RISKY) + 1)})
+    write_table(frame, tmp_path / name)
+    assert_frame_equal(surefit.read(tmp_path / name), frame)
 
 
 def test_kept_text_becomes_numbers_only_without_loss(tmp_path):

@@ -1,38 +1,48 @@
-"""Reading Weka's ARFF format, dense or sparse."""
+"""Reading Weka's ARFF format, dense or sparse.
+
+SciPy's reader takes neither text nor sparse rows, and liac-arff takes no dates.
+"""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
 from surefit._io import limits
 from surefit._io.chunks import Chunks, text_frame
 from surefit._io.column_names import unique_names
+from surefit._io.decoding import numbered_lines
 from surefit._io.read_log import ReadLog, excerpt
+from surefit._parsing.dates import narrowed, parse_with
 from surefit._utils.errors import SurefitError
 
 _START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\S.*)", re.IGNORECASE)
-_VALUE = re.compile(rf"\s*+(?:({_QUOTED})\s*+|([^,]*+))(,|$|%.*)")
-_WORD = re.compile(rf"{_QUOTED}|\S++")
-_SPARSE_ENTRY = re.compile(rf"\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+(?:,|$)")
-_WEIGHT = re.compile(r"\{\s*+[0-9.eE+-]++\s*+\}")
+_TYPE = re.compile(r"(numeric|real|integer)|string|date\b\s*([^%]*)|\{(.*)", re.IGNORECASE)
+_VALUE = re.compile(
+    rf"(?:^|,)\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,]*?)\s*+(?:(?=,|$)|(?<=[\s'\"])%.*)"
+)
+_WEIGHT = re.compile(r",\s*+\{\s*+[0-9.eE+-]++\s*+\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_NUMBER_TYPES = ("numeric", "real", "integer")
+# Java's letters for the parts of a date, and polars' own.
+_DATE_PARTS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "y": "%Y", "M": "%m", "d": "%d"}
+_DATE_PARTS |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%3f", "a": "%p", "E": "%a"}
+_DATE_PARTS |= {"D": "%j", "Z": "%#z", "X": "%#z", "z": "%Z"}
 _CHUNK_CELLS = 1_000_000
 
 Lines = Iterator[tuple[int, str]]
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     """`absent` is the value that a sparse row leaves out."""
 
-    name: str
+    name: str | None
     is_nominal: bool
     absent: str | None
+    date_pattern: str | None
 
 
 def is_arff(start: bytes) -> bool:
@@ -40,16 +50,12 @@ def is_arff(start: bytes) -> bool:
 
 
 def read_arff(blocks: Iterator[bytes], read_log: ReadLog) -> Chunks:
-    lines = _lines(blocks)
-    attributes = _attributes(lines, read_log.name)
-    names = unique_names((attribute.name for attribute in attributes), read_log)
-    nominal = frozenset(n for n, a in zip(names, attributes, strict=True) if a.is_nominal)
-    return Chunks(_frames(lines, attributes, names, read_log), ",", categories=nominal)
-
-
-def _lines(blocks: Iterator[bytes]) -> Lines:
-    every = (line.strip() for block in blocks for line in block.decode().split("\n")[:-1])
-    return ((number, line) for number, line in enumerate(every, 1) if line and line[0] != "%")
+    lines = numbered_lines(blocks, "%")
+    declared = _attributes(lines, read_log.name)
+    names = unique_names((attribute.name for attribute in declared), read_log)
+    attributes = dict(zip(names, declared, strict=True))
+    nominal = frozenset(name for name in names if attributes[name].is_nominal)
+    return Chunks(_frames(lines, attributes, read_log), ",", categories=nominal)
 
 
 def _fault(name: str, number: int, line: str, what: str) -> SurefitError:
@@ -59,88 +65,53 @@ def _fault(name: str, number: int, line: str, what: str) -> SurefitError:
 def _attributes(lines: Lines, name: str) -> list[_Attribute]:
     attributes: list[_Attribute] = []
     for number, line in lines:
-        keyword = line.split(None, 1)[0].lower()
-        if keyword == "@data" and attributes:
+        if line.lower().startswith("@data") and attributes:
             return attributes
         if found := _ATTRIBUTE.match(line):
-            attribute = _attribute(_unquote(found[1]) or "", found[2])
-            if attribute is None:
+            if not (declared := _TYPE.match(found[2])):
                 raise _fault(name, number, line, "the type is not numeric, nominal, string or date")
-            attributes.append(attribute)
+            numeric, pattern, levels = declared.groups("")
+            absent = _unquote(_VALUE.findall(levels.rpartition("}")[0])[0]) if levels else None
+            attributes.append(
+                _Attribute(
+                    _unquote(found[1]), bool(levels), "0" if numeric else absent, _unquote(pattern)
+                )
+            )
             limits.check_width(len(attributes), name)
-        elif keyword != "@relation":
+        elif not line.lower().startswith("@relation"):
             raise _fault(name, number, line, "an @attribute with a name and a type was expected")
     raise SurefitError(f"{name} is an ARFF file with no @data line. It may have been cut short.")
 
 
-def _attribute(name: str, declared: str) -> _Attribute | None:
-    if declared.startswith("{"):
-        levels = _values(declared[1:].rpartition("}")[0] or declared[1:])
-        return _Attribute(name, True, levels[0])
-    if declared.lower().startswith(_NUMBER_TYPES):
-        return _Attribute(name, False, "0")
-    if declared.lower().startswith(("string", "date")):
-        return _Attribute(name, False, None)
-    return None
-
-
 def _frames(
-    lines: Lines, attributes: list[_Attribute], names: list[str], read_log: ReadLog
+    lines: Lines, attributes: dict[str, _Attribute], read_log: ReadLog
 ) -> Iterator[pl.DataFrame]:
-    rows: list[list[str | None]] = []
-    absent = [attribute.absent for attribute in attributes]
-    for number, line in lines:
-        values, comma, weight = line.rpartition(",")
-        if comma and _WEIGHT.fullmatch(weight.strip()):
-            read_log.remark(
-                "the weights in braces after the rows are not used. Make them a column."
-            )
-            line = values.rstrip()
-        row = _sparse_row(line, absent) if line.startswith("{") else _dense_row(line, len(names))
-        if row is None:
-            raise _fault(
-                read_log.name, number, line, f"the row does not fit {len(names)} attributes"
-            )
-        rows.append(row)
-        if len(rows) * len(names) >= _CHUNK_CELLS:
-            yield text_frame(rows, names)
-            rows = []
-    yield text_frame(rows, names)
+    absent = [attribute.absent for attribute in attributes.values()]
+    count = size = _CHUNK_CELLS // len(absent)
+    while count == size:
+        rows = [_row(*numbered, absent, read_log) for numbered in islice(lines, size)]
+        frame, count = text_frame(rows, list(attributes)), len(rows)
+        yield pl.DataFrame([_dated(s, attributes[s.name].date_pattern, read_log) for s in frame])
 
 
-def _dense_row(line: str, width: int) -> list[str | None] | None:
-    row = _values(line)
-    if len(row) == width + 1 and not row[-1]:
-        row.pop()
-    if row and row[-1] and not line.endswith(("'", '"')):
-        row[-1] = row[-1].partition(" %")[0].partition("\t%")[0].strip()
-        row[-1] = None if row[-1] == "?" else row[-1]
-    if len(row) == 1 < width:
-        row = [_unquote(word) for word in _WORD.findall(line)]
-    return row if len(row) == width else None
-
-
-def _sparse_row(line: str, absent: list[str | None]) -> list[str | None] | None:
-    inner, brace, _ = line[1:].rpartition("}")
-    row, inner, position = absent.copy(), inner.strip(), 0
-    while position < len(inner):
-        entry = _SPARSE_ENTRY.match(inner, position)
-        if entry is None or int(entry[1]) >= len(row):
-            return None
-        row[int(entry[1])], position = _unquote(entry[2]), entry.end()
-    return row if brace else None
-
-
-def _values(text: str) -> list[str | None]:
-    if "'" not in text and '"' not in text:
-        return [_unquote(value) for value in text.split(",")]
-    values, position = [], 0
-    while found := _VALUE.match(text, position):
-        values.append(_unquote(found[1] or found[2]))
-        if found[3] != "," or len(values) > limits.MOST_COLUMNS:
-            break
-        position = found.end()
-    return values
+def _row(number: int, line: str, absent: list[str | None], read_log: ReadLog) -> list[str | None]:
+    if (text := _WEIGHT.sub("", line)) != line:
+        read_log.remark("the weights in braces after the rows are not used. Make them a column.")
+    fault = f"the row does not fit {len(absent)} attributes"
+    if text.startswith("{"):
+        row, (inner, brace, _) = absent.copy(), text[1:].rpartition("}")
+        for entry in filter(None, _VALUE.findall(inner) if brace else ["?"]):
+            found = re.fullmatch(r"([0-9]{1,9})\s+(.*)", entry)
+            if not found or int(found[1]) >= len(row):
+                raise _fault(read_log.name, number, line, fault)
+            row[int(found[1])] = _unquote(found[2])
+        return row
+    values = _VALUE.findall(text) if re.search("['\"%]", text) else text.split(",")
+    if len(values) == 1 < len(absent):
+        values = re.findall(rf"{_QUOTED}|\S++", text)
+    if len(values) < len(absent) or any(values[len(absent) :]):
+        raise _fault(read_log.name, number, line, fault)
+    return [_unquote(value) for value in values[: len(absent)]]
 
 
 def _unquote(value: str) -> str | None:
@@ -148,3 +119,25 @@ def _unquote(value: str) -> str | None:
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
         return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value[1:-1])
     return None if value == "?" else value
+
+
+def _dated(text: pl.Series, pattern: str | None, read_log: ReadLog) -> pl.Series:
+    """Dates in their declared pattern, written again in the ISO form."""
+    if not pattern:
+        return text
+
+    def part(found: re.Match[str]) -> str:
+        return found[1] or _DATE_PARTS.get(found[0]) or _DATE_PARTS.get(found[2], found[0])
+
+    format = re.sub(r"'([^']+)'|([A-Za-z])\2*", part, pattern)
+    # polars wants a day and a month, and minutes with hours.
+    needed = {"%d": "%d|%j", "%m": "%[mbBj]", "%M": "%M|^(?!.*%[HI])"}
+    lacking = [field for field, sign in needed.items() if not re.search(sign, format)]
+    padded = text + "".join(" 00" if field == "%M" else " 01" for field in lacking)
+    moments = parse_with(padded, " ".join([format, *lacking]))
+    if "%y" in format.lower() and len(wrong := text.filter(moments.is_null()).drop_nulls()):
+        raise SurefitError(
+            f'{read_log.name}: "{excerpt(wrong[0])}" in "{text.name}" does not have the declared '
+            f'date format "{pattern}". Correct one of them.'
+        )
+    return narrowed(moments).cast(pl.String).fill_null(text)

@@ -10,11 +10,11 @@ from surefit._io import limits
 from surefit._io.chunks import Chunks
 from surefit._io.column_names import unique_names
 from surefit._io.containers import damaged
-from surefit._io.frames import plain_series
+from surefit._io.frames import INDEX_NAME, plain_series
 
 _CHUNK_CELLS = 4_000_000
 _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-# Where pandas stores an index that has no name. It is no more a column here than in a frame.
+# Where pandas stores an index that has no name. As in a frame, only one of dates is a column.
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -48,6 +48,13 @@ def _slices(table: pl.LazyFrame, width: int, name: str) -> Iterator[pl.DataFrame
             raise damaged(name, error) from None
         frame.columns = unique_names(frame.columns)
         kept = [series for series in frame if not series.name.startswith(_PANDAS_INDEX)]
+        dates = [
+            s
+            for s in frame
+            if s.name.startswith(_PANDAS_INDEX) and s.dtype in (pl.Date, pl.Datetime)
+        ]
+        if dates and INDEX_NAME not in frame.columns:
+            kept.insert(0, dates[0].alias(INDEX_NAME))
         yield pl.DataFrame([plain_series(series) for series in kept])
         if frame.height < rows:
             return

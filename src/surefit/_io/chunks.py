@@ -1,8 +1,10 @@
 """Chunks, the one form in which every format hands over its rows, and their joining."""
 
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -12,9 +14,6 @@ from surefit._utils.arrays import Floats, Ints
 _FEWEST_ROWS = 100
 
 
-# The one form in which every format hands over its rows.
-
-
 @dataclass(frozen=True)
 class Chunks:
     """A table as one or more frames, whose text is not yet read as numbers or dates.
@@ -22,6 +21,7 @@ class Chunks:
     `delimiter` is set for delimited text only. `named` is false where the source gave no column
     names. `categories` are the columns that the source itself declares to be categories. `typed`
     is true where the source has column types, so that text in it is text by the user's choice.
+    `percents` are the columns of fractions that a workbook shows as percentages.
     """
 
     frames: Iterator[pl.DataFrame]
@@ -29,6 +29,7 @@ class Chunks:
     named: bool = True
     categories: frozenset[str] = frozenset()
     typed: bool = False
+    percents: frozenset[str] = frozenset()
 
 
 def read_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
@@ -43,16 +44,8 @@ def read_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, 
 
 def text_frame(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> pl.DataFrame:
     """Rows of equal width as a frame of text, with None for the empty cells."""
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    return pl.DataFrame(
-        [
-            pl.Series(name, [cell or None for cell in cells], dtype=pl.String)
-            for name, cells in zip(names, columns, strict=True)
-        ]
-    )
-
-
-# Joining chunks into one frame, keeping a random sample if they would not fit in memory.
+    cells = [[cell or None for cell in row] for row in rows]
+    return pl.DataFrame(cells, schema=dict.fromkeys(names, pl.String), orient="row")
 
 
 def gather(
@@ -108,26 +101,16 @@ def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     frames = [frame for frame in frames if frame.height] or frames[:1]
     if len(frames) == 1:
         return frames[0]
-    heights = [frame.height for frame in frames]
-    pieces = [frame.to_dict() for frame in frames]
-    names = dict.fromkeys(name for piece in pieces for name in piece)
-    return pl.DataFrame(
-        [_joined(name, [piece.get(name) for piece in pieces], heights) for name in names]
-    )
+    # Chunks may differ in a column's type, or lack the column.
+    seen: dict[str, set[pl.DataType]] = defaultdict(set)
+    for series in chain.from_iterable(frames):
+        seen[series.name] |= {series.dtype} if series.count() else set()
+    schema = {name: common_type(dtypes) for name, dtypes in seen.items()}
+    alike = [pl.DataFrame([s.cast(schema[s.name], strict=False) for s in f]) for f in frames]
+    return pl.concat(alike, how="diagonal", rechunk=False)
 
 
-def _joined(name: str, parts: list[pl.Series | None], heights: list[int]) -> pl.Series:
-    """One column from parts that may differ in type, or be absent."""
-    dtypes = {part.dtype for part in parts if part is not None and part.count()}
+def common_type(dtypes: set[pl.DataType]) -> pl.DataType:
     if len(dtypes) == 1:
-        dtype = dtypes.pop()
-    else:
-        dtype = pl.Float64() if dtypes and all(t.is_numeric() for t in dtypes) else pl.String()
-    nothing = pl.Series(name, dtype=dtype)
-    return pl.concat(
-        [
-            nothing.clear(height) if part is None or not part.count() else part.cast(dtype)
-            for part, height in zip(parts, heights, strict=True)
-        ],
-        rechunk=False,
-    )
+        return next(iter(dtypes))
+    return pl.Float64() if dtypes and all(dtype.is_numeric() for dtype in dtypes) else pl.String()

@@ -15,7 +15,9 @@ def fold(text: str) -> str:
     """What is left of a text without its case, spacing and typography."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
-    return "".join(text.casefold().split())
+    text = "".join(text.casefold().split())
+    # One file's quotes, or a spreadsheet's mark of text, may be part of another's cells.
+    return text.strip("'") if text.startswith("'") else text
 
 
 def fold_name(name: str) -> str:

@@ -38,7 +38,6 @@ _NOT_TABLES = {
     b"%PDF-": "a PDF document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
-    b"SQLite format 3\0": "an SQLite database",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard",
     b"7z\xbc\xaf": "a 7-Zip archive",
     b"Rar!\x1a": "a RAR archive",
@@ -53,20 +52,18 @@ _MOST_LAYERS = 3
 FORMATS_HINT = "Give a CSV, Excel, Parquet, Arrow, JSON Lines or ARFF file."
 
 
-class Stream:
+class Stream(io.IOBase):
     """Bytes that can be looked at before they are read, from a file, a pipe or an unpacker."""
 
     def __init__(self, file: IO[Any], name: str, outermost: "Stream | None" = None) -> None:
         self.name = name
-        self._file = file
-        self._outermost = outermost
         self.size: int | None = None
-        self._taken = 0
+        self._file, self._outermost, self._taken = file, outermost, 0
         self._held = self.start = self._take(512)
 
     def read(self, size: int) -> bytes:
-        held, self._held = self._held, b""
-        return held + self._take(size)
+        held, self._held = self._held[:size], self._held[size:]
+        return held + self._take(size - len(held))
 
     def read_all(self) -> bytes:
         whole = io.BytesIO()
@@ -120,7 +117,7 @@ def open_file(source: Any, name: str, member: str | None) -> Iterator[OpenedFile
         stream.size = path.stat().st_size if path else None
         for _ in range(_MOST_LAYERS):
             if unpack := _by_start(_PACKERS, stream.start):
-                file = unpack(io.BufferedReader(_Raw(stream)))
+                file = unpack(stream)
             elif (format := _format_of(stream)) == "text":
                 yield OpenedFile(format, stream)
                 return
@@ -133,23 +130,6 @@ def open_file(source: Any, name: str, member: str | None) -> Iterator[OpenedFile
                 file = _open_member(archive, member, name, outermost.size)
             stream, path = Stream(stack.enter_context(file), name, outermost), None
         raise SurefitError(f"{name} is packed several times over. Unpack it first.")
-
-
-class _Raw(io.RawIOBase):
-    """A `Stream` as the file that the unpackers expect."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._spare = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._spare or self._stream.read(len(buffer))
-        count = min(len(data), len(buffer))
-        buffer[:count], self._spare = data[:count], data[count:]
-        return count
 
 
 def _open(source: Any, stack: ExitStack) -> tuple[IO[Any], Path | None]:
@@ -169,10 +149,6 @@ def _open(source: Any, stack: ExitStack) -> tuple[IO[Any], Path | None]:
 def _why_not_opened(given: str, path: Path, error: Exception) -> str:
     if "\n" in given:
         return "Text was given where a path was expected. Wrap a table's text in io.StringIO."
-    if "://" in given:
-        return f"{given} is an address, and only local files are read. Download it first."
-    if isinstance(error, IsADirectoryError):
-        return f"{given} is a folder. Give one file in it."
     if not isinstance(error, FileNotFoundError):
         return f"{given} cannot be opened: {getattr(error, 'strerror', None) or error}."
     beside = os.listdir(path.parent) if os.access(path.parent, os.R_OK) else []
@@ -189,6 +165,11 @@ def _format_of(stream: Stream) -> str:
     what = _by_start(_NOT_TABLES, stream.start)
     if stream.start[257:263] in (b"ustar\0", b"ustar "):
         what = "a tar archive"
+    if stream.start.startswith(b"SQLite format 3\0") or stream.start[8:12] == b"DUCK":
+        engine = "sqlite" if stream.start.startswith(b"SQLite") else "duckdb"
+        raise SurefitError(
+            f"{stream.name} is a database. Give it as {engine}:///PATH, with `table` or `query`."
+        )
     if what:
         raise SurefitError(f"{stream.name} is {what}, which surefit does not read. {FORMATS_HINT}")
     return _by_start(_FORMATS, stream.start) or "text"

@@ -1,17 +1,16 @@
-"""Finding the delimiter of a text file, and splitting its lines into cells."""
+"""Finding how a text file is delimited and quoted, from its first lines."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import lru_cache
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 
-from surefit._io import limits
 from surefit._io.layout import Row, is_comment, is_value, names_found
+from surefit._io.splitting import Dialect
 
 # The delimiter of a file with one column: a character that text does not contain.
 NO_DELIMITER = "\x1f"
-_STILL_OPEN = re.compile(r'[ \t]*+"(?:[^"]++|"")*+\Z')
 # In order of preference: a comma is the likeliest to turn up inside cells.
 _DELIMITERS = ("\t", ";", "|", ",")
 _RARE_DELIMITERS = (" ", "\x01", ":", "~", "^")
@@ -20,86 +19,16 @@ _ROWS = 100
 _CELLS_PER_ROW = 30
 
 
-# Splitting delimited text into cells, with patience for quotes that break the rules.
-#
-# This is the slow and tolerant way. Python's `csv` is not used, since after a stray quote it
-# swallows the following rows in silence.
+def find_dialect(head: str, delimiter: str | None, expected: Collection[str] = ()) -> Dialect:
+    r"""The dialect that gives the most even and clean rows, or that shows the `expected` names.
 
-
-@lru_cache
-def _cell_pattern(delimiter: str) -> re.Pattern[str]:
-    stops = r" \t" if delimiter == " " else re.escape(delimiter)
-    pad = "" if delimiter == " " else " *+" if delimiter == "\t" else r"[ \t]*+"
-    end = rf"{pad}(?=[{stops}\n]|\Z)"
-    return re.compile(
-        rf'{pad}"(?P<proper>(?:[^"]++|"")*+)"{end}'
-        rf'|{pad}"(?P<escaped>(?:[^"\\\n]++|\\.)*+)"{end}'
-        rf'|{pad}"(?P<sloppy>[^\n]{{0,1000}}?)"{end}'
-        rf"|(?P<bare>[^{stops}\n]*+)"
-    )
-
-
-def split_rows(text: str, delimiter: str, final: bool = True) -> Iterator[tuple[list[str], int]]:
-    r"""Each row's cells, and where the row ends. A space as delimiter stands for any run of them.
-
-    Unless `final`, this stops before a row whose last quote may be closed by text still to come.
-
-    >>> [cells for cells, _ in split_rows('5" nail, "a, b"\n"open,c\n', ",")]
-    [['5" nail', 'a, b'], ['"open', 'c']]
-    """
-    position = 0
-    while position < len(text):
-        end = text.find("\n", position)
-        line = text[position:end] if end >= 0 else text[position:]
-        if '"' not in line:
-            cells = line.split(None if delimiter == " " else delimiter, limits.MOST_COLUMNS)
-            position += len(line) + 1
-        elif row := _split_quoted(text, position, delimiter, final):
-            cells, position = row
-        else:
-            return
-        yield cells, position
-
-
-def _split_quoted(
-    text: str, position: int, delimiter: str, final: bool
-) -> tuple[list[str], int] | None:
-    pattern, cells = _cell_pattern(delimiter), list[str]()
-    while len(cells) <= limits.MOST_COLUMNS:
-        while delimiter == " " and text.startswith((" ", "\t"), position):
-            position += 1
-        found = pattern.match(text, position)
-        assert found and found.lastgroup
-        cell = found[found.lastgroup]
-        if found.lastgroup == "proper":
-            cell = cell.replace('""', '"')
-        elif not final and _may_close_later(text, position):
-            return None
-        elif found.lastgroup == "escaped":
-            cell = re.sub(r'\\(["\\])', r"\1", cell)
-        if found[0] or delimiter != " ":
-            cells.append(cell)
-        position = found.end() + 1
-        if position > len(text) or text[position - 1] == "\n":
-            break
-    return cells, position
-
-
-def _may_close_later(text: str, position: int) -> bool:
-    return len(text) - position <= 4 * limits.LONGEST_CELL and bool(
-        _STILL_OPEN.match(text, position)
-    )
-
-
-# Finding the delimiter of a text file from its first lines.
-
-
-def find_delimiter(head: str, expected: Collection[str] = ()) -> str:
-    r"""The delimiter that gives the most even and clean rows, or that shows the `expected` names.
-
-    >>> find_delimiter("Prices, 2024\nitem;price\nnail;1,5\nscrew;2,5\n")
+    >>> find_dialect("Prices, 2024\nitem;price\nnail;1,5\nscrew;2,5\n", None).delimiter
     ';'
     """
+    return _best_with(head, delimiter or _find_delimiter(head, expected))[0]
+
+
+def _find_delimiter(head: str, expected: Collection[str]) -> str:
     usual = {d: _rows(head, d) for d in _DELIMITERS if d in head}
     if named := _showing_names(head, usual, expected):
         return named
@@ -114,9 +43,37 @@ def find_delimiter(head: str, expected: Collection[str] = ()) -> str:
 
 
 def _rows(head: str, delimiter: str) -> list[Row]:
-    rows = [cells for cells, _ in islice(split_rows(head, delimiter), _ROWS)]
+    return _best_with(head, delimiter)[1]
+
+
+def _best_with(head: str, delimiter: str) -> tuple[Dialect, list[Row]]:
+    """The quotes and spacing that suit a delimiter best, and the rows that they give."""
+    dialect = Dialect(delimiter, aligned=delimiter == " ")
+    rows = _split(head, dialect)
+    if dialect.aligned:
+        others = _split(head, other := replace(dialect, aligned=False))
+        # Columns of a fixed width can split evenly too, into mostly empty cells.
+        is_padded = sum(row.count("") for row in others) >= sum(map(len, others)) / 2
+        if others == rows or (_evenness(others) > _evenness(rows) and not is_padded):
+            dialect, rows = other, others
+    if "'" in head:
+        others = _split(head, other := replace(dialect, quote="'"))
+        changed = [row != own for row, own in zip(rows, others, strict=False)]
+        # A phrase in single quotes here and there is text.
+        is_habit = any(changed[:1]) or sum(changed) > len(changed) / 2
+        if (_evenness(others), is_habit) > (_evenness(rows), False):
+            dialect, rows = other, others
+    return dialect, rows
+
+
+def _split(head: str, dialect: Dialect) -> list[Row]:
+    rows = [cells for cells, _ in islice(dialect.split(head), _ROWS)]
     rows = [row for row in rows if len(row) > 1 or (row and row[0].strip())]
     return [row for row in rows if not is_comment(row)] or rows
+
+
+def _evenness(rows: list[Row]) -> int:
+    return max(Counter(map(len, rows)).values(), default=0)
 
 
 def _showing_names(head: str, usual: dict[str, list[Row]], expected: Collection[str]) -> str | None:

@@ -20,6 +20,8 @@ from surefit._parsing.dates import days_since_1970
 from surefit._parsing.words import naive_utc, text_of
 from surefit._utils.errors import SurefitError
 
+# What pandas' own `reset_index` calls an index without a name.
+INDEX_NAME = "index"
 _FORMS = "a path, a polars or pandas frame, an Arrow table, a list of dicts or a dict of lists"
 _INT64 = range(-(2**63), 2**63)
 _MOST_NESTING = 5
@@ -53,9 +55,26 @@ def from_records(records: Sequence[Mapping[Any, Any]], name: str) -> pl.DataFram
     )
 
 
+def from_rows(rows: Sequence[Sequence[Any]], names: list[str], read_log: ReadLog) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    pairs = zip(unique_names(names, read_log), map(list, columns), strict=True)
+    return pl.DataFrame([_from_values(*pair) for pair in pairs])
+
+
 def is_pandas(source: Any, kind: str) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(source, getattr(pandas, kind))
+
+
+def index_columns(frame: Any) -> dict[Any, Any]:
+    """The levels of a pandas index that are columns: those with a name, and those of dates."""
+    found = {}
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        is_dates = level.inferred_type.startswith(("date", "period"))
+        name = INDEX_NAME if level.name is None and is_dates else level.name
+        if name is not None and name not in frame.columns:
+            found[name] = level.to_series()
+    return found
 
 
 def _is_column(value: Any) -> bool:
@@ -77,7 +96,8 @@ def _columns_of(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
     if isinstance(source, pl.DataFrame):
         return source.columns, source.get_columns(), True
     if is_pandas(source, "DataFrame"):
-        return list(source.columns), [column for _, column in source.items()], True
+        pairs = [*index_columns(source).items(), *source.items()]
+        return [name for name, _ in pairs], [column for _, column in pairs], True
     if hasattr(source, "column_names") and hasattr(source, "columns"):
         return source.column_names, source.columns, True
     if is_pandas(source, "Series"):
@@ -231,6 +251,9 @@ def _builtin(value: Any) -> Any:
         value = value.astype(f"{value.dtype.kind}8[us]")
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
+    if isinstance(value, list | tuple | set | frozenset):
+        members = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return [None if _is_absent(member) else _builtin(member) for member in members]
     if isinstance(value, datetime.datetime):
         moment = naive_utc(value)
         return datetime.datetime.combine(moment.date(), moment.time())
@@ -263,11 +286,8 @@ def plain_series(series: pl.Series) -> pl.Series:
     return _from_values(series.name, series.to_list())
 
 
-# A short digest of a table's names and values, whatever types or library versions hold them.
-
-
 def fingerprint(frame: pl.DataFrame) -> str:
-    """Equal for 1 and 1.0, and for a date and its midnight.
+    """A short digest of a table's names and values, whatever types or versions hold them.
 
     >>> fingerprint(pl.DataFrame({"a": [1, None]})) == fingerprint(pl.DataFrame({"a": [1.0, None]}))
     True

@@ -11,6 +11,7 @@ import polars as pl
 from surefit._io import limits
 from surefit._io.chunks import Chunks
 from surefit._io.containers import check_fits
+from surefit._io.decoding import numbered_lines
 from surefit._io.frames import from_records, read_frame
 from surefit._io.read_log import ReadLog, excerpt
 from surefit._utils.errors import SurefitError
@@ -25,12 +26,7 @@ def is_json(start: bytes) -> bool:
 
 
 def read_json(blocks: Iterator[bytes], read_log: ReadLog) -> Chunks:
-    every = (line.strip() for block in blocks for line in block.decode().split("\n")[:-1])
-    lines = (
-        (number, line)
-        for number, line in enumerate(every, 1)
-        if line and not line.startswith(("//", "```"))
-    )
+    lines = numbered_lines(blocks, "//", "```")
     start = list(islice(lines, 2))
     if len(start) == 2 and start[0][1].startswith("{") and start[0][1].endswith(("}", "},")):
         return Chunks(_by_line(chain(start, lines), read_log.name))

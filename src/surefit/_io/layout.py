@@ -1,7 +1,7 @@
 """Finding the table in the first rows of a file or sheet: titles, header, units, data."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -26,10 +26,10 @@ _UNITS = listed(
     hours d days weeks months y yr yrs years ° °c °f deg degc k pa kpa hpa mpa bar mbar psi mmhg n
     kn j kj kcal w kw mw kwh v mv a ma hz khz rpm bpm mph db mol mmol ppm ppb kb mb gb pcs units"""
 )
+_YEAR = re.compile(r"(18|19|20)\d\d(\.0)?|2100")
+# What survey tools write below the questions.
+_SURVEY_MARK = re.compile(r'\{"ImportId":|(Open-Ended )?Response$')
 HEAD_ROWS = 200
-
-
-# Judging the first rows of a table: which are titles, names, units or data.
 
 
 def is_value(cell: str) -> bool:
@@ -83,6 +83,8 @@ class TopRows:
 
     def is_surely_header(self, i: int) -> bool:
         words, values = self._over_values(i)
+        if len(values) > 1 and self._names_periods(i):
+            return True
         return len(words) > len(values) and self._recurring(i) <= len(words) / 2
 
     def is_header(self, i: int) -> bool:
@@ -90,7 +92,7 @@ class TopRows:
         if words:
             return len(words) >= len(values) or self._recurring(i) == 0
         if values:
-            return self._is_series(i)
+            return self._names_periods(i) or self._is_series(i)
         row = self.rows[i]
         if not self._body:
             return sum(map(is_value, row)) < _distinct(row) / 2
@@ -106,6 +108,24 @@ class TopRows:
         patterns = {re.sub(r"\d{3,}", "\0", other) for other in (cell, *self._cells(column))}
         return len(patterns) == 1 and "\0" in patterns.pop() and bool(self._cells(column))
 
+    def _names_periods(self, i: int) -> bool:
+        """Whether a row has years in order, or dates, above columns that hold something else."""
+        values = self._over_values(i)[1]
+        if all(map(_YEAR.fullmatch, values)):
+            is_period: Callable[[str], object] = _YEAR.fullmatch
+            is_ordered = sorted(values) in (values, values[::-1])
+        else:
+            is_period, is_ordered = looks_like_date, all(map(looks_like_date, values))
+        if not is_ordered or len(set(values)) < len(values) or self._width < 2:
+            return False
+        below = [
+            cell for k in range(i + 1, self._last + 1)[:20] for cell in self._over_values(k)[1]
+        ]
+        # One year may be a number like those below it, by chance.
+        chance = (sum(bool(is_period(cell)) for cell in below) + 1) / (len(below) + 2)
+        is_rare = chance ** len(values) < 0.15 and chance < 0.8
+        return is_rare and not self._recurring(i)
+
     def _is_series(self, i: int) -> bool:
         """Whether numbers serve as names: 0, 1, 2, or years, wavelengths or dates in order."""
         steps = _steps(self._over_values(i)[1])
@@ -117,7 +137,7 @@ class TopRows:
             return True
         counts_up = set(steps) == {1} and (first == "0" or re.fullmatch(r"(19|20)\d\d", first))
         unlike = any(not cell.isdigit() or len(cell) != len(first) for r in below for cell in r)
-        return bool(counts_up) and unlike
+        return bool(counts_up) and (unlike or (len(steps) > 1 and first != "0"))
 
     def is_above_table(self, i: int) -> bool:
         row = self.rows[i]
@@ -167,6 +187,23 @@ class TopRows:
             return not labels and row.count("-") > 1 and set(row) == {"", "-"}
         known = sum(word[0] in "([" or _is_unit(word) for word in words)
         return self._recurring(i) == 0 and known >= max(len(words) / 2, len(labels))
+
+    def describes_columns(self) -> bool:
+        """Whether the first row holds a survey's questions, or other longer names."""
+        row = self.rows[0]
+        words, values = self._over_values(0)
+        if values or self._recurring(0):
+            return False
+        # Cells that cannot be answers: words above numbers, and the only one of its kind above
+        # a few levels.
+        levels = [j for j in self._judged if 3 * len(set(self._cells(j))) <= len(self._cells(j))]
+        odd = {*words, *(row[j] for j in levels if j < len(row) and self._cells(j))}
+        odd -= {"", *MISSING_VALUE}
+        if any(cell.endswith("?") for cell in odd):
+            return True
+        is_wordy = sum(" " in cell for cell in row) > _filled(row) / 2
+        is_all_odd = bool(words) and len(odd) >= min(_filled(row), 4)
+        return len(odd) > 1 and (is_wordy or is_all_odd)
 
 
 def _is_unit(word: str) -> bool:
@@ -244,7 +281,25 @@ def find_layout(
             "Set `skip_rows` to keep it."
         )
         start += 1
+    elif reading.skip_rows is None and (count := _second_headers(rows[start:])):
+        read_log.remark(
+            f"left out {counted(count, 'row')} of questions or descriptions below the header: "
+            f'"{excerpt(" ".join(rows[start]))}". Set `skip_rows` if that is data.'
+        )
+        start += count
     return Layout(unique_names(header, read_log), header, start)
+
+
+def _second_headers(below: list[Row]) -> int:
+    """How many of the rows below a header belong to it."""
+    if not below or not any(below[0]) or any(map(is_value, below[0])):
+        return 0
+    for count, row in reversed(list(enumerate(below[:2], 1))):
+        marks = [cell for cell in row if _SURVEY_MARK.match(cell)]
+        later = {cell for other in below[count:] for cell in other} if marks else set()
+        if len(marks) > 1 and not later.intersection(marks):
+            return count
+    return int(any(map(any, below[1:])) and TopRows(below).describes_columns())
 
 
 def _find_top(head: TopRows, reading: ReadOptions, expected: Collection[str]) -> tuple[int, bool]:

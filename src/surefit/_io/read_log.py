@@ -19,6 +19,8 @@ _ROW_MESSAGES = {
     "empty": "left out {rows} with nothing in any cell.",
     "header": "left out {rows} that repeated the header.",
     "comment": 'left out {rows} of comment, such as "{first}".',
+    "subtotal": 'left out {rows} of subtotals, such as "{first}". Set `skip_footer` to 0 if they '
+    "are data.",
     "short": "{rows} had too few cells, first on line {first}. The absent cells are missing.",
 }
 _CELL_MESSAGES = {

@@ -4,7 +4,8 @@ import dataclasses
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from surefit._io.arff import is_arff, read_arff
 from surefit._io.arrow import read_columnar
 from surefit._io.chunks import Chunks, read_ahead
 from surefit._io.containers import FORMATS_HINT, Stream, open_file
+from surefit._io.database import URL_HINT, database_file, is_url, open_database
 from surefit._io.decoding import BLOCK_BYTES, text_blocks
 from surefit._io.delimited import read_delimited
 from surefit._io.excel import read_workbook
 from surefit._io.frames import read_frame
 from surefit._io.json_records import is_json, read_json
+from surefit._io.parts import open_parts, parts_root
 from surefit._io.read_log import ReadLog
 from surefit._options.groups import ReadOptions
 from surefit._utils.errors import SurefitError
@@ -35,27 +38,48 @@ def name_of(source: Any) -> str:
     """What messages call the source."""
     if not is_file(source):
         return "the table"
+    if is_url(source):
+        return os.path.basename(database_file(source) or "the database")
     path = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     if not isinstance(path, str | os.PathLike):
         return "the file"
-    name = os.path.basename(os.fsdecode(path)).encode(errors="replace").decode()
+    name = (Path(os.fsdecode(path)).name or os.fsdecode(path)).encode(errors="replace").decode()
     return "standard input" if name in ("-", "<stdin>") else name
 
 
 def folder_of(source: Any) -> Path | None:
     """Where relative image paths in the source start from."""
-    is_path = isinstance(source, str | os.PathLike) and source != "-"
-    return Path(os.path.abspath(os.path.expanduser(source))).parent if is_path else None
+    if not isinstance(source, str | os.PathLike) or source == "-" or is_url(source):
+        return None
+    return Path(os.path.abspath(parts_root(source) or Path(os.path.expanduser(source)).parent))
+
+
+def is_rereadable(source: str | os.PathLike[str]) -> bool:
+    """Whether a source is no pipe."""
+    return is_url(source) or bool(parts_root(source)) or os.path.isfile(os.path.expanduser(source))
+
+
+def open_source(
+    source: Any, reading: ReadOptions, read_log: ReadLog, expected: Collection[str] = ()
+) -> AbstractContextManager[Chunks]:
+    """The chunks of any table. The `expected` column names, if known, save guessing."""
+    if not is_file(source):
+        return nullcontext(read_frame(source, read_log, expected))
+    if is_url(source):
+        return open_database(source, reading, read_log)
+    if (reading.query or reading.table) and isinstance(source, str) and not os.path.exists(source):
+        # This may be a mistyped URL, password and all.
+        raise SurefitError(f"`table` and `query` need a database. {URL_HINT}")
+    if root := parts_root(source):
+        opener = partial(_open_one, reading=reading, read_log=read_log)
+        return open_parts(source, root, expected, opener)
+    return _open_one(source, expected, reading, read_log)
 
 
 @contextmanager
-def open_source(
-    source: Any, reading: ReadOptions, read_log: ReadLog, expected: Collection[str] = ()
+def _open_one(
+    source: Any, expected: Collection[str], reading: ReadOptions, read_log: ReadLog
 ) -> Iterator[Chunks]:
-    """The chunks of any table. The `expected` column names, if known, save guessing."""
-    if not is_file(source):
-        yield read_frame(source, read_log, expected)
-        return
     with open_file(source, read_log.name, reading.sheet) as opened:
         if opened.format == "text":
             chunks = _read_text(opened.stream, reading, expected, read_log)

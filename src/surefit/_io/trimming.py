@@ -8,6 +8,7 @@ import polars as pl
 
 from surefit._io.layout import Layout, Row, is_value
 from surefit._io.read_log import ReadLog, excerpt
+from surefit._io.subtotals import TOTAL, Subtotals
 from surefit._options.groups import ReadOptions, RowForRow
 from surefit._utils.arrays import Bools
 from surefit._utils.formatting import counted
@@ -17,11 +18,7 @@ FOOTNOTE = re.compile(
     r"|(sources?|notes?|quelle|generated|exported|printed|copyright|end of)\b.+",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|average|mean)\s?:?"
-    r"|合計|合计|总计|итого",
-    re.IGNORECASE,
-)
+_TOTAL = re.compile(rf"(?:{TOTAL}|average|mean)\s?:?", re.IGNORECASE)
 _TAIL_ROWS = 40
 
 
@@ -34,13 +31,14 @@ def trim(
     if isinstance(reading, RowForRow):
         yield from _every_row(held, chunks, reading.skip_footer, read_log)
         return
+    subtotals = Subtotals(read_log) if reading.skip_footer is None else None
     for chunk in chunks:
         # The last rows wait for the next chunk, since they may be the end of the file.
         if held.height > tail:
-            yield _data_rows(held[:-tail], layout, read_log)
+            yield _data_rows(held[:-tail], layout, subtotals, read_log)
             held = held[-tail:]
         held = held.vstack(chunk) if held.height else chunk
-    rows = [[(cell or "").strip() for cell in row] for row in held.tail(tail).iter_rows()]
+    rows = _rows(held.tail(tail))
     end = _end_of_data(rows, reading.skip_footer)
     if notes := [row for row in rows[end:] if any(row)]:
         read_log.remark(
@@ -48,7 +46,7 @@ def trim(
             f'"{excerpt(" ".join(notes[0]))}". Set `skip_footer` to 0 if that is data.'
         )
     read_log.rows("empty", len(rows) - end - len(notes) if held.width > 1 else 0)
-    yield _data_rows(held.head(held.height - len(rows) + end), layout, read_log)
+    yield _data_rows(held.head(held.height - len(rows) + end), layout, subtotals, read_log)
 
 
 def _every_row(
@@ -65,7 +63,7 @@ def _every_row(
             held, filled = held[start:], filled[-tail:] - start
         filled = np.append(filled, held.height + np.flatnonzero(~_rows_equal_to(chunk, blank)))
         held = held.vstack(chunk) if held.height else chunk
-    rows = [[(cell or "").strip() for cell in row] for row in held[filled[-tail:]].iter_rows()]
+    rows = _rows(held[filled[-tail:]])
     if skip is None and rows and rows[-1][0] == "```":
         skip = 1
     elif skip is None and (end := _end_of_data(rows, None)) < len(rows):
@@ -82,13 +80,20 @@ def _every_row(
     yield held.head(end)
 
 
-def _data_rows(chunk: pl.DataFrame, layout: Layout, read_log: ReadLog) -> pl.DataFrame:
+def _rows(frame: pl.DataFrame) -> list[Row]:
+    return [[(cell or "").strip() for cell in row] for row in frame.rows()]
+
+
+def _data_rows(
+    chunk: pl.DataFrame, layout: Layout, subtotals: Subtotals | None, read_log: ReadLog
+) -> pl.DataFrame:
     # With one column, an empty line is a missing value.
     if chunk.width > 1:
         for kind, cells in (("empty", [""] * chunk.width), ("header", layout.header)):
             if cells and (unwanted := _rows_equal_to(chunk, cells)).any():
                 read_log.rows(kind, int(unwanted.sum()))
                 chunk = chunk.filter(~unwanted)
+        chunk = subtotals.without(chunk) if subtotals else chunk
     return chunk
 
 

@@ -15,13 +15,12 @@ from typing import IO, Any
 
 import polars as pl
 
+from surefit._io.chunks import common_type
+from surefit._io.shielding import shielded
 from surefit._parsing.words import listed
 from surefit._utils.errors import SurefitError
 from surefit._utils.files import PathLike, atomic_write
 
-# A sign before a mere number, or standing alone, starts no formula.
-_FORMULA = r"^\s*[-=+@]|^[\t\r]"
-_HARMLESS = r"^\s*(?:[-+]+|[-+][$€£¥]?[0-9.,' ]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥]?|[-+]inf)\s*$"
 _UNWRITABLE = listed(".xls .xlsm .xlsb .ods .json .arrow .feather .arff .zip .bz2 .xz .surefit")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 15
@@ -74,23 +73,11 @@ def _write_text(batches: Iterator[pl.DataFrame], file: Any, suffix: str) -> int:
         if suffix in (".jsonl", ".ndjson"):
             text = frame.write_ndjson()
         else:
-            text = _defused(frame).write_csv(separator=separator, include_header=i == 0)
+            text = shielded(frame).write_csv(separator=separator, include_header=i == 0)
         file.write(text.encode())
         rows += frame.height
     file.flush()
     return rows
-
-
-def _defused(frame: pl.DataFrame) -> pl.DataFrame:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
-
-    def defuse(text: pl.Series) -> pl.Series:
-        risky = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
-        return ("'" + text).zip_with(risky, text) if risky.any() else text
-
-    names = defuse(pl.Series(frame.columns, dtype=pl.String))
-    columns = [defuse(series) if series.dtype == pl.String else series for series in frame]
-    return pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
 
 
 @contextmanager
@@ -109,7 +96,7 @@ def _spooled(
             paths.append(Path(folder, f"{len(paths)}.arrow"))
             frame.write_ipc(paths[-1], compression="lz4")
             rows += frame.height
-        casts = [pl.nth(j).cast(_common_type(types)) for j, types in enumerate(seen.values())]
+        casts = [pl.nth(j).cast(common_type(types)) for j, types in enumerate(seen.values())]
         yield [pl.scan_ipc(path, glob=False).select(casts) for path in paths], rows
 
 
@@ -122,12 +109,6 @@ def _lossless_type(series: pl.Series) -> pl.DataType:
     same = floats.cast(pl.String).eq_missing(series) | whole.cast(pl.String).eq_missing(series)
     is_exact = (floats.abs() < 10.0**_SHEET_DIGITS).all()
     return pl.Float64() if same.all() and is_exact else pl.String()
-
-
-def _common_type(types: set[pl.DataType]) -> pl.DataType:
-    if len(types) == 1:
-        return next(iter(types))
-    return pl.Float64() if types and all(dtype.is_numeric() for dtype in types) else pl.String()
 
 
 def _write_sheet(parts: list[pl.LazyFrame], rows: int, file: IO[bytes]) -> None:
@@ -166,10 +147,13 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[typ
         isinstance(value, int) and abs(value) < 10**_SHEET_DIGITS
     ):
         sheet.write_number(row, column, value)
-    elif len(text := str(value)) <= _SHEET_CELL:
-        sheet.write_string(row, column, text)
-    else:
+    elif len(text := str(value)) > _SHEET_CELL:
         raise SurefitError(
             f"Row {row:,} has a text of {len(text):,} characters, and a sheet's cell holds "
             f"{_SHEET_CELL:,}. Write a .csv or .parquet file."
         )
+    elif text.startswith("<r>"):
+        # Some versions of the writer take this for their own XML, unless it comes in pieces.
+        sheet.write_rich_string(row, column, "<", "r", text[2:])
+    else:
+        sheet.write_string(row, column, text)
