@@ -94,6 +94,9 @@ class _Auto(BaseEstimator):
         return frame.rename(dict(zip(frame.columns, self._column_names, strict=True)))
 
     def _checked(self, X: Any, reset: bool) -> Any:
+        if hasattr(X, "reset_index") and hasattr(X, "columns"):
+            # In scikit-learn an index is no feature.
+            X = X.reset_index(drop=True)
         if not hasattr(X, "columns"):
             # Mixed rows given as lists would otherwise all become text.
             X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X

@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit._evaluation.labelled import LabelledRows, Labels
 from surefit._io.frames import fingerprint
-from surefit._io.sources import is_file, name_of
+from surefit._io.sources import is_file, is_rereadable, name_of
 from surefit._options.fields import build_groups, mapping
 from surefit._options.groups import ReadOptions
 from surefit._record.reference import row_keys, sketch_of
@@ -96,7 +96,7 @@ def _is_fitted_table(run: Run, source: Any, reading: ReadOptions) -> bool:
     try:
         if isinstance(source, str | os.PathLike):
             # A pipe cannot be read twice.
-            if not os.path.isfile(os.path.expanduser(source)):
+            if not is_rereadable(source):
                 return False
         elif is_file(source):
             source.seek(0)

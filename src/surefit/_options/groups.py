@@ -227,6 +227,8 @@ def _date_format(value: Any) -> str:
 class ReadOptions:
     """How to read a file. Whatever is left at None is guessed."""
 
+    table: str | None = option(None, text, "NAME", "The table to read from a database's URL.")
+    query: str | None = option(None, text, "SQL", "A SELECT to read from a database's URL.")
     sheet: str | None = option(None, text, "NAME", "The sheet of a workbook, or a file in a zip.")
     encoding: str | None = option(None, _encoding, "NAME", "The text encoding, such as cp1252.")
     delimiter: str | None = option(

@@ -8,6 +8,7 @@ from typing import Any
 
 from surefit._evaluation.framing import named_metric
 from surefit._execution.journal import keeps_rows_unasked
+from surefit._io.database import is_url
 from surefit._models.registry import BASELINE, get_method
 from surefit._options.fields import build_groups
 from surefit._options.groups import (
@@ -32,7 +33,7 @@ GROUPS = (
 )
 # Strategies that settle what to try before they see any score.
 BLIND_STRATEGIES = ("auto", "grid", "random")
-_CHANGE_NO_TRIAL = ("budget", "trials", "bounds")
+_CHANGE_NO_TRIAL = ("budget", "trials", "bounds", "table", "query")
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class RunConfig:
 
 def parse_config(options: Mapping[str, Any]) -> RunConfig:
     given = {name: as_json(value) for name, value in options.items() if value is not None}
+    # A URL may hold a password, and a query may hold one or values of rows.
+    given |= {name: "..." for name in given if name == "query" or is_url(options[name])}
     problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
     config = RunConfig(problem, validation, search, compute, reading, media, given)
     check_names(config.search)

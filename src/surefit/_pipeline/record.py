@@ -65,7 +65,7 @@ def record_run(
         )
     kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
     some = outcomes.take(kept)
-    reading = dataclasses.asdict(config.reading)
+    reading = dataclasses.asdict(dataclasses.replace(config.reading, table=None, query=None))
     keeps_rows, findings = config.search.keep_rows, (*description.findings, *assessment.findings)
     run = Run(
         target=problem.target,

@@ -42,13 +42,14 @@ def predict_command(
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
     from surefit._api.model import load
     from surefit._api.prediction_table import kept_names, once_complete, prediction_frames
+    from surefit._io.database import database_file
     from surefit._io.writing import write_table
     from surefit._utils.files import check_outputs
     from surefit._utils.formatting import counted
 
     (reading,) = build_groups([ReadOptions], given(flags))
     file = None if output == "-" else output
-    check_outputs([file], [model, data])
+    check_outputs([file], [model, database_file(data) or data])
     kept = kept_names(keep)
     frames = prediction_frames(
         load(model), data, reading, kept, proba, interval, _is_text(output), allow_broken
@@ -75,6 +76,7 @@ def evaluate_command(
 ) -> None:
     """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
     from surefit._api.model import load
+    from surefit._io.sources import name_of
     from surefit._record.json_views import risks_dict
     from surefit._report.summary import aligned, risk_table
 
@@ -87,7 +89,9 @@ def evaluate_command(
         show(risks_dict(risks), as_json)
         return
     first = next(iter(risks.values()))
-    click.echo(f'{data}: {first.rows:,} rows with a value of "{model.target}" were scored\n')
+    click.echo(
+        f'{name_of(data)}: {first.rows:,} rows with a value of "{model.target}" were scored\n'
+    )
     click.echo(
         aligned(
             [

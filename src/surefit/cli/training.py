@@ -40,10 +40,11 @@ def fit_command(
 ) -> None:
     """Find the best predictor of a column that the time allows, test it, and save it.
 
-    DATA is a table: delimited text, Excel, Parquet, Arrow, JSON Lines or ARFF; or - for standard
-    input.
+    DATA is a table: delimited text, Excel, Parquet, Arrow, JSON Lines or ARFF; a folder or glob
+    of such files; a database's URL, with --table or --query; or - for standard input.
     """
-    name = "model" if data == "-" else Path(data).name.lstrip(".").split(".")[0]
+    is_named = data not in ("-", ".") and "://" not in data and "*" not in data
+    name = Path(data).name.lstrip(".").split(".")[0] if is_named else "model"
     fit_and_save(data, target, output or f"{name}.surefit", report, as_json, given(flags))
 
 
