@@ -43,7 +43,7 @@ BUDGET_SHARE = 0.1
 SECONDS_PER_KEY = 0.15
 # Clearly worse: by this share of the loss, and by this many standard errors.
 LEAST_RISE = 0.05
-LEAST_ERRORS = 2.7
+LEAST_ERRORS = 3.2
 GROUP_FOLDS = round(1 / LARGEST_SHARE)
 MOST_SCORED_ROWS = 5_000
 
@@ -259,7 +259,10 @@ class _Test:
             splits += make_folds(y[sample], Structure(values.astype(np.intp)), FOLDS, seed).splits()
         else:
             wanted, rng = len(sample) // FOLDS, np.random.default_rng(seed)
-            splits.append(Structure(time=values).split(len(sample), wanted, rng))
+            # A steady drift shows backwards too, which doubles the evidence.
+            splits += [
+                Structure(time=way * values).split(len(sample), wanted, rng) for way in (1, -1)
+            ]
         if min(len(rows) for split in splits for rows in split) < FEWEST_ROWS / 8:
             return []
         return [(sample[train], sample[valid]) for train, valid in splits]
@@ -276,8 +279,13 @@ class _Test:
             known = _knowing_the_group(residuals, groups)
             rises = [_rise(apart, ordinary[rows]), _rise(apart, known)]
         else:
-            # Later rows may be harder for every model, which pairing alone would hide.
-            rises = [_rise(apart, ordinary[rows]), _rise(apart, ordinary[self.sample], False)]
+            late = len(folds[FOLDS][0])
+            rises = [
+                _rise(apart, ordinary[rows]),
+                _rise(apart[:late], ordinary[rows[:late]]),
+                # Later rows may be harder for every model, which pairing would hide.
+                _rise(apart[:late], ordinary[self.sample], False),
+            ]
         return dataclasses.replace(self.use, rise=max(rises))
 
 
