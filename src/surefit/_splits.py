@@ -136,7 +136,14 @@ class Folds:
     @property
     def repeatable(self) -> bool:
         """Whether a new repeat gives new folds that predict the same rows."""
-        return self.used == self.count and self.structure.time is None and not self.leave_one_out
+        is_drawn = self.structure.time is None and not (self.leave_one_out or self.given)
+        return is_drawn and self.used == self.count
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some fold leaves out many rows that it does not predict, as one in time does."""
+        short = (len(train) + len(valid) < 0.9 * len(self.strata) for train, valid in self.given)
+        return self.structure.time is not None or any(short)
 
     def valid(self, number: int) -> Ints:
         if number < 0:
@@ -180,6 +187,11 @@ class Folds:
         return _validation_starts(self.structure, self.count)
 
     def _assign(self, rng: np.random.Generator) -> Ints:
+        if self.given:
+            assignment = np.full(len(self.strata), -1, dtype=np.int32)
+            for number, (_, valid) in enumerate(self.given):
+                assignment[valid] = number
+            return assignment
         if self.structure.time is not None:
             period = np.searchsorted(self._period_starts, self.structure.time, side="right")
             return np.where(period == 0, -1, self.count - period).astype(np.int32)

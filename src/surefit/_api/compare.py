@@ -17,8 +17,10 @@ from surefit._comparison.folds import each_warning_once, parse_without_test, pro
 from surefit._comparison.learners import BuiltInLearner, EstimatorLearner, Learner, LearnerError
 from surefit._comparison.standings import LearnerResult, standings
 from surefit._options import converters, fields
+from surefit._options.converters import OwnFolds
 from surefit._options.groups import DEFAULT_FOLDS
 from surefit._pipeline.config import RunConfig
+from surefit._pipeline.own_folds import own_folds
 from surefit._pipeline.read import Problem
 from surefit._pipeline.split import prepare_training_data
 from surefit._report.summary import WIDTH, estimate_with_interval, heading
@@ -134,10 +136,13 @@ def compare(candidates: Any, data: Any, target: str, **options: Any) -> Comparis
     with each_warning_once():
         problem = problem_without_test(data, target, config)
         labels, validation = problem.labels, config.validation
-        folds = make_folds(
-            labels.y, labels.structure, validation.folds or DEFAULT_FOLDS, validation.seed
-        )
-        training_data = prepare_training_data(problem, labels.take(folds.train(0)))
+        if isinstance(validation.folds, OwnFolds):
+            folds = own_folds(problem, labels, validation.folds)
+            training_data = prepare_training_data(problem, labels)
+        else:
+            count = validation.folds or DEFAULT_FOLDS
+            folds = make_folds(labels.y, labels.structure, count, validation.seed)
+            training_data = prepare_training_data(problem, labels.take(folds.train(0)))
         for learner in learners.values():
             learner.check(problem, training_data)
         records = _records(learners, problem, folds, started + config.search.budget)

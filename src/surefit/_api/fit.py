@@ -1,18 +1,11 @@
-"""The protocol: read, split, type, check, search and choose, measure, record."""
+"""`surefit.fit`."""
 
 import time
 from typing import Any
 
 from surefit._api.model import Model
-from surefit._pipeline.assess import assess
-from surefit._pipeline.check import check_data
 from surefit._pipeline.config import parse_config
-from surefit._pipeline.dependence import find_dependence
-from surefit._pipeline.read import Source, read_problem, type_columns
-from surefit._pipeline.record import record_run
-from surefit._pipeline.select import select_model
-from surefit._pipeline.session import open_session
-from surefit._pipeline.split import prepare_training_data, read_test_rows, split_rows
+from surefit._pipeline.protocol import run_protocol
 
 
 def fit(data: Any, target: str, **options: Any) -> Model:
@@ -57,26 +50,4 @@ def fit(data: Any, target: str, **options: Any) -> Model:
 
 def fit_since(started: float, data: Any, target: str, options: dict[str, Any]) -> Model:
     """`fit`, with a budget that began at `started` on `time.monotonic`."""
-    config = parse_config(options)
-    with open_session(config, started) as session:
-        problem = read_problem(data, target, config)
-        train_labels, test_labels = split_rows(problem)
-
-        problem = type_columns(problem, train_labels)
-        source = Source.of(problem.table)
-        session.open_checkpoint(source.fingerprint, problem.target.name)
-        dependence = find_dependence(problem, train_labels, session)
-        problem = dependence.typed(problem, session.journal)
-        training = prepare_training_data(problem, train_labels, session.journal)
-        test = read_test_rows(problem, training, test_labels)
-
-        summary = check_data(problem, training, test, dependence, session)
-        problem = problem.without_cells()
-
-        test_size = len(test.rows) if test else 0
-        selected = select_model(problem, training, session, test_size, dependence.folds)
-        assessment = assess(
-            problem, training, test, selected, dependence, summary.findings, session
-        )
-        run = record_run(source, problem, training, summary, selected, assessment)
-    return Model(run, problem.metric)
+    return Model(*run_protocol(data, target, parse_config(options), started))

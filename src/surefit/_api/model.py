@@ -17,13 +17,13 @@ from surefit._options.groups import ReadOptions
 from surefit._record.json_views import entry_dict, run_dict
 from surefit._record.model_file import read_model, write_model
 from surefit._record.run import Run
+from surefit._record.unsaved import Unsaved
 from surefit._report.summary import summary_html, summary_text
 from surefit._schema.columns import Rows
 from surefit._schema.new_rows import read_rows
 from surefit._schema.targets import labels_of
 from surefit._utils.arrays import Bools, Floats, Ints, Values
 from surefit._utils.errors import SurefitError
-from surefit.stats._metrics import Metric
 from surefit.stats._risk import Risk
 
 _LEADERBOARD = {
@@ -66,10 +66,9 @@ class Model(ExplanationMixin):
     ['mae', 'poisson', 'r2', 'rmse']
     """
 
-    def __init__(self, run: Run, metric: Metric | None = None) -> None:
-        self._run = run
-        # A function of the user's lasts as long as this object, and is not saved.
-        self._own_metric = metric if run.framing.custom_metric else None
+    def __init__(self, run: Run, unsaved: Unsaved | None = None) -> None:
+        self._run, self._unsaved = run, unsaved or Unsaved()
+        self._own_metric = self._unsaved.own_metric
 
     @property
     def target(self) -> str:
@@ -192,6 +191,45 @@ class Model(ExplanationMixin):
 
         return evaluate(self._run, rows, reading, self._own_metric)
 
+    def compare_with(self, other: "Model", rows: Any, **reading: Any) -> Risk:
+        """This model's metric less the other's, paired on labelled rows that neither has seen.
+
+        Where the interval excludes 0, one of them is better: for a loss, above 0 favours `other`.
+        """
+        from surefit._evaluation.risks import difference
+
+        return difference(self._run, other._run, rows, reading, self._own_metric)
+
+    def out_of_fold(self) -> pl.DataFrame:
+        """Each training row's `position` in the input, its `fold`, and its `prediction` there.
+
+        Classes add a `proba_<label>` each. A row that no fold predicted has nulls. These
+        predictions steered the search, so they flatter it. A model file does not hold them.
+        """
+        found = self._unsaved.out_of_fold
+        if found is None:
+            raise SurefitError(
+                "A saved model holds no row's prediction. Call out_of_fold straight after fit."
+            )
+        outputs, decision = found.outputs.astype(float), self._run.decision
+        columns = {"position": found.positions[found.scored], "fold": found.folds.astype(np.int64)}
+        columns["prediction"] = self._predictions(outputs).tolist()
+        if decision:
+            labels = self._run.target.classes
+            columns |= {f"proba_{label}": outputs[:, k] for k, label in enumerate(labels)}
+        every = pl.DataFrame({"position": np.sort(found.positions)})
+        return every.join(pl.DataFrame(columns), "position", "left", maintain_order="left")
+
+    def refit(self, data: Any, **options: Any) -> "Model":
+        """A new model with the same members, settings and weights, trained and tested on `data`.
+
+        Nothing is searched. The options of the first fit that describe the problem carry over,
+        and `options` override them.
+        """
+        from surefit._pipeline.refit import refit
+
+        return Model(*refit(self._run, self._unsaved, data, options))
+
     def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
         """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""
         from surefit._report.pages import report_model
@@ -211,7 +249,7 @@ class Model(ExplanationMixin):
         return type(self), (self._run,)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
-        return type(self)(copy.deepcopy(self._run, memo), self._own_metric)
+        return type(self)(copy.deepcopy(self._run, memo), self._unsaved)
 
     def __repr__(self) -> str:
         return summary_text(self._run)

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from surefit._evaluation.given_rows import read_to_score
 from surefit._evaluation.labelled import outcomes_of
 from surefit._evaluation.overlap import qualified
 from surefit._record.run import Run
-from surefit._utils.errors import warn
+from surefit._utils.errors import SurefitError, warn
 from surefit.stats._metrics import Metric, applicable_metrics
 from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._paired import difference_risk
 from surefit.stats._risk import Risk, estimate_risk
 
 
@@ -33,3 +36,26 @@ def evaluate(
         warn(remark)
     chosen = own_metric if run.framing.custom_metric else run.metric()
     return qualified(risks_of(outcomes, metrics_for(outcomes, chosen), run.framing.level), caveat)
+
+
+def difference(
+    run: Run, other: Run, source: Any, reading: Mapping[str, Any], own_metric: Metric | None
+) -> Risk:
+    """On the rows that both may be scored on, judged as the first model's own test was."""
+    if (run.target.name, run.target.classes) != (other.target.name, other.target.classes):
+        raise SurefitError(
+            f'The models differ in their target or its classes ("{run.target.name}" and '
+            f'"{other.target.name}"), so no one metric serves both. Evaluate each by itself.'
+        )
+    scored = [read_to_score(each, source, reading) for each in (run, other)]
+    own = scored[0][1]
+    labels = own.take(np.flatnonzero(np.isin(own.positions, scored[1][1].positions)))
+    if not len(labels):
+        raise SurefitError("Each row was trained on by one of the models. Give rows new to both.")
+    pair = []
+    for each, (batch, _, _) in zip((run, other), scored, strict=True):
+        outcomes = outcomes_of(labels, each.outputs(batch.rows.take(labels.positions)), run.framing)
+        pair.append(each.decision.applied(outcomes) if each.decision else outcomes)
+    risk = difference_risk(own_metric or run.metric(), pair[0], pair[1], run.framing.level)
+    caveats = "; ".join(dict.fromkeys(caveat for _, _, caveat in scored if caveat))
+    return qualified({risk.metric: risk}, caveats)[risk.metric]

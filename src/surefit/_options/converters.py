@@ -30,12 +30,25 @@ class TimeSpan:
     days: float
 
 
+class OwnFolds:
+    """A column's name, a splitter, or pairs of positions to train on and to predict."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    @property
+    def column(self) -> str | None:
+        return self.source if isinstance(self.source, str) else None
+
+
 def as_given(value: Any) -> Any:
     return value
 
 
 def own_loss(value: Any) -> UserLoss | None:
     """From a function, or a pair (function, (lowest, highest))."""
+    if isinstance(value, UserLoss):
+        return value
     if callable(value):
         return UserLoss(value)
     if not (isinstance(value, tuple | list) and value and callable(value[0])):
@@ -94,13 +107,20 @@ def gap(value: Any) -> float | TimeSpan:
     return number(value) if seconds is None else TimeSpan(seconds / SECONDS_IN["d"])
 
 
-def folds(value: Any) -> int | str:
-    if value == "loo":
-        return "loo"
+def folds(value: Any) -> int | str | OwnFolds:
+    if isinstance(value, str) and not re.fullmatch(r"[-\d.\s]*", value):
+        return "loo" if value == "loo" else OwnFolds(value)
+    if not isinstance(value, str) and hasattr(value, "get_n_splits"):
+        return OwnFolds(value)
     try:
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            return OwnFolds([(train, valid) for train, valid in value])
         return int(whole(2)(value))
-    except ValueError:
-        raise ValueError('Give a whole number, 2 or more, or "loo".') from None
+    except (TypeError, ValueError):
+        raise ValueError(
+            'Give a whole number from 2, "loo", the name of a column, a scikit-learn splitter, or '
+            "a list of (training positions, validation positions)."
+        ) from None
 
 
 def jobs(value: Any) -> int | None:

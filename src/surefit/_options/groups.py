@@ -124,8 +124,11 @@ class ValidationOptions:
     test: Any = option(
         None, converters.test, "SHARE|DATA", "A fraction of rows, or a table. Default: by the size."
     )
-    folds: int | str | None = option(
-        None, converters.folds, "N|loo", "Folds. Default: 5, adapted to the size and the budget."
+    folds: int | str | converters.OwnFolds | None = option(
+        None,
+        converters.folds,
+        "N|loo|COL",
+        "Folds, or a column of them. Default: 5, adapted to the size and the budget.",
     )
     repeats: int | None = option(
         None, whole(1), "N", "Rounds of cross-validation. Default: as the budget allows."

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from surefit._evaluation.labelled import LabelledRows
 from surefit._finding import Finding, warn_of
 from surefit._models.predictors import RowPredictor
+from surefit._pipeline.all_rows import refit_on_all_rows
 from surefit._pipeline.check import leaking
 from surefit._pipeline.dependence import Dependence, Use
 from surefit._pipeline.measure import Measurement, measure
 from surefit._pipeline.other_uses import measure_uses
 from surefit._pipeline.read import Problem
-from surefit._pipeline.refit import refit_on_all_rows
 from surefit._pipeline.select import SelectedModel
 from surefit._pipeline.session import Session
 from surefit._pipeline.split import TrainingData
@@ -69,6 +69,11 @@ def assess(
         refitted = refit_on_all_rows(training_data, selected, test, session)
     by_use = {problem.framing.use: tested if refitted is None else _as_sibling(tested), **others}
     caveats = _caveats([u for u in dependence.uses if u.name not in others], findings, looks)
+    if problem.config.recipe:
+        caveats.append(
+            "its recipe was chosen on an earlier table, which flatters it a little if these rows "
+            "were trained on there"
+        )
     assessment = Assessment(
         {
             use: _reworded(measurement, lambda risk: "; ".join([risk.claim[:-1], *caveats]) + ".")

@@ -13,6 +13,7 @@ from surefit._checks.statistics import draw, sample_size
 from surefit._evaluation.labelled import LabelledRows
 from surefit._execution.trial import Candidate
 from surefit._finding import Finding, warn_of
+from surefit._options.groups import DEFAULT_FOLDS
 from surefit._pipeline.dependence import Dependence
 from surefit._pipeline.quick_fits import quick_outputs
 from surefit._pipeline.read import Problem
@@ -21,7 +22,8 @@ from surefit._pipeline.split import TrainingData, shared_groups
 from surefit._record.marginals import Marginals, summarise_rows
 from surefit._schema.columns import Rows
 from surefit._search.scoring import Objective
-from surefit._utils.errors import quoted
+from surefit._splits import make_folds
+from surefit._utils.errors import SurefitError, quoted
 from surefit._utils.formatting import format_figure
 
 QUICK_MODELS = (
@@ -82,13 +84,11 @@ def _score_without(
     kept = [i for i, c in enumerate(dataset.columns) if c.name not in leaks and c.kind != "image"]
     sample = np.sort(draw(len(dataset.y), sample_size(len(kept), MOST_ROWS)))
     some = Rows(dataset.rows.values, dataset.rows.texts).take(sample)
-    folds = dataclasses.replace(
-        dataset.folds,
-        strata=dataset.y[sample],
-        structure=dataset.folds.structure.take(sample),
-        count=min(5, dataset.folds.count),
-        used=min(5, dataset.folds.count),
-    )
+    structure = dataset.folds.structure.take(sample)
+    try:
+        folds = make_folds(dataset.y[sample], structure, DEFAULT_FOLDS, dataset.folds.seed)
+    except SurefitError:
+        return math.nan
     splits = [split for split in folds.splits() if len(split[0]) > 1 and len(split[1])]
     fits = quick_outputs(
         QUICK_MODELS if kept else QUICK_MODELS[:1],

@@ -10,6 +10,7 @@ from surefit._evaluation.framing import named_metric
 from surefit._execution.journal import keeps_rows_unasked
 from surefit._io.database import is_url
 from surefit._models.registry import BASELINE, get_method
+from surefit._options.converters import OwnFolds
 from surefit._options.fields import build_groups
 from surefit._options.groups import (
     PENALTIES,
@@ -20,6 +21,7 @@ from surefit._options.groups import (
     SearchOptions,
     ValidationOptions,
 )
+from surefit._search.recipe import ModelRecipe
 from surefit._search.space import check_names
 from surefit._utils.errors import SurefitError, warn
 
@@ -46,6 +48,8 @@ class RunConfig:
     media: MediaOptions
     # The options that were given, as JSON values.
     given: dict[str, Any]
+    # An earlier model's, which then takes the place of the search.
+    recipe: ModelRecipe | None = None
 
     @property
     def choose(self) -> str:
@@ -55,6 +59,11 @@ class RunConfig:
         named = [name for name in self.search.methods or () if name != BASELINE]
         is_readable = len(named) == 1 and get_method(named[0]).readable
         return "best" if is_readable or self.validation.protocol == "bbc" else "ensemble"
+
+    @property
+    def fold_column(self) -> str | None:
+        folds = self.validation.folds
+        return folds.column if isinstance(folds, OwnFolds) else None
 
     def identity(self) -> dict[str, Any]:
         """The options that decide what a trial's result means: a checkpoint's must be the same."""
@@ -68,12 +77,14 @@ class RunConfig:
         return {n: as_json(v) for n, v in options.items() if n not in _CHANGE_NO_TRIAL}
 
 
-def parse_config(options: Mapping[str, Any]) -> RunConfig:
+def parse_config(options: Mapping[str, Any], recipe: ModelRecipe | None = None) -> RunConfig:
     given = {name: as_json(value) for name, value in options.items() if value is not None}
     # A URL may hold a password, and a query may hold one or values of rows.
     given |= {name: "..." for name in given if name == "query" or is_url(options[name])}
     problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
-    config = RunConfig(problem, validation, search, compute, reading, media, given)
+    if isinstance(validation.folds, OwnFolds):
+        given["folds"] = as_json(validation.folds)
+    config = RunConfig(problem, validation, search, compute, reading, media, given, recipe)
     check_names(config.search)
     named_metric(problem)
     for conflicts, message in _conflicts(config):
@@ -86,7 +97,7 @@ def parse_config(options: Mapping[str, Any]) -> RunConfig:
             "will hold rows of the data, and rare words and levels. For one that does not, give "
             "keep_rows=False, which runs the trials again."
         )
-        return parse_config({**options, "keep_rows": True})
+        return parse_config({**options, "keep_rows": True}, recipe)
     return config
 
 
@@ -98,6 +109,8 @@ def as_json(value: Any) -> Any:
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, OwnFolds):
+        return value.column or "<own folds>"
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = vars(value)
     if isinstance(value, Mapping):
@@ -132,6 +145,10 @@ def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
         (
             repeated and (problem.order_by or validation.folds == "loo"),
             'With order_by or folds="loo" every repeat would be the same. Leave repeats out.',
+        ),
+        (
+            isinstance(validation.folds, OwnFolds) and (bbc or repeated),
+            'Your own folds go with neither repeats nor protocol="bbc". Leave one of them out.',
         ),
         (
             config.choose in PENALTIES and validation.resample not in ("auto", "none"),

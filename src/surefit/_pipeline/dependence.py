@@ -192,7 +192,13 @@ def _as_matrix(y: Values) -> Floats:
 
 def _candidates(problem: Problem, train: Labels, y: Values, seconds: float) -> list[Use]:
     framing, options = problem.framing, problem.config.problem
-    special = {problem.target.name, framing.group, framing.order_by, framing.weight}
+    special = {
+        problem.target.name,
+        framing.group,
+        framing.order_by,
+        framing.weight,
+        problem.config.fold_column,
+    }
     names = [name for name in problem.table.frame.columns if name not in special]
     subjects, times = find_keys(problem.table.frame, names, train.positions, _as_matrix(y))
     keys = {

@@ -108,6 +108,11 @@ def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
     for remark in remarks:
         warn(remark)
     unused = {name, framing.group, framing.weight, *_ignored(options.ignore, available)}
+    if config.fold_column:
+        unused.add(find_column(config.fold_column, available, "folds"))
+    if config.recipe:
+        needed = {find_column(n, available, "an input of the model") for n in config.recipe.columns}
+        unused |= set(available) - needed
     return Problem(
         config=config,
         table=table,

@@ -33,6 +33,7 @@ from surefit._record.run import (
     Split,
     UseRisk,
 )
+from surefit._record.unsaved import OutOfFold
 from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
 from surefit._utils.arrays import Ints
@@ -127,6 +128,15 @@ def record_run(
         provenance=dataclasses.replace(run.provenance, seconds=selected.plan.elapsed()),
     )
     return remembering(run, training_data.train, *[measurement.on] * bool(assessment.refitted))
+
+
+def out_of_fold(
+    problem: Problem, training_data: TrainingData, selected: SelectedModel
+) -> OutOfFold:
+    positions, in_input = training_data.train.labels.positions, problem.table.positions
+    positions = positions if in_input is None else in_input[positions]
+    folds = training_data.dataset.folds.assignment(0)[selected.scored]
+    return OutOfFold(positions, selected.scored, folds, selected.outputs)
 
 
 @cache

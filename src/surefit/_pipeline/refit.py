@@ -1,63 +1,67 @@
-"""The refit on all rows, which follows the test under `protocol="refit"`."""
+"""Training an earlier model's recipe on another table."""
 
-import dataclasses
+import time
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
+from surefit._options.groups import BLENDS
+from surefit._pipeline.config import RunConfig, parse_config
+from surefit._pipeline.protocol import run_protocol
+from surefit._record.run import Run
+from surefit._record.unsaved import Unsaved
+from surefit._search.recipe import ModelRecipe
+from surefit._utils.errors import SurefitError
 
-from surefit._evaluation.labelled import LabelledRows
-from surefit._models.predictors import RowPredictor
-from surefit._pipeline.select import SelectedModel
-from surefit._pipeline.session import Session
-from surefit._pipeline.split import TrainingData
-from surefit._schema.columns import Rows
-from surefit._search.budget import FINAL_SEEDS
-from surefit._search.refit import refit
-from surefit._splits import Folds, Structure
-from surefit._utils.errors import warn
-
-
-def refit_on_all_rows(
-    training_data: TrainingData, selected: SelectedModel, test: LabelledRows, session: Session
-) -> RowPredictor | None:
-    """The same members, weights and settings, trained with the test rows. None if time ran out."""
-    train, plan = training_data.train, selected.plan
-    y = np.concatenate([train.labels.y, test.labels.y])
-    structure = _joined_structure(train.labels.structure, test.labels.structure)
-    dataset = dataclasses.replace(
-        training_data.dataset,
-        rows=_joined_rows(train.rows, test.rows),
-        y=y,
-        weight=_joined(train.labels.weight, test.labels.weight),
-        folds=Folds(y, structure, 1, 1, plan.seed),
-    )
-    seeds = range(plan.seed, plan.seed + (FINAL_SEEDS if plan.blends and not plan.latency else 1))
-    seconds = max(plan.left(), 0.0) + 0.03 * plan.budget + 0.2
-    with session.executor(dataset, journalled=False) as executor:
-        fits = refit(selected.selection.weights, executor, seeds, seconds, session.is_interrupted)
-    if not fits:
-        warn(
-            "The refit on all rows did not finish, so the tested predictor is delivered in its "
-            "place. A larger budget leaves it more time."
-        )
-        return None
-    for attempt, each in fits.items():
-        selected.selection.models[attempt] = [fit.predictors[-1] for fit in each]
-    return selected.selection.predictor()
+# These describe the problem and the risk that is wanted. The rest were about that one run.
+CARRIED_OVER = (
+    *("metric", "beta", "quantile", "power", "threshold", "bounds", "monotone"),
+    *("group", "order_by", "weight", "gap", "level", "seed", "resample", "methods", "keep_rows"),
+    *("missing", "decimal", "day_first", "date_format", "text_model", "image_model", "image_shape"),
+)
+OF_THE_SEARCH = ("budget", "trials", "methods", "exclude", "strategy", "choose", "latency", "task")
 
 
-def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
-    return None if first is None or second is None else np.concatenate([first, second])
+def refit(run: Run, unsaved: Unsaved, data: Any, options: Mapping[str, Any]) -> tuple[Run, Unsaved]:
+    config = _config(run, unsaved.own_loss, options)
+    return run_protocol(data, run.target.name, config, time.monotonic())
 
 
-def _joined_structure(first: Structure, second: Structure) -> Structure:
-    return Structure(
-        _joined(first.group, second.group), _joined(first.time, second.time), first.gap
-    )
+def _config(run: Run, own_metric: Any, options: Mapping[str, Any]) -> RunConfig:
+    for name in OF_THE_SEARCH:
+        if options.get(name) is not None:
+            raise SurefitError(f"refit keeps the model's recipe, so it takes no {name}. Use fit.")
+    given = {name: value for name, value in options.items() if value is not None}
+    earlier = _earlier_options(run)
+    if run.framing.custom_metric:
+        earlier["metric"] = own_metric
+        if own_metric is None and "metric" not in given:
+            raise SurefitError(
+                f'The model was fitted for your function "{run.framing.metric}", which a model '
+                "file does not hold. Give it again as metric."
+            )
+    members = tuple(entry for entry in run.search.entries if entry.weight > 0)
+    merged = earlier | given | {"trials": len(members)}
+    keeps_rows = bool(merged.get("keep_rows") or merged.get("methods"))
+    if merged.get("methods"):
+        merged["methods"] = [member.method for member in members]
+    columns = tuple(column.name for column in run.columns)
+    return parse_config(merged, ModelRecipe(columns, members, keeps_rows))
 
 
-def _joined_rows(first: Rows, second: Rows) -> Rows:
-    return Rows(
-        np.vstack([first.values, second.values]),
-        {name: np.concatenate([each, second.texts[name]]) for name, each in first.texts.items()},
-        {name: np.concatenate([each, second.blocks[name]]) for name, each in first.blocks.items()},
-    )
+def _earlier_options(run: Run) -> dict[str, Any]:
+    given, framing, classes = run.provenance.options, run.framing, run.target.classes
+    options = {name: given[name] for name in CARRIED_OVER if name in given}
+    options["task"] = run.target.task
+    options["choose"] = "ensemble" if run.search.choose in BLENDS else "best"
+    options["protocol"] = "refit" if given.get("protocol") == "refit" else "holdout"
+    options["types"] = {c.name: c.kind for c in run.columns if c.kind in ("category", "text")}
+    if isinstance(given.get("test"), float):
+        options["test"] = given["test"]
+    if len(classes) == 2:
+        options["positive"] = classes[framing.positive]
+    if framing.costs is not None:
+        rows = (dict(zip(classes, row, strict=True)) for row in framing.costs.tolist())
+        options["costs"] = dict(zip(classes, rows, strict=True))
+    if framing.priors is not None:
+        options["priors"] = dict(zip(classes, framing.priors.tolist(), strict=True))
+    return options

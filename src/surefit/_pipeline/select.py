@@ -72,7 +72,7 @@ def make_plan(
         trials=config.search.trials,
         repeats=config.validation.repeats,
         latency=config.search.latency,
-        ordered=problem.framing.order_by is not None,
+        ordered=training_data.dataset.folds.is_partial,
         rows_to_test=test_rows,
         growth_at_refit=1 + test_rows / len(training_data.dataset.y),
         siblings=len(siblings),
@@ -88,7 +88,7 @@ def select_model(
     siblings: Sequence[Fold] = (),
 ) -> SelectedModel:
     """Time is kept back for so many test rows, and to fit the result again on `siblings`."""
-    dataset, config = training_data.dataset, problem.config
+    dataset, config, recipe = training_data.dataset, problem.config, problem.config.recipe
     plan = make_plan(problem, training_data, session, test_rows, siblings)
     arms = make_arms(config.search, dataset.shape, plan.choose, bool(problem.monotone))
     scored = dataset.folds.scored()
@@ -103,10 +103,11 @@ def select_model(
     session.catch_interrupts()
     with session.executor(dataset) as executor:
         ended = search(
-            dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier
+            dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier, recipe
         )
         watcher()
-        selection = choose(board, dataset, plan, problem.framing.level, max(1, executor.slots))
+        slots, weights = max(1, executor.slots), recipe.weights(board) if recipe else None
+        selection = choose(board, dataset, plan, problem.framing.level, slots, weights)
         if plan.refits and not dataset.folds.leave_one_out:
             _refit(selection, executor, plan, session)
     if plan.latency:
@@ -122,7 +123,7 @@ def select_model(
     log = log_search(
         board, selection, dataset.shape, plan, problem.framing.level, ended, watcher.trace
     )
-    _warn_if_untried(log, bool(arms))
+    _warn_if_untried(log, bool(arms) and not recipe)
     predictor = selection.predictor()
     return SelectedModel(
         predictor, decision, log, scored, selection.outputs, board, selection, plan

@@ -15,12 +15,14 @@ from surefit._features.fitting import survey
 from surefit._finding import Finding
 from surefit._models.base import ProblemShape, Task
 from surefit._models.devices import resolve_device
+from surefit._options.converters import OwnFolds
+from surefit._pipeline.own_folds import own_folds
 from surefit._pipeline.read import Problem
 from surefit._schema.columns import Column, Rows
 from surefit._schema.encoding import to_rows
 from surefit._schema.kinds import infer_columns
 from surefit._search.budget import fold_counts
-from surefit._splits import default_test_size, make_folds, set_aside
+from surefit._splits import Folds, default_test_size, make_folds, set_aside
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit._utils.privacy import FEWEST_SHARING
 
@@ -60,15 +62,7 @@ def prepare_training_data(
     embedders = plan_embedders(columns, config.media)
     rows = embed(to_rows(problem.table, columns, train.positions), columns, embedders)
     shape = _shape(problem, columns, rows, train)
-    count, used = config.validation.folds, None
-    if count is None:
-        budget = float("inf") if config.search.trials else config.search.budget
-        counts = fold_counts(shape, budget * (config.compute.jobs or usable_cores()))
-        count, used = journal.remember("folds", counts) if journal else counts
-    if (config.validation.repeats or 1) > 1 or config.choose in ("one_se", "quantile"):
-        # These compare or average whole rounds of folds.
-        used = None
-    folds = make_folds(train.y, train.structure, count, config.validation.seed, used)
+    folds = _folds(problem, train, shape, journal)
     dataset = Dataset(
         columns=columns,
         rows=rows,
@@ -93,6 +87,21 @@ def prepare_training_data(
         journal.bind(dataset)
     findings = tuple(notes)
     return TrainingData(columns, embedders, LabelledRows(rows, train), dataset, findings)
+
+
+def _folds(problem: Problem, train: Labels, shape: ProblemShape, journal: Journal | None) -> Folds:
+    config = problem.config
+    count, used = config.validation.folds, None
+    if isinstance(count, OwnFolds):
+        return own_folds(problem, train, count)
+    if count is None:
+        budget = float("inf") if config.search.trials else config.search.budget
+        counts = fold_counts(shape, budget * (config.compute.jobs or usable_cores()))
+        count, used = journal.remember("folds", counts) if journal else counts
+    if (config.validation.repeats or 1) > 1 or config.choose in ("one_se", "quantile"):
+        # These compare or average whole rounds of folds.
+        used = None
+    return make_folds(train.y, train.structure, count, config.validation.seed, used)
 
 
 def _shape(

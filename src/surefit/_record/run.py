@@ -54,7 +54,8 @@ class SearchLog:
     choose: str
     # (seconds since the start, the best cross-validated metric so far)
     progress: tuple[tuple[float, float], ...]
-    # Why it ended: "budget", "trials", "exhausted", "converged" or "interrupted".
+    # Why it ended: "budget", "trials", "exhausted", "converged", "interrupted", or "recipe"
+    # where there was no search.
     ended: str
     calibrated: bool = False
     # The position of a much simpler entry that was not shown to be worse than the best one.

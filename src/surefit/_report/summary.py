@@ -28,6 +28,7 @@ ENDINGS = {
     "converged": "; stopped early, as more tries had stopped helping",
     "exhausted": "; nothing was left to try",
     "interrupted": "; interrupted",
+    "recipe": "; an earlier model's recipe, with no search",
 }
 Line = tuple[str, str]
 

@@ -15,6 +15,7 @@ from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refits_per_fold, reserve
 from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race
+from surefit._search.recipe import ModelRecipe
 from surefit._search.space import Arm
 from surefit._search.strategies.auto import auto
 from surefit._search.strategies.base import SearchContext, Wishes
@@ -280,6 +281,7 @@ def search(
     on_change: Callable[[], None],
     is_interrupted: Callable[[], bool],
     earlier: Iterable[Trial] = (),
+    recipe: ModelRecipe | None = None,
 ) -> str:
     """Fills the board, and gives the reason for ending."""
     may_repeat = plan.blends and plan.repeats is None and plan.trials is None and not plan.latency
@@ -288,11 +290,11 @@ def search(
     )
     memory = USABLE_SHARE_OF_MEMORY * executor.memory_per_slot()
     costs = CostModel(dataset.shape, memory)
-    wishes = STRATEGIES[plan.strategy](context)
+    wishes = recipe.proposals(dataset.shape) if recipe else STRATEGIES[plan.strategy](context)
     scheduler = Scheduler(dataset, executor, board, plan, costs, wishes, on_change, is_interrupted)
     ended = scheduler.run(earlier)
     _check_something_worked(board)
-    return ended
+    return "recipe" if recipe else ended
 
 
 def _check_something_worked(board: Board) -> None:

@@ -222,9 +222,18 @@ class Selection:
 
 
 def choose(
-    board: Board, dataset: Dataset, plan: SearchPlan, level: float, slots: int = 1
+    board: Board,
+    dataset: Dataset,
+    plan: SearchPlan,
+    level: float,
+    slots: int = 1,
+    weights: dict[Attempt, float] | None = None,
 ) -> Selection:
-    if plan.blends:
+    """With `weights` the members are settled, and only their calibration is left."""
+    if weights:
+        outputs = [attempt.scored.outputs for attempt in weights]
+        selection = Selection(weights, blend(outputs, np.array([*weights.values()])))
+    elif plan.blends:
         selection = _blended(board.contenders(), board, plan)
         if plan.refits and refit_seconds(selection.weights, plan, slots) > plan.left():
             # The final blend can have more members than the one that time was kept back for.

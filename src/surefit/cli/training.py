@@ -1,9 +1,9 @@
-"""The commands that train: fit, demo, compare and diagnose."""
+"""The commands that train: fit, refit, demo, compare and diagnose."""
 
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from surefit._options.groups import (
 )
 from surefit._utils.files import check_outputs
 from surefit.cli.flags import given, json_flag, option_flags, show
+
+if TYPE_CHECKING:
+    from surefit._api.model import Model
 
 # A count, not a clock, so that a slow machine gets the same model.
 TRIALS = 5
@@ -56,6 +59,29 @@ def fit_and_save(
     from surefit._api.fit import fit_since
 
     model = fit_since(started, data, target, {"progress": True, **options})
+    _save_and_show(model, output, report, as_json)
+
+
+@click.command("refit")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@click.option("--output", "-o", metavar="NEW", help="The new file. Default: MODEL-refit.surefit.")
+@click.option("--report", metavar="HTML", help="Also write the report.")
+@json_flag
+@option_flags(ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, without=("task",))
+def refit_command(
+    model_file: str, data: str, output: str | None, report: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Train a model's members again on DATA, with the same settings and weights, and test it."""
+    output = output or f"{Path(model_file).stem}-refit.surefit"
+    check_outputs([output, report], [model_file, data, flags["test"]])
+    from surefit._api.model import load
+
+    model = load(model_file).refit(data, **{"progress": True, **given(flags)})
+    _save_and_show(model, output, report, as_json)
+
+
+def _save_and_show(model: "Model", output: str, report: str | None, as_json: bool) -> None:
     try:
         model.save(output)
     finally:
