@@ -6,7 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 
 import surefit
 

@@ -44,7 +44,7 @@ def test_the_recipe_stays_and_the_data_is_new(old, new):
     later = table(2, 5000, shift=3)
     truth = np.sqrt(np.mean((new.predict(later) - later["y"].to_numpy()) ** 2))
     assert new.risk.low < truth < new.risk.high < 1
-    assert "no search" in str(new) and "earlier table" in " ".join(new.risk.claim.split())
+    assert "no search" in " ".join(str(new).split()) and "earlier table" in new.risk.claim
 
 
 def test_the_difference_is_paired_and_says_which_is_better(old, new):

@@ -39,7 +39,7 @@ def clock(monkeypatch):
     return Clock
 
 
-@pytest.mark.parametrize("slowdown", [60, 250])
+@pytest.mark.parametrize("slowdown", [120, 400])
 @pytest.mark.parametrize(
     "options", [{}, {"protocol": "refit"}, {"choose": "best"}, {"order_by": "t"}]
 )

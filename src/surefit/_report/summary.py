@@ -106,6 +106,18 @@ def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
     ]
 
 
+def difference_lines(difference: Risk, first: str, second: str) -> list[Line]:
+    """For the first model's metric less the second's."""
+    verdict = "neither is shown to be better"
+    if difference.low > 0 or difference.high < 0:
+        verdict = (
+            f"{first if (difference.low > 0) == difference.higher_is_better else second} is better"
+        )
+    ((label, figures),) = risk_table({difference.metric: difference})
+    rows = f"{first} less {second}, on {difference.rows:,} rows"
+    return [(label, f"{rows}: {figures}"), ("Verdict", verdict), ("Claim", difference.claim)]
+
+
 def _chosen(run: Run) -> str:
     log = run.search
     shares, members = log.shares(), [entry for entry in log.entries if entry.weight > 0]

@@ -69,18 +69,26 @@ def _is_text(output: str | None) -> bool:
 @click.option(
     "--by", metavar="COL", help="Give the risk for each value of this column, and the gaps."
 )
+@click.option("--against", metavar="MODEL", help="Give the paired difference from another model.")
 @json_flag
 @option_flags(ReadOptions)
 def evaluate_command(
-    model_file: str, data: str, by: str | None, as_json: bool, **flags: Any
+    model_file: str, data: str, by: str | None, against: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
     from surefit._api.model import load
     from surefit._io.sources import name_of
     from surefit._record.json_views import risks_dict
-    from surefit._report.summary import aligned, risk_table
+    from surefit._report.summary import aligned, difference_lines, risk_table
 
     model = load(model_file)
+    if by is not None and against is not None:
+        raise click.UsageError("Give --by or --against, not both.")
+    if against is not None:
+        difference = model.compare_with(load(against), data, **given(flags))
+        lines = difference_lines(difference, model_file, against)
+        show(difference if as_json else aligned(lines), as_json)
+        return
     if by is not None:
         show(model.evaluate_by(data, by, **given(flags)), as_json)
         return
