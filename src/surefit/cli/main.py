@@ -1,9 +1,12 @@
 """The `surefit` command. It loads the sub-commands only when one is asked for."""
 
+import errno
 import io
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -30,6 +33,8 @@ COMMANDS = {
     "certify": "Give an interval for the risk of any tool's predictions.",
     "methods": "List the methods and their settings.",
 }
+# Writing a named file gives a SurefitError, so these come from standard output.
+_OUTPUT_FAULTS = (errno.EBADF, errno.EDQUOT, errno.EFBIG, errno.ENOSPC)
 _HOMES = ("training", "scoring", "describing")
 
 
@@ -49,23 +54,48 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        """Here --help and --version print."""
+        if sys.stdout is None:
+            # It was closed. With this in its place, printing fails instead of being lost.
+            sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+        with _errors_as_messages():
+            return super().make_context(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _errors_as_messages():
             warnings.simplefilter("ignore")
             warnings.simplefilter("default", SurefitWarning)
             warnings.showwarning = _show_warning
-            try:
-                return super().invoke(ctx)
-            except SurefitError as error:
-                click.echo(f"Error: {error}", err=True)
-                ctx.exit(INPUT_AT_FAULT)
-            except KeyboardInterrupt:
-                click.echo("\nInterrupted.", err=True)
-                ctx.exit(INTERRUPTED)
-            except BrokenPipeError:
-                # The reader, such as `head`, has seen enough.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                return None
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except SurefitError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(INPUT_AT_FAULT)
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted.", err=True)
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        _discard_output()
+        sys.exit(0)
+    except OSError as error:
+        if error.filename or error.errno not in _OUTPUT_FAULTS:
+            raise
+        _discard_output()
+        reason = "it is closed" if error.errno == errno.EBADF else error.strerror
+        click.echo(f"Error: Cannot write the output: {reason}. Send it to another place.", err=True)
+        sys.exit(INPUT_AT_FAULT)
+
+
+def _discard_output() -> None:
+    """Else Python tries again at exit, and complains."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
