@@ -6,6 +6,8 @@ The names in ``__all__`` are public. Everything else in the package is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# It must be there to see a fork.
+from surefit._utils import fork as _fork  # noqa: F401
 from surefit._utils.errors import SurefitError, SurefitWarning
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from fault_cluster import Cluster
 from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
 
 from surefit import SurefitError, SurefitWarning
-from surefit._execution import dask_executor
+from surefit._execution import dask_executor, dask_worker
 from surefit._execution.dask_executor import ClusterExecutor
 
 distributed = pytest.importorskip("distributed")
@@ -91,12 +91,15 @@ def test_a_worker_joins_and_dies(executor, cluster, client, tmp_path):
 
 
 def test_other_versions_are_refused(executor, cluster, client, tmp_path):
-    record = tmp_path / "lightgbm-0.1.dist-info"
-    record.mkdir()
-    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: lightgbm\nVersion: 0.1\n")
+    for name, version in {"lightgbm": "0.1", "catboost": "0.2", "torch": "0.3+cpu"}.items():
+        record = tmp_path / f"{name}-{version}.dist-info"
+        record.mkdir()
+        (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}")
     stranger = cluster.add_worker(tmp_path)
     try:
         client.wait_for_workers(2)
+        reports = client.run(dask_worker.versions).values()
+        assert ("0.2", "0.3") in [(found.get("catboost"), found.get("torch")) for found in reports]
         with pytest.raises(SurefitError, match=r"lightgbm is 0\.1 there and \S+ here"):
             ClusterExecutor(DATA, run, cluster.address)
         # A run that is under way goes on without it.

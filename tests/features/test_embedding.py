@@ -1,13 +1,14 @@
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
 from feature_tables import fit, mixed_table, names, table
 from image_files import IMAGE_MODEL, TEXT_MODEL, files_or_skip, stripes, write_images
 
-from surefit._features import embedding, pretrained
 from surefit._features import images as backbone
+from surefit._features import pretrained, sentences
 from surefit._features.embedding import embed, plan_embedders
 from surefit._features.fitting import survey
 from surefit._features.images import read_image
@@ -47,7 +48,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 @pytest.fixture(scope="module")
 def text_files():
-    return files_or_skip(embedding.model_files, TEXT_MODEL)
+    return files_or_skip(sentences.model_files, TEXT_MODEL)
 
 
 def test_sentences_of_like_meaning_lie_close_whatever_the_batch(text_files):
@@ -59,6 +60,8 @@ def test_sentences_of_like_meaning_lie_close_whatever_the_batch(text_files):
     among_many = table(t=("text", [*map(str, range(12)), TEXTS[1]]))
     again = embedded(among_many, text_model=TEXT_MODEL)[1].blocks["embedding:t"]
     np.testing.assert_array_equal(again[-1], vectors[1])
+    (embedder,) = plan_embedders(data[0], MediaOptions(text_model=TEXT_MODEL))
+    assert re.fullmatch(f"{TEXT_MODEL}@[0-9a-f]{{40}}", embedder.model)
     assert survey(*data)["has_embeddings"]
     assert "t: embedding 384" in names(fit(data, text="embedding")[0])
     assert "t: embedding 1" not in names(fit(data, text="reduced")[0])

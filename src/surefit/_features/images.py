@@ -1,7 +1,9 @@
 """Images as features: pixels, thumbnails and, given a pretrained model, embeddings."""
 
 import copy
+import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -165,6 +167,9 @@ def import_timm() -> Any:
         schema = "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"
         for name in ("nms", "qnms"):
             torch.library.define(f"torchvision::{name}", schema)
+    if sys.platform != "win32":
+        # OpenMP's threads do not survive a fork, and a child would wait for them for ever.
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
     import_module("timm.data")
     return import_module("timm")
 

@@ -17,10 +17,10 @@ from surefit._utils.errors import SurefitError, install_hint, quoted
 
 # What a block holds. Its key in `Rows.blocks` is this, a colon and the column's name.
 EMBEDDING, PIXELS, THUMBNAIL, TRUNK = "embedding", "pixels", "thumbnail", "trunk"
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-
-
-# What every embedder does.
+# "owner/model", and perhaps "@revision".
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.-]*))?")
+# By option: its extra, and a small file that every such model has.
+_OPTIONS = {"text_model": ("text", "tokenizer.json"), "image_model": ("neural", "config.json")}
 
 
 class Embedder(ABC):
@@ -31,9 +31,6 @@ class Embedder(ABC):
     @abstractmethod
     def blocks(self, strings: Values) -> dict[str, Values]:
         """Arrays with a row for each string, by their content's name in `blocks`."""
-
-
-# Features from what was computed once per row: embeddings and the pixels of image files.
 
 
 def block_key(content: str, name: str) -> str:
@@ -67,9 +64,6 @@ def find_block(rows: Rows, column: int, name: str, *contents: str) -> Block | No
     return None
 
 
-# Finding a pretrained model's files, and knowing them again by their checksum.
-
-
 def need_extra(extra: str, purpose: str, *modules: str) -> None:
     absent = [module for module in modules if find_spec(module) is None]
     if absent:
@@ -77,7 +71,7 @@ def need_extra(extra: str, purpose: str, *modules: str) -> None:
 
 
 def recorded_name(option: str, name: str) -> str:
-    """A folder by its full path, so that the model works from anywhere; a hub name as it is."""
+    """A name that finds the same files anywhere: a full path, or a hub name with its commit."""
     if Path(name).expanduser().is_dir():
         return str(Path(name).expanduser().resolve())
     if not _HUB_NAME.fullmatch(name):
@@ -85,12 +79,15 @@ def recorded_name(option: str, name: str) -> str:
             f'{option} "{name}" is neither a folder nor a name on the Hugging Face hub, which '
             'has the form "owner/model".'
         )
-    return name
+    extra, file = _OPTIONS[option]
+    need_extra(extra, f"{option} from the hub", "huggingface_hub")
+    # The hub's cache keeps each commit's files in a folder of that name.
+    return f"{name.partition('@')[0]}@{fetch(name, [file]).parent.name}"
 
 
 def fetch(name: str, choices: Sequence[str]) -> Path:
     """The first of these files that the folder or the hub's model has. The cache is tried first."""
-    if not _HUB_NAME.fullmatch(name):
+    if not (on_hub := _HUB_NAME.fullmatch(name)):
         for path in (Path(name, choice) for choice in choices):
             if path.is_file():
                 return path
@@ -100,13 +97,14 @@ def fetch(name: str, choices: Sequence[str]) -> Path:
         )
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    repository, revision = on_hub.groups()
     for choice in choices:
-        if isinstance(cached := try_to_load_from_cache(name, choice), str):
+        if isinstance(cached := try_to_load_from_cache(repository, choice, revision=revision), str):
             return Path(cached)
     reasons = []
     for choice in choices:
         try:
-            return Path(hf_hub_download(name, choice))
+            return Path(hf_hub_download(repository, choice, revision=revision))
         # The client's errors have no common base.
         except Exception as error:
             reasons.append(type(error).__name__)

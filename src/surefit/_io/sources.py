@@ -24,6 +24,7 @@ from surefit._io.parts import open_parts, parts_root
 from surefit._io.read_log import ReadLog
 from surefit._options.groups import ReadOptions
 from surefit._utils.errors import SurefitError
+from surefit._utils.fork import require_polars
 
 _MARKUP = re.compile(rb"\s*+<(!doctype|html|\?xml|table)\b", re.IGNORECASE)
 _LFS_POINTER = b"version https://git-lfs."
@@ -63,6 +64,7 @@ def open_source(
     source: Any, reading: ReadOptions, read_log: ReadLog, expected: Collection[str] = ()
 ) -> AbstractContextManager[Chunks]:
     """The chunks of any table. The `expected` column names, if known, save guessing."""
+    require_polars()
     if not is_file(source):
         return nullcontext(read_frame(source, read_log, expected))
     if is_url(source):

@@ -83,12 +83,14 @@ def refit_command(
 
 def _save_and_show(model: "Model", output: str, report: str | None, as_json: bool) -> None:
     try:
+        # Before printing, which ends the command if the output is full or closed.
         model.save(output)
+        if report:
+            model.report(report)
     finally:
         show(model, as_json)
     click.echo(f"\nSaved {output}", err=as_json)
     if report:
-        model.report(report)
         click.echo(f"Saved {report}", err=as_json)
 
 
