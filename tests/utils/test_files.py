@@ -9,6 +9,8 @@ from surefit import SurefitError
 from surefit._utils import files
 from surefit._utils.files import atomic_write, check_writable
 
+on_unix = pytest.mark.skipif(sys.platform == "win32", reason="needs the files of Unix")
+
 
 @pytest.fixture(params=["nameless draft", "named draft"])
 def old(request, tmp_path, monkeypatch):
@@ -22,6 +24,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@on_unix
 def test_the_new_file_appears_whole_with_the_old_permissions(old):
     old.chmod(0o640)
     with atomic_write(old) as file:
@@ -61,6 +64,7 @@ def test_a_killed_writer_leaves_nothing_behind(tmp_path):
     assert contents(tmp_path) == {"file": b"old"}
 
 
+@on_unix
 def test_a_link_is_followed(old):
     link = old.with_name("link")
     link.symlink_to(old)
@@ -70,6 +74,7 @@ def test_a_link_is_followed(old):
     assert old.read_bytes() == b"new"
 
 
+@on_unix
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
@@ -91,7 +96,7 @@ def test_checking_changes_nothing(old):
         ("", "it is a folder"),
         ("new/", "it is a folder"),
         ("absent/file", "does not exist"),
-        ("x" * 300, "too long"),
+        pytest.param("x" * 300, "too long", marks=on_unix),
     ],
     ids=["folder", "slash", "absent", "long"],
 )

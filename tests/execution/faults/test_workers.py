@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import numpy as np
 import psutil
@@ -12,6 +13,7 @@ from scripted_trials import is_gone, until
 import surefit
 from surefit._execution import slot
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs the signals of Unix")
 TABLE = table()
 
 
