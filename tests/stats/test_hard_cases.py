@@ -8,11 +8,11 @@ import pytest
 from scipy.signal import lfilter
 from stats_samples import binary
 
-from surefit.stats._intervals import stretch
+from surefit.stats._bbc import bbc_risks
+from surefit.stats._intervals.serial import stretch
 from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._risk import estimate_risk
-from surefit.stats._selection import bbc_risks
 
 RMSE, RUNS = get_metric("rmse"), 120
 RAMP = np.arange(400) / 400
@@ -75,6 +75,13 @@ def test_errors_without_a_variance_leave_the_interval_open():
 def test_a_few_real_errors_among_tiny_ones_do_not():
     values = np.random.default_rng(0).normal(0, np.where(np.arange(400) < 5, 1, 1e-9))
     assert estimate_risk(RMSE, errors(values)).high < 1
+
+
+def test_nor_do_errors_of_all_magnitudes_that_are_small_beside_the_target():
+    rng = np.random.default_rng(0)
+    truth, gaps = rng.normal(size=100), 0.5 * 10 ** rng.uniform(-12, 0, 100)
+    assert estimate_risk(RMSE, errors(gaps)).high == math.inf
+    assert estimate_risk(get_metric("r2"), Outcomes(truth, (truth + gaps)[:, None])).low > 0.8
 
 
 def test_the_claim_names_a_trend():

@@ -14,9 +14,10 @@ import surefit.stats
 from surefit import SurefitError
 from surefit._storage import codec
 from surefit._utils.formatting import format_figure
-from surefit.stats._intervals import betting_ends
+from surefit.stats._claims import cautions
+from surefit.stats._intervals.exact import betting_ends
 from surefit.stats._metrics import METRICS, applicable_metrics, custom_metric, get_metric
-from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._outcomes import Outcomes
 from surefit.stats._risk import estimate_risk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -307,7 +308,7 @@ def test_figures_tell_the_ends_apart(arguments, text):
 def test_every_public_name_has_an_example_and_none_loads_scipy():
     assert all(">>>" in getattr(surefit.stats, name).__doc__ for name in surefit.stats.__all__)
     code = (
-        "import sys, surefit.stats._selection; from surefit.stats import *;"
+        "import sys, surefit.stats._bbc; from surefit.stats import *;"
         "sys.exit('scipy' in sys.modules or 'sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -10,9 +10,11 @@ from stats_samples import binary, clustered, counts
 
 from surefit import SurefitError
 from surefit.stats import compare_losses, penalised_loss, vc_bound
+from surefit.stats._bbc import bbc_risks
+from surefit.stats._best_set import could_be_best, is_beaten
 from surefit.stats._metrics import applicable_metrics, get_metric
-from surefit.stats._paired import difference_risk, holm, paired_tests
-from surefit.stats._selection import bbc_risks, could_be_best, is_beaten
+from surefit.stats._paired import difference_risk
+from surefit.stats._paired_tests import holm, paired_tests
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

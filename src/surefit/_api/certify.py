@@ -17,9 +17,10 @@ from surefit._schema.table import find_column, load_table
 from surefit._utils.arrays import Bools, Floats, Ints
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._arguments import check_fraction, group_codes, row_weights
+from surefit.stats._claims import cautions
 from surefit.stats._decisions import Decision, bayes_decision
 from surefit.stats._metrics import Metric, check_options, custom_metric, get_metric
-from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import difference_risk
 from surefit.stats._risk import Risk, estimate_risk
 

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit._comparison.folds import each_warning_once, parse_without_test, problem_without_test
-from surefit._comparison.learners import BuiltInLearner, EstimatorLearner, Learner, LearnerError
+from surefit._comparison.estimator_learner import EstimatorLearner
+from surefit._comparison.learners import BuiltInLearner, Learner, LearnerError
+from surefit._comparison.problem import each_warning_once, parse_without_test, problem_without_test
 from surefit._comparison.standings import LearnerResult, standings
 from surefit._options import converters, fields
 from surefit._options.converters import OwnFolds

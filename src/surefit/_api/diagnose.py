@@ -11,14 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit._comparison.folds import (
-    ListedFolds,
-    each_warning_once,
-    parse_without_test,
-    problem_without_test,
-    resampled,
-    thinned,
-)
+from surefit._comparison.folds import ListedFolds, resampled, thinned
+from surefit._comparison.problem import each_warning_once, parse_without_test, problem_without_test
 from surefit._execution.trial import Candidate, FoldResult, Trial
 from surefit._models.registry import get_method
 from surefit._options.groups import DEFAULT_FOLDS, SearchOptions

@@ -9,11 +9,13 @@ from surefit._pipeline.read import Problem
 from surefit._splits import Folds
 from surefit._utils.errors import SurefitError, warn
 from surefit._utils.formatting import finite_or_none
+from surefit.stats._best_set import could_be_best
+from surefit.stats._claims import cautions
 from surefit.stats._metrics import Metric
-from surefit.stats._outcomes import Outcomes, cautions
-from surefit.stats._paired import paired_tests, repeated_difference
+from surefit.stats._outcomes import Outcomes
+from surefit.stats._paired import repeated_difference
+from surefit.stats._paired_tests import paired_tests
 from surefit.stats._risk import estimate_risk
-from surefit.stats._selection import could_be_best
 
 # What is said of each candidate's difference from the first, and the pair's name for it.
 _FROM_FIRST = {
@@ -40,15 +42,15 @@ class LearnerResult:
         return float(np.mean([metric.value(each) for each in self.rounds]))
 
 
-def standings(problem: Problem, folds: Folds, records: list[LearnerResult]) -> dict[str, Any]:
+def standings(problem: Problem, folds: Folds, results: list[LearnerResult]) -> dict[str, Any]:
     """The whole comparison, fit for JSON."""
     metric, level, seed = problem.metric, problem.framing.level, problem.config.validation.seed
-    failed = [record for record in records if record.failure is not None]
-    if len(failed) == len(records):
+    failed = [result for result in results if result.failure is not None]
+    if len(failed) == len(results):
         raise SurefitError(f'Every candidate failed. "{failed[0].name}": {failed[0].failure}')
     sign = -1 if metric.higher_is_better else 1
-    ranked = [record for record in records if record not in failed]
-    ranked.sort(key=lambda record: np.nan_to_num(sign * record.value(metric), nan=np.inf))
+    ranked = [result for result in results if result not in failed]
+    ranked.sort(key=lambda result: np.nan_to_num(sign * result.value(metric), nan=np.inf))
     rows = ranked[0].rounds[0]
     # A row's repeats are not new rows, so they are averaged before any test.
     losses = np.array([np.mean([metric.losses(o) for o in r.rounds], axis=0) for r in ranked]).T
@@ -65,7 +67,7 @@ def standings(problem: Problem, folds: Folds, records: list[LearnerResult]) -> d
         pairs.append({"first": worse.name, "second": better.name, **_finite(figures)})
     from_first = {pair["first"]: pair for pair in pairs if pair["second"] == ranked[0].name}
     from_first[ranked[0].name] = {"difference": 0.0}
-    plausible = [record for record, is_kept in zip(ranked, kept, strict=True) if is_kept]
+    plausible = [result for result, is_kept in zip(ranked, kept, strict=True) if is_kept]
     for caution in cautions(rows, problem.target.classes, "validation"):
         warn(caution)
     return {
@@ -82,8 +84,8 @@ def standings(problem: Problem, folds: Folds, records: list[LearnerResult]) -> d
         "is_share": metric.is_share,
         "loss": metric.surrogate.name,
         "methods": [
-            _entry(record, metric, level, from_first.get(record.name, {}), record in plausible)
-            for record in (*ranked, *failed)
+            _entry(result, metric, level, from_first.get(result.name, {}), result in plausible)
+            for result in (*ranked, *failed)
         ],
         "pairs": pairs,
         "notes": _notes(problem, rows),
@@ -95,18 +97,18 @@ def _finite(figures: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entry(
-    record: LearnerResult, metric: Metric, level: float, pair: dict[str, Any], is_kept: bool
+    result: LearnerResult, metric: Metric, level: float, pair: dict[str, Any], is_kept: bool
 ) -> dict[str, Any]:
-    risks = [estimate_risk(metric, each, level) for each in record.rounds]
+    risks = [estimate_risk(metric, each, level) for each in result.rounds]
     figures = np.mean([(r.estimate, r.low, r.high) for r in risks] or [(np.nan,) * 3], axis=0)
     return {
-        "method": record.name,
+        "method": result.name,
         **_finite(dict(zip(("cv", "low", "high"), figures.tolist(), strict=True))),
         **{name: pair.get(source) for name, source in _FROM_FIRST.items()},
         "could_be_best": is_kept,
-        "seconds": record.seconds,
-        "status": "ok" if record.failure is None else f"failed: {record.failure}",
-        "fold_values": [finite_or_none(metric.value(fold)) for fold in record.folds],
+        "seconds": result.seconds,
+        "status": "ok" if result.failure is None else f"failed: {result.failure}",
+        "fold_values": [finite_or_none(metric.value(fold)) for fold in result.folds],
     }
 
 

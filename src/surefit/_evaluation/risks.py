@@ -10,8 +10,9 @@ from surefit._evaluation.labelled import outcomes_of
 from surefit._evaluation.overlap import qualified
 from surefit._record.run import Run
 from surefit._utils.errors import SurefitError, warn
+from surefit.stats._claims import cautions
 from surefit.stats._metrics import Metric, applicable_metrics
-from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import difference_risk
 from surefit.stats._risk import Risk, estimate_risk
 

@@ -1,40 +1,45 @@
 """Intervals, tests and bounds that are useful alone: arrays in, numbers out.
 
-The names in ``__all__`` are public; the sub-modules with an underscore are private.
+The names in ``__all__`` are public; the sub-modules are private.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from surefit.stats._monitoring import LossMonitor
-    from surefit.stats._paired import compare_losses, loss_risk
-    from surefit.stats._risk import Risk, rows_needed
-    from surefit.stats._selection import penalised_loss
-    from surefit.stats._shift import shift_weights
-    from surefit.stats.bounds import (
+    from surefit.stats._bounds.bayes import (
         bayes_risk,
+        excess_risk,
+        nearest_neighbour_bound,
+        plug_in_bound,
+        surrogate_bound,
+    )
+    from surefit.stats._bounds.concentration import (
         chernoff_bound,
         chernoff_tail,
-        countable_class_bound,
-        excess_risk,
-        finite_class_bound,
         gaussian_kl,
         hoeffding_bound,
         hoeffding_tail,
         kl,
         kl_inverse,
-        massart_bound,
         mcdiarmid_tail,
-        nearest_neighbour_bound,
-        plug_in_bound,
+    )
+    from surefit.stats._bounds.uniform import (
+        countable_class_bound,
+        finite_class_bound,
+        massart_bound,
         rademacher_bound,
         rademacher_complexity,
         sauer_bound,
-        surrogate_bound,
         vc_bound,
         vc_excess_bound,
     )
+    from surefit.stats._given_losses import compare_losses, loss_risk
+    from surefit.stats._monitoring import LossMonitor
+    from surefit.stats._penalties import penalised_loss
+    from surefit.stats._planning import rows_needed
+    from surefit.stats._risk import Risk
+    from surefit.stats._shift import shift_weights
 
 __all__ = [
     "LossMonitor",
@@ -68,7 +73,17 @@ __all__ = [
 ]
 
 # Imported on first use, so that loading a model loads only the parts that it holds.
-_HOMES = ("bounds", "_paired", "_monitoring", "_selection", "_risk", "_shift")
+_HOMES = (
+    "_risk",
+    "_bounds.bayes",
+    "_bounds.concentration",
+    "_bounds.uniform",
+    "_given_losses",
+    "_monitoring",
+    "_penalties",
+    "_planning",
+    "_shift",
+)
 
 
 def __getattr__(name: str) -> Any:

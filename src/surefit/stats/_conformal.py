@@ -132,7 +132,7 @@ def _scale(widths: Floats | None) -> Floats | float:
     if widths is None:
         return 1.0
     by_side = widths if widths.ndim == 2 else widths[:, np.newaxis]
-    return np.maximum(by_side.astype(float), 1e-150)
+    return np.asarray(np.maximum(by_side, 1e-150, dtype=float))
 
 
 def _rounded_up(values: Floats) -> Floats:

@@ -2,25 +2,25 @@
 
 import dataclasses
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from surefit._storage.codec import require, storable
-from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import finite_or_none, format_figure
-from surefit.stats._arguments import check_between, check_fraction
+from surefit.stats._claims import held_out_claim
 from surefit.stats._intervals import (
     Interval,
-    binomial_ends,
-    student_quantile,
 )
+from surefit.stats._intervals.serial import stretch
 from surefit.stats._metrics import Metric, describe_metric
-from surefit.stats._metrics.base import _OPEN
-from surefit.stats._outcomes import TIME_BLOCKS, Outcomes, held_out_claim
+from surefit.stats._outcomes import TIME_BLOCKS, Outcomes
 
-_MOST_ROWS = 10**12
+_MOST_LOG_RATIO = 3.0
+# With about this many groups or fewer, Student's margin is short for a skewed loss even as a ratio.
+_SKEWED_BELOW = 3
+_OPEN = "these rows are too few, or their largest losses too extreme, to set a limit on it"
+_TREND = "these rows show a trend, and the interval allows for it to go on as long again"
 
 
 @storable("risk", eq=True)
@@ -97,7 +97,7 @@ def estimate_risk(metric: Metric, outcomes: Outcomes, level: float = 0.95) -> Ri
     if math.isfinite(estimate):
         interval, caveat = metric.interval(outcomes, level), metric.caveat(outcomes)
         if outcomes.units is not None and len(outcomes) >= TIME_BLOCKS:
-            interval, trend = metric._dependent(outcomes, estimate, interval, level)
+            interval, trend = _allowing_for_dependence(metric, outcomes, estimate, interval, level)
             caveat = "; ".join(filter(None, (caveat, trend)))
         if math.isinf(interval.high - interval.low) and not caveat:
             caveat = _OPEN
@@ -123,73 +123,23 @@ def estimate_risk(metric: Metric, outcomes: Outcomes, level: float = 0.95) -> Ri
     )
 
 
-# How many test rows an interval of a wanted width needs.
-
-
-def rows_needed(
-    width: float,
-    expected: float | Risk = 0.5,
-    *,
-    deviation: float | None = None,
-    level: float = 0.95,
-) -> int:
-    """The number of test rows that gives an interval `width` wide, from end to end.
-
-    Parameters
-    ----------
-    width : float
-        On the metric's scale: 0.04 for an error known to about two points either way.
-    expected : float or Risk
-        The error rate that you expect; the default of 0.5 is the worst case. For sensitivity and
-        the like, the answer counts the rows of that rate's own denominator. Or a `Risk` of any
-        metric from a pilot test, whose width is scaled to the number of rows.
-    deviation : float, optional
-        In place of `expected`: the standard deviation of any loss per row, for Student's interval.
-    level : float
-
-    Examples
-    --------
-    >>> from surefit.stats import rows_needed
-    >>> rows_needed(0.04, expected=0.1)
-    914
-    >>> rows_needed(0.5, deviation=2.0)
-    249
-    """
-    check_between("width", width, 0)
-    check_fraction("level", level)
-    tail = (1 - level) / 2
-    if deviation is not None:
-        check_between("deviation", deviation, 0)
-        width_at = partial(_student_width, deviation, tail)
-    elif isinstance(expected, Risk):
-        width_at = partial(_scaled_width, expected, tail)
+def _allowing_for_dependence(
+    metric: Metric, outcomes: Outcomes, estimate: float, interval: Interval, level: float
+) -> tuple[Interval, str]:
+    """The interval widened for few groups, long spells and a trend, with words for the last."""
+    sign = -1 if metric.higher_is_better else 1
+    best, worst = metric.limits(outcomes)[::sign]
+    better, worse = (abs(end - estimate) for end in interval[:2][::sign])
+    factor = stretch(metric.spell_correlation(outcomes), level) if outcomes.ordered else 1.0
+    if math.isinf(worst) and 0 < (loss := abs(estimate - best)) < math.inf:
+        # Easy groups, or a quiet spell, shrink the spread with the loss: margins are ratios.
+        linearised = metric.linearised(outcomes)
+        skew = 1 + (_SKEWED_BELOW / linearised.count) ** 2
+        margin = factor * skew * linearised.margin((1 - level) / 2)
+        worse = max(factor * worse, loss * math.expm1(min(margin / loss, _MOST_LOG_RATIO)))
+        better = max(better, -loss * math.expm1(-factor * better / loss))
     else:
-        check_between("expected", expected, 0, 1)
-        width_at = partial(_binomial_width, expected, tail)
-    too_few, enough = 1, 2
-    while not width_at(enough) <= width:
-        too_few, enough = enough, 2 * enough
-        if enough > _MOST_ROWS:
-            raise SurefitError(f"No test set could give a width of {width:g}. Ask for a wider one.")
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if width_at(middle) <= width else (middle, enough)
-    return enough
-
-
-def _student_width(deviation: float, tail: float, rows: int) -> float:
-    return 2 * student_quantile(rows - 1, 1 - tail) * deviation / math.sqrt(rows)
-
-
-def _binomial_width(share: float, tail: float, rows: int) -> float:
-    low, high = binomial_ends(share * rows, rows, tail)
-    return high - low
-
-
-def _scaled_width(pilot: Risk, tail: float, rows: int) -> float:
-    """Near 0 or 1 a share's interval does not shrink as the square root, as others' do."""
-    if not 0 < pilot.high - pilot.low < math.inf or not math.isfinite(pilot.estimate):
-        raise SurefitError("That risk's interval has no finite width to scale. Test on more rows.")
-    is_share = describe_metric(pilot.metric).is_share and pilot.low >= 0
-    model = partial(_binomial_width, pilot.estimate) if is_share else partial(_student_width, 1.0)
-    return (pilot.high - pilot.low) * model(tail, rows) / model((1 - pilot.level) / 2, pilot.rows)
+        better, worse = factor * better, factor * worse
+    rise = metric.worsening(outcomes, level) if outcomes.ordered else 0.0
+    low, high = (estimate - sign * better, estimate + sign * max(worse, rise))[::sign]
+    return Interval(low, high), _TREND if rise > worse else ""

@@ -114,6 +114,7 @@ def _classifiers(features: int, seed: int) -> list[Any]:
 
 def _out_of_fold(classifier: Any, x: Floats, is_shifted: Ints, seed: int) -> Floats:
     from sklearn.model_selection import StratifiedKFold, train_test_split
+    from threadpoolctl import threadpool_limits
 
     scores = np.empty(len(x))
     folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
@@ -122,8 +123,10 @@ def _out_of_fold(classifier: Any, x: Floats, is_shifted: Ints, seed: int) -> Flo
             train, _ = train_test_split(
                 train, train_size=_MOST_TRAINING_ROWS, stratify=is_shifted[train], random_state=seed
             )
-        classifier.fit(x[train], is_shifted[train])
-        scores[held_out] = classifier.decision_function(x[held_out])
+        # On a busy machine, threads that wait for each other make small trees many times slower.
+        with threadpool_limits(1):
+            classifier.fit(x[train], is_shifted[train])
+            scores[held_out] = classifier.decision_function(x[held_out])
     return scores
 
 

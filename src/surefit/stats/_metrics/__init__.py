@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from surefit._utils.errors import SurefitError, did_you_mean, quoted
 from surefit.stats._metrics import auc, classification, regression
-from surefit.stats._metrics.base import CustomLoss, LossFunction, Metric
+from surefit.stats._metrics.base import Metric
+from surefit.stats._metrics.custom import CustomLoss, LossFunction
 from surefit.stats._outcomes import Outcomes
 
 __all__ = ["METRICS", "Metric"]

@@ -9,7 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit._utils.arrays import Bools, Floats
-from surefit.stats._intervals import Interval, effective_count, student_quantile
+from surefit.stats._intervals import (
+    Interval,
+    effective_count,
+    student_quantile,
+)
 from surefit.stats._metrics.base import Metric, given_priors, weighted_mean
 from surefit.stats._metrics.classification import Brier
 from surefit.stats._outcomes import Outcomes, unit_sums

@@ -3,35 +3,19 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from surefit._utils.arrays import Floats, Values
-from surefit._utils.errors import SurefitError
 from surefit.stats._intervals import (
     Interval,
     LinearisedEstimate,
-    bounded_ends,
-    effective_count,
-    exact_interval,
-    hull,
-    rise_ahead,
-    share_hull,
-    step_correlation,
-    stretch,
-    unseen_mean,
 )
-from surefit.stats._outcomes import TIME_BLOCKS, Outcomes, unit_sums
+from surefit.stats._intervals.serial import rise_ahead, step_correlation
+from surefit.stats._outcomes import TIME_BLOCKS, Outcomes
 from surefit.stats._training_loss import TrainingLoss
-
-_MOST_LOG_RATIO = 3.0
-# With about this many groups or fewer, Student's margin is short for a skewed loss even as a ratio.
-_SKEWED_BELOW = 3
-_OPEN = "these rows are too few, or their largest losses too extreme, to set a limit on it"
-_TREND = "these rows show a trend, and the interval allows for it to go on as long again"
-LossFunction = Callable[[Any, Any], Any]
 
 
 class Metric(ABC):
@@ -151,29 +135,9 @@ class Metric(ABC):
 
     def worsening(self, outcomes: Outcomes, level: float) -> float:
         """How much worse it may be over as many time-ordered rows again; 0 with no clear trend."""
-        blocks = [self.value(outcomes.take(outcomes.units == k)) for k in range(TIME_BLOCKS)]
+        units = np.asarray(outcomes.units)
+        blocks = [self.value(outcomes.take(units == block)) for block in range(TIME_BLOCKS)]
         return rise_ahead(np.array(blocks) * (-1 if self.higher_is_better else 1), level)
-
-    def _dependent(
-        self, outcomes: Outcomes, estimate: float, interval: Interval, level: float
-    ) -> tuple[Interval, str]:
-        """The interval widened for few groups, long spells and a trend, with words for the last."""
-        sign = -1 if self.higher_is_better else 1
-        best, worst = self.limits(outcomes)[::sign]
-        better, worse = (abs(end - estimate) for end in interval[:2][::sign])
-        factor = stretch(self.spell_correlation(outcomes), level) if outcomes.ordered else 1.0
-        if math.isinf(worst) and 0 < (loss := abs(estimate - best)) < math.inf:
-            # Easy groups, or a quiet spell, shrink the spread with the loss: margins are ratios.
-            linearised = self.linearised(outcomes)
-            skew = 1 + (_SKEWED_BELOW / linearised.count) ** 2
-            margin = factor * skew * linearised.margin((1 - level) / 2)
-            worse = max(factor * worse, loss * math.expm1(min(margin / loss, _MOST_LOG_RATIO)))
-            better = max(better, -loss * math.expm1(-factor * better / loss))
-        else:
-            better, worse = factor * better, factor * worse
-        rise = self.worsening(outcomes, level) if outcomes.ordered else 0.0
-        low, high = (estimate - sign * better, estimate + sign * max(worse, rise))[::sign]
-        return Interval(low, high), _TREND if rise > worse else ""
 
 
 def lowered(label: str) -> str:
@@ -204,208 +168,3 @@ def given_priors(influence: Floats, outcomes: Outcomes) -> Floats:
     sums = np.bincount(outcomes.codes, influence, outcomes.classes)
     within: Floats = influence - shares * (sums / np.where(totals, totals, 1))[outcomes.codes]
     return within
-
-
-# Metrics that are the mean of a loss per row.
-
-
-class MeanLoss(Metric):
-    """Exact where the loss is bounded and the rows are independent and unweighted."""
-
-    @abstractmethod
-    def losses(self, outcomes: Outcomes) -> Floats: ...
-
-    def value(self, outcomes: Outcomes) -> float:
-        return weighted_mean(self.losses(outcomes), outcomes.row_weights())
-
-    def limits(self, outcomes: Outcomes) -> tuple[float, float]:
-        return 0.0, math.inf
-
-    def possible_losses(self, outcomes: Outcomes) -> Floats | None:
-        """The loss by (true, decided) class, if it depends on nothing else."""
-        return None
-
-    def influence(self, outcomes: Outcomes) -> Floats:
-        return mean_influence(self.losses(outcomes), outcomes)
-
-    def interval(self, outcomes: Outcomes, level: float) -> Interval:
-        losses, limits = self.losses(outcomes), self.limits(outcomes)
-        interval = mean_interval(losses, outcomes, level, limits, self.possible_losses(outcomes))
-        if limits[1] < math.inf:
-            return interval
-        return interval._replace(high=self.beyond(interval.high, losses, outcomes, level))
-
-    def beyond(self, high: float, losses: Floats, outcomes: Outcomes, level: float) -> float:
-        """An unbounded loss's upper end, raised for losses larger than any that were seen."""
-        return high + unseen_loss(losses, outcomes)
-
-    def caveat(self, outcomes: Outcomes) -> str:
-        if outcomes.priors is not None and absent_classes(outcomes):
-            return "the estimate leaves out a class with no rows, and the interval allows for it"
-        unbounded = self.limits(outcomes)[1] == math.inf
-        if unbounded and len(outcomes) > 1 and np.ptp(self.losses(outcomes)) == 0:
-            return "every row had the same loss, so it cannot allow for rarer, larger ones"
-        return ""
-
-
-def unseen_loss(losses: Floats, outcomes: Outcomes) -> float:
-    """By the tail of the rows' losses, or by that of the groups' if it is heavier."""
-    parts = outcomes.row_shares() * (losses - min(float(losses.min()), 0.0))
-    by_row = unseen_mean(parts)
-    return (
-        by_row if outcomes.ordered else max(by_row, unseen_mean(unit_sums(parts, outcomes.units)))
-    )
-
-
-def mean_influence(losses: Floats, outcomes: Outcomes) -> Floats:
-    shares = outcomes.row_shares()
-    return given_priors(shares * (losses - shares @ losses), outcomes)
-
-
-def mean_interval(
-    losses: Floats,
-    outcomes: Outcomes,
-    level: float,
-    limits: tuple[float, float],
-    possible: Floats | None = None,
-) -> Interval:
-    least, most = limits
-    bounded = math.isfinite(most - least)
-    if bounded and outcomes.independent:
-        return _exact(losses, outcomes, level, limits, possible)
-    if least == most:
-        return Interval(least, most)
-    shares = outcomes.row_shares()
-    if bounded:
-        scaled = (losses - least) / (most - least)
-        linearised = LinearisedEstimate.of(
-            float(shares @ scaled), mean_influence(scaled, outcomes), shares, outcomes.units
-        )
-        counts_errors = possible is not None and len(np.unique(possible)) <= 2
-        most_rows = effective_count(shares) if counts_errors else math.inf
-        interval = share_hull(linearised, level, most_rows).through(
-            lambda share: least + share * (most - least)
-        )
-    else:
-        influence = mean_influence(losses, outcomes)
-        interval = hull(
-            LinearisedEstimate.of(float(shares @ losses), influence, shares, outcomes.units), level
-        )
-    if outcomes.priors is None or not absent_classes(outcomes):
-        return interval
-    unseen = float(outcomes.priors[outcomes.class_totals == 0].sum())
-    return Interval(
-        (1 - unseen) * interval.low + unseen * least, (1 - unseen) * interval.high + unseen * most
-    )
-
-
-def _exact(
-    losses: Floats,
-    outcomes: Outcomes,
-    level: float,
-    limits: tuple[float, float],
-    possible: Floats | None,
-) -> Interval:
-    """Under priors, the weighted sum of an interval per class, sharing the chance of error."""
-    if outcomes.priors is None:
-        parts = [(1.0, losses, possible)]
-    else:
-        parts = [
-            (float(share), losses[outcomes.codes == k], None if possible is None else possible[k])
-            for k, share in enumerate(outcomes.priors)
-            if share > 0
-        ]
-
-    def ends(tail: float) -> tuple[float, float]:
-        total = np.zeros(2)
-        for share, part, values in parts:
-            span = limits if values is None else (float(values.min()), float(values.max()))
-            two_valued = values is not None and len(np.unique(values)) <= 2
-            total += share * np.array(bounded_ends(part, span, two_valued, tail / len(parts)))
-        return float(total[0]), float(total[1])
-
-    return exact_interval(ends, level)
-
-
-class CustomLoss(MeanLoss):
-    """A user's own loss per row, as a metric."""
-
-    def __init__(
-        self,
-        name: str,
-        function: LossFunction,
-        task: str,
-        classes: Sequence[object],
-        loss_range: Sequence[float] | None,
-    ) -> None:
-        self.name = self.label = name
-        self.task = "regression" if task == "regression" else "classification"
-        self._function = function
-        self._labels = np.array(classes)
-        self._range = _checked_range(loss_range)
-
-    @property
-    def in_sentence(self) -> str:
-        return self.name
-
-    def limits(self, outcomes: Outcomes) -> tuple[float, float]:
-        return self._range
-
-    def losses(self, outcomes: Outcomes) -> Floats:
-        # Copies, since the function may write to its arguments.
-        if outcomes.classes:
-            losses = self._call(self._labels[outcomes.codes], outcomes.predicted.astype(float))
-        else:
-            losses = self._call(outcomes.truth.copy(), outcomes.predicted[:, 0].astype(float))
-        if losses.shape != (len(outcomes),):
-            raise SurefitError(
-                f"The metric {self.name} must return one loss for each of {len(outcomes):,} rows, "
-                f"but its result has shape {losses.shape}. {self._usage()}"
-            )
-        least, most = self._range
-        stray = losses[~(np.isfinite(losses) & (losses >= least) & (losses <= most))]
-        if len(stray):
-            wanted = f"from {least:g} to {most:g}" if math.isfinite(stray[0]) else "finite"
-            raise SurefitError(
-                f"The metric {self.name} gave a loss of {stray[0]:g}, but each must be {wanted}. "
-                "Correct the function, or the range given for it."
-            )
-        return losses
-
-    def interval(self, outcomes: Outcomes, level: float) -> Interval:
-        interval = super().interval(outcomes, level)
-        if self._range[0] == -math.inf and self.losses(outcomes).min() >= 0:
-            return interval._replace(low=max(interval.low, 0.0))
-        return interval
-
-    def _call(self, truth: Any, predicted: Floats) -> Floats:
-        try:
-            return np.asarray(self._function(truth, predicted), dtype=float)
-        except Exception as error:
-            raise SurefitError(
-                f"The metric {self.name} failed with {type(error).__name__}: {error}. "
-                f"{self._usage()}"
-            ) from error
-
-    def _usage(self) -> str:
-        if self.task == "regression":
-            return "It is called with two arrays: the true values and the predicted ones."
-        return (
-            "It is called with two arrays: the true labels, and the probabilities, which have a "
-            "column for each class in sorted order."
-        )
-
-
-def _checked_range(loss_range: Sequence[float] | None) -> tuple[float, float]:
-    if loss_range is None:
-        return -math.inf, math.inf
-    try:
-        least, most = map(float, loss_range)
-    except (TypeError, ValueError):
-        least = most = math.nan
-    if not least < most:
-        raise SurefitError(
-            f"The range of a loss cannot be {loss_range!r}. Give the least and the most that it "
-            "can ever be, such as (0, 1)."
-        )
-    return least, most

@@ -13,16 +13,11 @@ from surefit.stats._intervals import (
     LinearisedEstimate,
     binomial_ends,
     effective_count,
-    exact_interval,
     share_hull,
 )
-from surefit.stats._metrics.base import (
-    MeanLoss,
-    Metric,
-    absent_classes,
-    given_priors,
-    weighted_mean,
-)
+from surefit.stats._intervals.exact import exact_interval
+from surefit.stats._metrics.base import Metric, absent_classes, given_priors, weighted_mean
+from surefit.stats._metrics.mean_loss import MeanLoss
 from surefit.stats._outcomes import Outcomes, shares_of
 from surefit.stats._training_loss import TrainingLoss
 

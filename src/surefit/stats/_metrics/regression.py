@@ -11,10 +11,11 @@ from surefit.stats._intervals import (
     Interval,
     LinearisedEstimate,
     hull,
-    rise_ahead,
-    step_correlation,
 )
-from surefit.stats._metrics.base import MeanLoss, Metric, unseen_loss, weighted_mean
+from surefit.stats._intervals.serial import rise_ahead, step_correlation
+from surefit.stats._intervals.tails import unseen_loss
+from surefit.stats._metrics.base import Metric, weighted_mean
+from surefit.stats._metrics.mean_loss import MeanLoss
 from surefit.stats._outcomes import Outcomes, unit_sums
 from surefit.stats._training_loss import LEAST_MEAN, TrainingLoss
 

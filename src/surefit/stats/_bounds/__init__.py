@@ -1,0 +1,1 @@
+"""Finite-sample bounds from learning theory. Each function states what it assumes."""
