@@ -73,7 +73,7 @@ def test_groups_stop_a_model_from_being_praised_for_remembering_them():
         "y": rng.normal(size=80)[person],
     }
     fitting = {"methods": ["knn"], "trials": 1, "metric": "r2"}
-    naive = surefit.fit(table, "y", ignore=["person"], **fitting)
+    naive = surefit.fit(table, "y", ignore=["person"], group=False, **fitting)
     honest = surefit.fit(table, "y", group="person", **fitting)
     assert naive.risk.low > 0.7
     assert honest.risk.estimate < 0.2 and honest.leaderboard["cv"].max() < 0.2

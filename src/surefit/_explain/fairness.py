@@ -15,7 +15,7 @@ from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted, finite_or_none, format_figure
 from surefit._utils.privacy import rounded_values
 from surefit.stats._metrics import Metric, applicable_metrics
-from surefit.stats._metrics.base import MeanLoss
+from surefit.stats._metrics.mean_loss import MeanLoss
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._risk import Risk, estimate_risk
 

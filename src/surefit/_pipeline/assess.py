@@ -18,7 +18,8 @@ from surefit._pipeline.select import SelectedModel
 from surefit._pipeline.session import Session
 from surefit._pipeline.split import TrainingData
 from surefit._utils.errors import quoted
-from surefit.stats._outcomes import LATER, population
+from surefit.stats._claims import population
+from surefit.stats._outcomes import LATER
 from surefit.stats._risk import Risk
 
 

@@ -25,7 +25,8 @@ from surefit._schema.encoding import to_rows
 from surefit._schema.kinds import infer_columns
 from surefit._splits import LARGEST_SHARE, Fold, Structure, make_folds
 from surefit._utils.arrays import Floats, Ints, Values
-from surefit.stats._outcomes import FEW_GROUPS, LATER, NEW_GROUPS
+from surefit.stats._claims import FEW_GROUPS
+from surefit.stats._outcomes import LATER, NEW_GROUPS
 
 QUICK_MODEL = Candidate(
     "lightgbm",

@@ -19,13 +19,14 @@ from surefit._search.selection import class_rank, learnt_features
 from surefit._utils.arrays import Floats
 from surefit._utils.errors import warn
 from surefit._utils.formatting import format_figure
+from surefit.stats._bbc import bbc_risks
+from surefit.stats._bounds.uniform import vc_bound
+from surefit.stats._claims import cautions
 from surefit.stats._decisions import plug_in_decision
 from surefit.stats._metrics import Metric
-from surefit.stats._outcomes import Outcomes, cautions
+from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import gain_over_baseline
 from surefit.stats._risk import Risk, estimate_risk
-from surefit.stats._selection import bbc_risks
-from surefit.stats.bounds import vc_bound
 
 MOST_BBC_CELLS = 20_000_000
 # Repeated rows get a figure of their own from this share of the test rows, if enough others remain.

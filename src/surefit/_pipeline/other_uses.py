@@ -23,8 +23,9 @@ from surefit._search.refit import run_trials
 from surefit._search.selection import Selection
 from surefit._splits import Fold, Folds, Structure
 from surefit._utils.arrays import Ints
+from surefit.stats._claims import held_out_claim
 from surefit.stats._metrics import describe_metric
-from surefit.stats._outcomes import LATER, Outcomes, held_out_claim
+from surefit.stats._outcomes import LATER, Outcomes
 from surefit.stats._risk import Risk
 
 

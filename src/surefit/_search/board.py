@@ -7,7 +7,7 @@ from surefit._search.attempt import Attempt, Proposal
 from surefit._search.ensembling import MOST_CANDIDATES, blend, blend_weights
 from surefit._search.scoring import Objective
 from surefit._utils.arrays import Floats, Ints
-from surefit.stats._selection import is_beaten
+from surefit.stats._best_set import is_beaten
 
 FEWEST_RACED_ROWS = 100
 TRIAL_SHARE_IN_BLEND = 0.1

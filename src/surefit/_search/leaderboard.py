@@ -13,7 +13,7 @@ from surefit._search.budget import SearchPlan
 from surefit._search.costs import on_share
 from surefit._search.scoring import Objective, mean_row_losses
 from surefit._search.selection import Selection
-from surefit.stats._selection import could_be_best
+from surefit.stats._best_set import could_be_best
 
 MOST_COMPARED = 80
 MUCH_SIMPLER = 10

@@ -30,9 +30,10 @@ from surefit._search.ensembling import Allowed, blend, blend_weights, fit_stacki
 from surefit._search.scoring import Objective, corrected_score, fit_calibration, fit_move
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import warn
+from surefit.stats._best_set import could_be_best
 from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
-from surefit.stats._selection import could_be_best, penalised_loss
+from surefit.stats._penalties import penalised_loss
 
 # Features that are shaped by the rows would widen the class beyond its stated dimension.
 LEARNT_FEATURES = (

@@ -150,7 +150,7 @@ def certify_command(data: str, as_json: bool, width: float | None, **flags: Any)
     from surefit._api.certify import certify_table
     from surefit._utils.formatting import format_figure
     from surefit.stats._metrics import get_metric
-    from surefit.stats._risk import rows_needed
+    from surefit.stats._planning import rows_needed
 
     risk = certify_table(data, given(flags))
     result, text = risk.to_dict(), str(risk)
