@@ -3,9 +3,12 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _GO_BETWEENS = ("surefit", "contextlib", "functools")
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class SurefitError(ValueError):
@@ -35,10 +38,24 @@ class SurefitWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = SurefitWarning) -> None:
     """The warning names the line that called surefit, however deep its cause lies."""
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gathers the warnings of this thread alone, which `warnings.catch_warnings` cannot."""
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
 
 
 def quoted(names: Iterable[object], most: int = 8) -> str:

@@ -27,6 +27,7 @@ COMMANDS = {
     "report": "Write a saved model's HTML report.",
     "explain": "Show which columns matter, overall or for given rows.",
     "monitor": "Check new rows for drift, and for a rise in the loss.",
+    "serve": "Answer requests for predictions over HTTP.",
     "inspect": "Describe a table, and warn of what is suspect in it.",
     "compare": "Compare methods on shared folds.",
     "diagnose": "Show whether more rows would help a method, and whether it overfits.",
@@ -35,7 +36,7 @@ COMMANDS = {
 }
 # Writing a named file gives a SurefitError, so these come from standard output.
 _OUTPUT_FAULTS = (errno.EBADF, errno.EDQUOT, errno.EFBIG, errno.ENOSPC)
-_HOMES = ("training", "scoring", "describing")
+_HOMES = ("training", "scoring", "describing", "serving")
 
 
 class _Commands(click.Group):
