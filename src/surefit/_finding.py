@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from surefit._storage.codec import require, storable
 from surefit._utils.errors import quoted, warn
+from surefit._utils.formatting import visible
 
 MOST_OF_A_KIND = 6
+IDLE = ("constant", "empty")
 # The kinds that bear on whether the stated risk is the one that matters.
 UNDERMINING = ("leak", "group", "time", "shared_groups", "few_test_rows")
 
@@ -29,7 +31,7 @@ class Finding:
     message: str
 
     def __str__(self) -> str:
-        return self.message
+        return visible(self.message)
 
     def to_dict(self) -> dict[str, str | None]:
         return {"kind": self.kind, "column": self.column, "message": self.message}
@@ -45,15 +47,19 @@ def warn_of(findings: Iterable[Finding]) -> None:
 
 
 def abridged(findings: Iterable[Finding]) -> list[Finding]:
-    """For people: the first few of each kind, and one line for the rest of it."""
+    """For people: a few of each kind, a line for the rest of it, and one for the idle columns."""
     by_kind: dict[str, list[Finding]] = {}
     for finding in findings:
         by_kind.setdefault(finding.kind, []).append(finding)
-    shown = []
+    shown, gathered = [], []
+    if sum(len(by_kind.get(kind, ())) for kind in IDLE) > 2:
+        idle = [finding.column for kind in IDLE for finding in by_kind.pop(kind, ())]
+        message = f"{len(idle):,} columns are empty or never vary, so they were left out"
+        gathered.append(Finding(IDLE[0], None, f"{message}: {quoted(idle)}."))
     for kind, alike in by_kind.items():
         shown += alike[:MOST_OF_A_KIND]
         if rest := alike[MOST_OF_A_KIND:]:
             names = quoted(finding.column for finding in rest if finding.column is not None)
             message = f"And {len(rest):,} more of this kind{': ' * bool(names)}{names}."
             shown.append(Finding(kind, None, message))
-    return shown
+    return shown + gathered

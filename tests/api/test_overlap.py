@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import surefit
-from surefit._record.reference import sketch_of
+from surefit._record.sketch import sketch_of
 
 pytestmark = pytest.mark.filterwarnings("error:The model was")
 QUICK = {"methods": ["linear"], "trials": 1, "jobs": 1}

@@ -10,7 +10,7 @@ from scipy.special import logit, ndtri
 
 import surefit
 from surefit._explain.contributions import contributions
-from surefit._report.sections.explanations import coefficients
+from surefit._report.sections.coefficients import coefficients
 from surefit._schema.columns import Rows
 from surefit.cli import describing
 

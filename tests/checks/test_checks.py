@@ -55,7 +55,7 @@ def test_a_label_that_fixes_the_class_may_be_a_subject(rng):
 
 
 def test_many_of_a_kind_are_abridged_without_hiding_others():
-    many = [Finding("constant", f"c{k}", "") for k in range(100)]
+    many = [Finding("identifier", f"c{k}", "") for k in range(100)]
     *_, rest, last = abridged([*many, leak := Finding("leak", "x", "")])
     assert rest.message.startswith('And 94 more of this kind: "c6"') and last == leak
 

@@ -69,7 +69,7 @@ def test_with_few_test_rows_a_memorised_column_does_not_seem_to_matter(options):
     assert "out-of-fold rows" in permutation_importance(model._run).note
     signal, noise = model.importance().iter_rows(named=True)
     assert signal["low"] > 0.2 and noise["low"] < 0
-    seen = permutation_importance(model._run, RowSample(Rows(x[:2].T), table["y"]))
+    seen = permutation_importance(model._run, Evidence(RowSample(Rows(x[:2].T), table["y"]), "row"))
     assert seen.table[1].low > noise["importance"]
 
 
@@ -130,3 +130,15 @@ def test_partial_dependence_on_dates_and_text():
     assert by_date["prediction"][-1] - by_date["prediction"][0] > 5
     by_text = media_model().partial_dependence("note")
     assert all(("broken" in text) == (mean > 6) for text, mean in by_text.iter_rows())
+
+
+def test_a_metric_of_decisions_gives_way_to_a_smooth_one_unless_it_is_named():
+    model, new = known_model("binary", "linear", metric="error"), known_table("binary", seed=1)
+    assert permutation_importance(model._run).metric == "Log loss"
+    assert model.importance(new).equals(model.importance(new, metric="log_loss"))
+    # With its main column shuffled, the model is right little more often than a coin.
+    assert 0.3 < model.importance(new, metric="error")["importance"][0] < 0.5
+    with pytest.raises(surefit.SurefitError, match="give labelled rows"):
+        model.importance(metric="auc")
+    with pytest.raises(surefit.SurefitError, match="not defined"):
+        model.importance(new, metric="rmse")

@@ -171,7 +171,7 @@ def test_a_file_that_is_no_state_is_left_alone(tested_on_500, tmp_path, content)
     with pytest.raises(surefit.SurefitError, match="not a monitor's state"):
         tested_on_500[0].monitor(rows, state)
     assert state.read_text() == content
-    with pytest.raises(surefit.SurefitError, match="cannot be written"):
+    with pytest.raises(surefit.SurefitError, match=r"Cannot write.*has not been counted"):
         tested_on_500[0].monitor(rows, tmp_path / "absent" / "state.json")
 
 

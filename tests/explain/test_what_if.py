@@ -1,7 +1,15 @@
 import numpy as np
 import polars as pl
 import pytest
-from explained_models import ODD_NAME, known_model, known_table, media_model, media_table, quick_fit
+from explained_models import (
+    ODD_LEVEL,
+    ODD_NAME,
+    known_model,
+    known_table,
+    media_model,
+    media_table,
+    quick_fit,
+)
 
 import surefit
 
@@ -35,6 +43,27 @@ def test_the_change_is_no_larger_than_it_must_be():
     assert best["change"].startswith("big: 90 -> ")
     assert ";" not in best["change"]
     assert 103 < best["big"] < 104.5
+
+
+@pytest.mark.parametrize(("big", "margin"), [(90, None), (115, None), (90, 0.08)])
+def test_the_threshold_is_passed_by_a_margin_in_one_class_s_probability(big, margin):
+    model = known_model("binary", "linear", threshold=0.9)
+    row = {"noise": 0, "big": big, "small": 0, ODD_NAME: "a", "noise_level": "p"}
+    found = model.what_if(row, margin=margin)
+    np.testing.assert_allclose(found["probability"], model.predict_proba(found)[:, 1])
+    assert set(found["probability_of"]) == {"yes"}
+    assert ((found["probability"] - 0.9).abs() >= (margin or 0.01)).all()
+
+
+def test_new_values_keep_to_what_is_allowed():
+    model = known_model("binary", "linear")
+    row = {"noise": 0, "big": 96, "small": 0, ODD_NAME: "a", "noise_level": "p"}
+    free = model.what_if(row, count=9)
+    assert free["big"].max() > 102 and free["small"].max() > 0 and ODD_LEVEL in free[ODD_NAME]
+    found = model.what_if(row, allow={"big": (None, 102), "small": "down"}, count=9)
+    assert found.height and found["big"].max() <= 102 and found["small"].max() <= 0
+    found = model.what_if(row, allow={"big": [150, 160], ODD_NAME: ["b"]}, fixed="small")
+    assert found.select("big", ODD_NAME).rows() == [(150, "a")]
 
 
 def test_a_given_class_or_value_is_reached():
@@ -73,6 +102,10 @@ def test_no_way_out_gives_no_lines_and_a_warning():
         ("binary", 2, {}, "takes one row"),
         ("binary", 1, {"fixed": ["smal"]}, 'Did you mean "small"'),
         ("binary", 1, {"count": 0}, "1 or more"),
+        ("binary", 1, {"margin": 5}, "a probability"),
+        ("binary", 1, {"allow": {"big": "higher"}}, 'Give "up", "down"'),
+        ("binary", 1, {"allow": {"big": (120, 80)}}, "the least and the greatest"),
+        ("binary", 1, {"allow": {"noise_level": "up"}}, "not a level"),
         ("regression", 1, {}, "Give `to`"),
     ],
 )

@@ -122,7 +122,7 @@ def test_ticks_leave_each_other_room(inches):
     ax.figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert len(boxes) >= inches // 2 and all(a.x1 < b.x0 for a, b in itertools.pairwise(boxes))
-    assert ax.get_xticklabels()[0].get_text() == "2.001bn"
+    assert "2.001G" in [label.get_text() for label in ax.get_xticklabels()]
 
 
 def test_a_band_is_the_spread_of_the_folds(ax):

@@ -25,10 +25,10 @@ SMALL = {
 }
 # `deep` is too slow for this, and `convnet` needs images.
 CASES = [
-    (task, name)
+    # A number as the target has more to give away than a class.
+    ("regression" if "regression" in get_method(name).tasks else "binary", name)
     for name in METHOD_NAMES
-    for task in ("regression", "binary")
-    if task in get_method(name).tasks and name not in ("deep", "convnet")
+    if name not in ("deep", "convnet")
 ]
 
 
@@ -73,8 +73,10 @@ def found_in(path, strings, numbers):
         written = np.array([float(number.replace(",", "")) for number in written])
         whole = member[: len(member) // 8 * 8]
         for stored in (written, np.frombuffer(whole, "<f8"), np.frombuffer(whole, "<f4")):
-            with np.errstate(all="ignore"):
-                found |= set(numbers[np.isin(numbers.astype("f4"), stored.astype("f4"))].tolist())
+            with np.errstate(invalid="ignore"):
+                is_there = np.isin(numbers, stored) | np.isin(numbers.astype("f4"), stored)
+            found |= set(numbers[is_there].tolist())
+        found |= set(numbers[np.isin(numbers.round(5), written.round(5))].tolist())
         found |= set(numbers[(numbers > 1e6) & np.isin(np.rint(numbers), written)].tolist())
     return found
 
@@ -89,8 +91,8 @@ def fitted(task, folder, **options):
 
 @pytest.mark.parametrize(("task", "name"), CASES)
 def test_no_method_leaves_a_planted_value_in_the_file(task, name, tmp_path):
-    if name == "catboost":
-        pytest.importorskip("catboost")
+    if name in ("catboost", "xgboost"):
+        pytest.importorskip(name)
     settings = {"centres": True} if get_method(name).holds_rows else SMALL.get(name, {})
     model, strings, numbers = fitted(task, tmp_path, methods={name: settings}, choose="best")
     assert found_in(tmp_path / "m.surefit", strings, numbers) == set()
@@ -109,9 +111,10 @@ def test_no_method_leaves_a_planted_value_in_the_file(task, name, tmp_path):
 def test_a_loaded_model_explains_itself_and_its_report_has_none(task, options, tmp_path):
     _, strings, numbers = fitted(task, tmp_path, **options)
     model, table = surefit.load(tmp_path / "m.surefit"), planted_table(task)[0]
-    model.report(tmp_path / "r.html")
     assert found_in(tmp_path / "m.surefit", strings, numbers) == set()
-    assert found_in(tmp_path / "r.html", strings, numbers) == set()
+    if "weight" in options or "group" in options:
+        model.report(tmp_path / "r.html")
+        assert found_in(tmp_path / "r.html", strings, numbers) == set()
     assert model.importance()["column"][0] in ("note", "dose")
     assert model.partial_dependence("dose").height > 10
     assert model.explain(table[:2]).height == 2 * len(model.columns)

@@ -3,7 +3,7 @@ from report_pages import MARKUP, Page, awkward_table
 from sklearn.linear_model import LogisticRegression
 
 import surefit
-from surefit._report.pages import write_comparison_report
+from surefit._report.comparison_page import write_comparison_report
 
 
 @pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")

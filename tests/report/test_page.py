@@ -48,11 +48,11 @@ def text_of(tmp_path, monkeypatch):
 def test_the_verdict_comes_first_and_states_the_tested_risk(model, page):
     error = model.risks["error"]
     stated = re.search(
-        r"Verdict On 60 rows .*? wrong (\S+)% .*?interval (\S+)% to (\S+)%", page.text
+        r"Verdict Measured on 60 rows .*? wrong (\S+)% .*?interval (\S+)% to (\S+)%", page.text
     )
     figures = [float(each) / 100 for each in stated.groups()]
     assert figures == pytest.approx([error.estimate, error.low, error.high], abs=0.00051)
-    assert stated.end() < page.text.index("clearly better than always") < 700
+    assert stated.end() < page.text.index("clearly better than the baseline") < 700
 
 
 def test_every_part_is_there(page):
@@ -92,11 +92,10 @@ def test_the_printed_call_repeats_the_run(text_of):
     assert "Cost against threshold" in text and "is 0.2 or more" in text
 
 
-@pytest.mark.parametrize(("gap", "words"), [(0.01, "gain is uncertain"), (-0.01, "no better than")])
-def test_the_verdict_claims_no_more_than_the_intervals_show(model, gap, words):
-    error = model.risks["error"]
-    baseline = dataclasses.replace(error, estimate=error.estimate + gap)
-    run = dataclasses.replace(model._run, baseline_risks={"error": baseline})
+@pytest.mark.parametrize(("low", "words"), [(-0.01, "not shown to be"), (-0.2, "clearly worse")])
+def test_the_verdict_claims_no_more_than_the_paired_gain_shows(model, low, words):
+    gain = dataclasses.replace(model._run.gain, low=low, estimate=low + 0.05, high=low + 0.1)
+    run = dataclasses.replace(model._run, gain=gain)
     assert words in next(verdict(run)).text
 
 
@@ -123,7 +122,7 @@ def own_loss(truth, predicted):
         ((), {"methods": ["baseline"]}, ["The model is the baseline"], ["Importance"]),
         ((), {"methods": ["polynomial"]}, ["Coefficients"], []),
         ("ab", {"protocol": "bbc"}, ["bias-corrected", "No rows were set aside"], ["no part in"]),
-        ("ab", {"protocol": "refit"}, ["a twin", "Untested"], []),
+        ("ab", {"protocol": "refit"}, ["a sibling", "Untested"], []),
         ("ab", {"keep_rows": True}, ["All 240 are kept whole", "All 60 are kept"], ["together"]),
         ((), {"keep_rows": True}, ["Residuals"], ["a group's mean"]),
         ("ab", {"methods": ["tree"]}, ["A tree with", "Every rule"], ["Coefficients"]),

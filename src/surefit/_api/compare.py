@@ -27,7 +27,7 @@ from surefit._pipeline.split import prepare_training_data
 from surefit._report.summary import WIDTH, estimate_with_interval, heading
 from surefit._splits import Folds, make_folds
 from surefit._utils.errors import SurefitError, warn
-from surefit._utils.formatting import text_table
+from surefit._utils.formatting import text_table, visible
 from surefit.stats._outcomes import Outcomes
 
 _NUMBERS = ("cv", "low", "high", "difference", "difference_low", "difference_high")
@@ -65,7 +65,7 @@ class Comparison:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one HTML file."""
-        from surefit._report.pages import write_comparison_report
+        from surefit._report.comparison_page import write_comparison_report
 
         write_comparison_report(self.to_dict(), path)
 
@@ -76,7 +76,7 @@ class Comparison:
         rows = [[*header, "p Student", "p permuted", "Could be best"]]
         rows += [self._row(entry) for entry in about["methods"] if entry["status"] == "ok"]
         failures = [f"{e['method']} {e['status']}" for e in about["methods"] if e["status"] != "ok"]
-        notes = [textwrap.fill(note, WIDTH) for note in (*failures, *about["notes"])]
+        notes = [textwrap.fill(visible(note), WIDTH) for note in (*failures, *about["notes"])]
         return "\n".join([heading(about), "", text_table(rows), "", *notes])
 
     __repr__ = __str__

@@ -75,7 +75,7 @@ class Inspection:
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file, which adds distributions and a map of the rows with clusters."""
-        from surefit._report.pages import write_inspection_report
+        from surefit._report.inspection_page import write_inspection_report
 
         check_writable(path)
         clustering = clusters.cluster_rows(self._columns, self._sample)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit._api.explanation_mixin import ExplanationMixin
+from surefit._api.explaining import ExplanationMixin
 from surefit._explain.batch_check import Expectations
 from surefit._finding import Finding
 from surefit._options.fields import build_groups
@@ -229,6 +229,24 @@ class Model(ExplanationMixin):
         from surefit._pipeline.refit import refit
 
         return Model(*refit(self._run, self._unsaved, data, options))
+
+    def with_threshold(self, threshold: float) -> "Model":
+        """A copy that predicts the positive one of two classes from this probability up.
+
+        Its risks are still those that were measured. The `claim` of each that counts decisions
+        says that it does not describe the new rule; `evaluate` measures that.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(200)), "y": [i % 10 < i // 20 for i in range(200)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> model.predict({"x": 80}).tolist(), model.with_threshold(0.1).predict({"x": 80}).tolist()
+        ([False], [True])
+        """
+        from surefit._explain.thresholds import with_threshold
+
+        return Model(with_threshold(self._run, threshold), self._unsaved)
 
     def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
         """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""

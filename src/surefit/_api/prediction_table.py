@@ -14,7 +14,9 @@ from surefit._options.fields import fraction
 from surefit._options.groups import ReadOptions
 from surefit._schema.columns import Rows
 from surefit._schema.new_rows import stream_rows
+from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError, quoted
+from surefit._utils.formatting import visible
 
 _MOST_HELD_BYTES = 2**23
 
@@ -34,8 +36,9 @@ def prediction_frames(
     interval: str | None,
     as_text: bool,
     allow_broken: bool = False,
+    reasons: int = 0,
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns, then `prediction`, `proba_<label>`, `low` and `high`.
+    """The kept columns, then `prediction`, `proba_<label>`, `low`, `high` and `reason_<n>`.
 
     With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
     refused only after its last frame, since a part of a sound one can look broken.
@@ -54,17 +57,24 @@ def prediction_frames(
     ]
     names = ["prediction", *(f"proba_{label}" for label in spelt if proba)]
     names += [] if level is None else ["low", "high"]
+    inputs = list(model.columns) if reasons else []
+    names += [f"reason_{place + 1}" for place in range(min(reasons, len(inputs)))]
     if clashing := [name for name in keep if name in names]:
         raise SurefitError(
             f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
         )
     labels = pl.Series(spelt if as_text else target.classes)
     check = BatchCheck(model._expected)
-    for batch in stream_rows(data, model._run.columns, reading, extra=keep):
+    for batch in stream_rows(data, model._run.columns, reading, extra=[*keep, *inputs]):
         check.add(batch.rows)
-        columns = _columns(model, batch.rows, labels, proba, level)
+        outputs = model._outputs(batch.rows)
+        columns = _columns(model, batch.rows, outputs, labels, proba, level)
+        if reasons:
+            from surefit._explain.reasons import reason_phrases
+
+            columns += reason_phrases(model._run, batch.rows, outputs, batch.extra, reasons)
         added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
-        yield pl.DataFrame([*batch.extra, *added])
+        yield pl.DataFrame([*(batch.extra[name] for name in keep), *added])
     check.conclude(allow_broken)
 
 
@@ -79,6 +89,17 @@ def once_complete(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield pl.read_ipc(file.read(size))
 
 
+def for_terminal(frame: pl.DataFrame) -> pl.DataFrame:
+    """With the control characters in its names and cells written out."""
+    return frame.with_columns(pl.col(pl.String).map_batches(_visible_cells, pl.String)).rename(
+        visible
+    )
+
+
+def _visible_cells(cells: pl.Series) -> pl.Series:
+    return pl.Series([cell and visible(cell) for cell in cells], dtype=pl.String)
+
+
 def _level(interval: str | None) -> float | None:
     try:
         return None if interval is None else fraction(interval)
@@ -87,9 +108,9 @@ def _level(interval: str | None) -> float | None:
 
 
 def _columns(
-    model: Model, rows: Rows, labels: pl.Series, proba: bool, level: float | None
+    model: Model, rows: Rows, outputs: Floats, labels: pl.Series, proba: bool, level: float | None
 ) -> list[pl.Series]:
-    outputs, decision = model._outputs(rows), model._run.decision
+    decision = model._run.decision
     if decision is None:
         ends = () if level is None else model._intervals(rows, outputs, level).T
         return [pl.Series(np.ascontiguousarray(values)) for values in (outputs[:, 0], *ends)]

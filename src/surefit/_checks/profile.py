@@ -29,9 +29,6 @@ MOST_PAIR_ROWS = 2000
 MOST_PAIRED = 100
 
 
-# What each column's values look like, as a few arrays with a row per column.
-
-
 @storable("distributions")
 class Distributions:
     """Summaries of columns. Dates are in days since 1970, and text is measured by its length.
@@ -72,7 +69,7 @@ class Distributions:
 
 
 def describe(columns: Sequence[Column], values: Floats, rounded: bool = False) -> Distributions:
-    """`values` has a row per column, as `sample.by_column` gives it."""
+    """`values` has a row per column, as `by_column` gives it."""
     ordered = np.sort(values, axis=1)
     absent = np.isnan(ordered)
     present = values.shape[1] - absent.sum(axis=1)

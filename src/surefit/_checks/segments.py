@@ -196,8 +196,8 @@ def _excess(marks: Floats, standard: Floats, within: Bools) -> Floats:
     rows = len(standard)
     sizes, totals = (marks @ np.stack([within, within * standard], axis=1, dtype=np.float32)).T
     allowed = (sizes >= max(LEAST_ROWS, LEAST_SHARE * rows)) & (sizes <= 0.6 * rows)
-    spread = np.sqrt(np.maximum(sizes * (1 - sizes / rows), 1))
-    return np.where(allowed, totals / spread, -np.inf)
+    deviation = np.sqrt(np.maximum(sizes * (1 - sizes / rows), 1))
+    return np.where(allowed, totals / deviation, -np.inf)
 
 
 def _mean(losses: Floats, weight: Floats) -> float:
@@ -210,6 +210,6 @@ def _interval(
     if np.count_nonzero(weight) < LEAST_TEST_ROWS:
         return math.nan, math.nan
     shares, mean = shares_of(len(losses), weight), _mean(losses, weight)
-    spread = LinearisedEstimate.of(mean, shares * (losses - mean), shares, group)
-    interval = (share_hull if np.isin(losses, (0, 1)).all() else hull)(spread, level)
+    estimate = LinearisedEstimate.of(mean, shares * (losses - mean), shares, group)
+    interval = (share_hull if np.isin(losses, (0, 1)).all() else hull)(estimate, level)
     return max(interval.low, 0.0) if losses.min() >= 0 else interval.low, interval.high

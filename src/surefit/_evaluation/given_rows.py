@@ -17,6 +17,7 @@ from surefit._schema.columns import UNSEEN, Rows, cell_texts
 from surefit._schema.new_rows import Batch, read_rows
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, warn
+from surefit.stats._outcomes import LATER, NEW_GROUPS
 
 
 @dataclass(frozen=True)
@@ -106,15 +107,29 @@ def read_to_score(
     run: Run, source: Any, reading: Mapping[str, Any], *extra: str
 ) -> tuple[Batch, Labels, str]:
     """As `read_with_labels`, with what a claim about those rows must add."""
-    named = (getattr(run.framing, role) for role in IF_ABSENT)
+    framing = _framing_of_new_rows(run)
+    named = (getattr(framing, role) for role in IF_ABSENT)
     special = [name for name in dict.fromkeys(named) if name is not None and name not in extra]
     batch = read_rows(
         source, run.columns, _reading(reading), extra=extra, optional=special, target=run.target
     )
-    labels, remarks = _labels(run, batch, run.framing)
+    labels, remarks = _labels(run, batch, framing)
     for remark in remarks:
         warn(remark)
-    return batch, *untrained(run, source, _reading(reading), batch.rows, labels)
+    labels, caveat = untrained(run, source, _reading(reading), batch.rows, labels)
+    if not caveat and not run.framing.group and labels.structure.group is not None:
+        caveat = (
+            f'it holds only if the model was trained on none of these groups of "{framing.group}"'
+        )
+    return batch, labels, caveat
+
+
+def _framing_of_new_rows(run: Run) -> Framing:
+    """With the time that the risk is stated for, or else a subject that was found to matter."""
+    found = run.found_use
+    if found and found.use == LATER:
+        return dataclasses.replace(run.framing, order_by=found.column)
+    return dataclasses.replace(run.framing, group=run.column_for(NEW_GROUPS))
 
 
 def read_to_monitor(
@@ -128,7 +143,7 @@ def read_to_monitor(
         extra=_categories(run),
         optional=[
             name
-            for name in (run.target.name, run.framing.weight, run.framing.group)
+            for name in (run.target.name, run.framing.weight, run.column_for(NEW_GROUPS))
             if name is not None
         ],
         target=run.target,
@@ -142,12 +157,29 @@ def read_to_monitor(
 def _labels(run: Run, batch: Batch, framing: Framing) -> tuple[Labels, list[str]]:
     for role, consequence in IF_ABSENT.items():
         name = getattr(framing, role)
-        if name is not None and name not in batch.extra.columns:
+        if name is None:
+            continue
+        values, is_found = (
+            batch.extra.get_column(name, default=None),
+            not getattr(run.framing, role),
+        )
+        if values is None:
             warn(f'These rows lack the {role} column "{name}", so {consequence}.')
-            absent: dict[str, Any] = {role: None}
-            framing = dataclasses.replace(framing, **absent)
+        elif is_found and not _can_serve(values, role):
+            # Nobody asked for this column, so its faults are no reason to refuse the rows.
+            warn(f'"{name}" has gaps or is of the wrong type in these rows, so {consequence}.')
+        else:
+            continue
+        absent: dict[str, Any] = {role: None}
+        framing = dataclasses.replace(framing, **absent)
     assert batch.y is not None
     return make_labels(batch.y, batch.extra, run.target, framing)
+
+
+def _can_serve(values: pl.Series, role: str) -> bool:
+    if values.has_nulls() or (values.dtype.is_float() and not values.is_finite().all()):
+        return False
+    return role == "group" or values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)
 
 
 def _categories(run: Run) -> list[str]:

@@ -12,10 +12,11 @@ from surefit._io.frames import fingerprint
 from surefit._io.sources import is_file, is_rereadable, name_of
 from surefit._options.fields import build_groups, mapping
 from surefit._options.groups import ReadOptions
-from surefit._record.reference import row_keys, sketch_of
 from surefit._record.run import Run
+from surefit._record.sketch import row_keys, sketch_of
 from surefit._schema.columns import Rows
 from surefit._schema.table import load_table
+from surefit._splits import Structure
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._risk import Risk
 
@@ -28,9 +29,7 @@ NOTABLE_SHARE = 0.1
 def remembering(run: Run, *trained_on: LabelledRows) -> Run:
     """The run, with what later checks need to know of the rows that its predictor learnt from."""
     keys = np.concatenate([row_keys(run.columns, part.rows, part.labels.y) for part in trained_on])
-    group = trained_on[0].labels.structure.group
-    size = 1.0 if group is None else float(np.bincount(group)[group].mean())
-    reference = dataclasses.replace(run.reference, sketch=sketch_of(keys), group_size=size)
+    reference = dataclasses.replace(run.reference, sketch=sketch_of(keys))
     return dataclasses.replace(run, reference=reference)
 
 
@@ -47,7 +46,15 @@ def untrained(
             f"The model was fitted on {name}, so only its {len(tested):,} test rows were scored. "
             "For a second opinion, give rows that it has never seen."
         )
-        return tested, "only the test rows of the table that it was fitted on were scored"
+        caveat = "only the test rows of the table that it was fitted on were scored"
+        if found_use := run.found_use:
+            caveat += f', so it does not hold for new values of "{found_use.column}"'
+        # The test rows were not drawn by a subject or time that was only found to matter.
+        drawn_by = Structure(
+            tested.structure.group if run.framing.group else None,
+            tested.structure.time if run.framing.order_by else None,
+        )
+        return dataclasses.replace(tested, structure=drawn_by), caveat
     if run.reference.sketch is None:
         return labels, ""
     found = run.reference.sketch.overlap(

@@ -5,19 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from surefit._record.reference import (
-    MISSING,
-    OTHER,
-    Magnitudes,
-    at_shares,
-    fits,
-    summarise_magnitudes,
-)
+from surefit._record.magnitudes import Magnitudes, at_shares, fits, summarise_magnitudes
+from surefit._record.reference import MISSING, OTHER
 from surefit._record.run import Run
 from surefit._schema.columns import Rows
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit._utils.formatting import counted
+from surefit.stats._outcomes import LATER
 
 # Fewer rows are no batch. More are needed where sound rows could look the same by chance.
 FEWEST_ROWS, ENOUGH_ROWS, MANY_ROWS = 5, 20, 50
@@ -47,7 +42,7 @@ class Expectations:
         self.is_text = np.array([c.kind in ("text", "image") for c in run.columns], dtype=bool)
         self.sizes = sizes = run.reference.magnitudes or self._rough_magnitudes()
         self.may_grow = sizes.rising | np.array(
-            [column.name == run.framing.order_by for column in run.columns], dtype=bool
+            [column.name == run.column_for(LATER) for column in run.columns], dtype=bool
         )
         # A value beyond these is odd in itself.
         with np.errstate(over="ignore"):
@@ -67,7 +62,7 @@ class Expectations:
 
     @cached_property
     def usual_rows(self) -> Rows:
-        from surefit._explain.probing import usual_rows
+        from surefit._explain.background import usual_rows
 
         return usual_rows(self.run)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._explain.probing import Probe, representatives, typical_values, usual_rows
+from surefit._explain.background import representatives, typical_values, usual_rows
+from surefit._explain.probing import Probe
 from surefit._record.run import Run
 from surefit._schema.columns import RARE, Column, Rows, value_text
 from surefit._schema.table import find_column
@@ -48,7 +49,8 @@ def partial_dependence(
         raise SurefitError(
             f'There is no value of "{column.name}" to try. Give rows that have some.'
         )
-    shown, most = np.arange(len(labels)), MOST_LEVELS if column.kind == "category" else MOST_POINTS
+    shown: Ints = np.arange(len(labels))
+    most = MOST_LEVELS if column.kind == "category" else MOST_POINTS
     if len(labels) > most:
         screened = donors.take(slice(MOST_SCREENED))
         shown = _telling(_means(probe, position, screened, usual, SCREENING_ROWS), most)

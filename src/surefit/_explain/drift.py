@@ -7,6 +7,7 @@ population stability index (PSI) says that the difference is not trivial.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from surefit._record.reference import (
 )
 from surefit._schema.columns import Column, Rows
 from surefit._utils.arrays import Bools, Floats, Ints
+from surefit.stats._paired import holm
 
 # The chance that an unchanged batch shows any drift at all.
 FALSE_ALARMS = 0.01
@@ -45,31 +47,35 @@ def column_drifts(
     outputs: Floats,
     group_size: float = 1.0,
 ) -> tuple[list[ColumnDrift], ColumnDrift]:
-    """The shift of each column, and that of the predictions.
+    """The drift of each column, and that of the predictions.
 
     Rows in groups of `group_size` are tested as if each group were one row.
     """
-    parts = (reference.columns, reference.outputs)
+    # New rows may be of either use, so the predictions drift only if they are unlike both.
+    uses = [reference.outputs, *filter(None, [reference.stated_outputs])]
+    parts = (reference.columns, *uses)
     new = np.concatenate(
         [
-            _tallies(reference.columns, column_quantities(columns, rows)),
-            _tallies(reference.outputs, output_quantities(outputs)),
+            _counts(reference.columns, column_quantities(columns, rows)),
+            *(_counts(use, output_quantities(outputs)) for use in uses),
         ]
     )
     old = np.concatenate([part.counts for part in parts]).astype(np.int64)
     # A reference without a size of its own may have had groups like these.
     old_size = reference.group_size if reference.sketch else group_size
     ordered = np.concatenate([part.ordered for part in parts])
-    p_values = _holm(_p_values(_divided(old, old_size), _divided(new, group_size), ordered))
+    p_values = holm(_p_values(_divided(old, old_size), _divided(new, group_size), ordered))
     missing = [counts[:, MISSING] / np.maximum(counts.sum(axis=1), 1) for counts in (old, new)]
     found = [
         ColumnDrift(float(psi), float(p_value), (float(before), float(now)))
         for psi, p_value, before, now in zip(_psi(old, new), p_values, *missing, strict=True)
     ]
-    return found[: len(columns)], max(found[len(columns) :], key=lambda s: (s.drifted, s.psi))
+    size, width = attrgetter("drifted", "psi"), len(reference.outputs.ordered)
+    by_use = [max(found[i : i + width], key=size) for i in range(len(columns), len(found), width)]
+    return found[: len(columns)], min(by_use, key=size)
 
 
-def _tallies(histograms: Histograms, quantities: Iterable[tuple[Floats, bool]]) -> Ints:
+def _counts(histograms: Histograms, quantities: Iterable[tuple[Floats, bool]]) -> Ints:
     counts = [
         histograms.bincount(position, values) for position, (values, _) in enumerate(quantities)
     ]
@@ -103,11 +109,4 @@ def _p_values(old: Ints, new: Ints, ordered: Bools) -> Floats:
     smallest = np.ones(len(old))
     np.minimum.at(smallest, quantity, hypergeom.sf(now - 1, total, inside, drawn))
     corrected: Floats = 2 * smallest * np.maximum(tested.sum(axis=1), 1)
-    return np.minimum(corrected, 1.0)
-
-
-def _holm(p_values: Floats) -> Floats:
-    order = np.argsort(p_values, kind="stable")
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(corrected, 1.0)

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surefit._explain.wording import figures_table
 from surefit._record.run import Run
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
-from surefit._utils.formatting import counted, finite_or_none, format_figure
+from surefit._utils.formatting import counted, finite_or_none, format_estimate, text_table, visible
 from surefit._utils.privacy import rounded_values
 from surefit.stats._metrics import Metric, applicable_metrics
 from surefit.stats._metrics.mean_loss import MeanLoss
@@ -28,9 +27,6 @@ FEWEST_ROWS, FEWEST_IN_RATE = 30, 10
 MOST_NUMBERS, BANDS = 20, 5
 MOST_GROUPS, MOST_SHOWN = 500, 30
 HEADLINES = ("error", "selection_rate", "sensitivity", "specificity", "precision", "mae", "bias")
-
-
-# Figures that are no measure of quality, but whose gaps between groups matter.
 
 
 class SelectionRate(MeanLoss):
@@ -137,16 +133,12 @@ class GroupEvaluation:
         if len(largest) < len(self.rows):
             title += f" (the largest {len(largest)} of {counted(len(self.rows), 'group')})"
         shown = [value for value in self.groups if value in largest]
-        return "\n\n".join([title, *(self._section(metric, shown) for metric in self.headlines)])
+        sections = (self._section(metric, shown) for metric in self.headlines)
+        return visible("\n\n".join([title, *sections]))
 
     def _section(self, metric: Metric, values: list[Any]) -> str:
-        def figures(found: Risk | Gap) -> list[str]:
-            width = found.high - found.low
-            numbers = (found.estimate, found.low, found.high)
-            estimate, low, high = (
-                format_figure(number, metric.is_share, width) for number in numbers
-            )
-            return [estimate, f"{low} to {high}"]
+        def figures(found: Risk | Gap) -> tuple[str, str]:
+            return format_estimate(found.estimate, found.low, found.high, metric.is_share)
 
         lines = []
         for value in values:
@@ -154,7 +146,7 @@ class GroupEvaluation:
             cells = [f"{risk.rows:,}", *figures(risk)] if risk else ["0", "undefined", ""]
             judged = risk and value not in self.small and risk.rows >= FEWEST_IN_RATE
             lines.append([f"  {group_name(value)}", *cells, "" if judged else "too small to judge"])
-        table = figures_table([metric.label, "rows", "estimate", "interval", ""], lines)
+        table = text_table([[metric.label, "rows", "estimate", "interval", ""], *lines], (1, 2, 3))
         if not (gap := self.gaps.get(metric.name)):
             return table
         # The pair that is shown to differ need not be the one that looks furthest apart.

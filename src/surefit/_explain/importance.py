@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._explain.probing import Probe, usual_rows
+from surefit._checks.statistics import draw
+from surefit._explain.background import usual_rows
+from surefit._explain.probing import Probe
 from surefit._record.run import ColumnImportance, Importance, RowSample, Run
 from surefit._schema.columns import Rows
 from surefit._utils.arrays import Floats, Ints
@@ -15,12 +17,14 @@ from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
 from surefit.stats._intervals import LinearisedEstimate, hull
 from surefit.stats._metrics import Metric, default_metric
+from surefit.stats._metrics.base import lowered
 from surefit.stats._outcomes import Outcomes
 
 # Fewer test rows than this are too noisy, and out-of-fold rows take their place.
 FEWEST_HELD_OUT = 80
 FEWEST_ROWS, MOST_ROWS, MOST_SHUFFLES = 50, 5_000, 10
 FEWEST_COLUMNS = 20
+USUAL_SECONDS = 10.0
 # What a column costs to score, however quick the predictions are.
 SECONDS_PER_COLUMN = 0.002
 # Beyond this many columns the bootstrap would cost more than the predictions.
@@ -42,15 +46,26 @@ class Evidence:
 
 
 def permutation_importance(
-    run: Run, sample: RowSample | None = None, *, seconds: float = 10.0, group: Ints | None = None
+    run: Run,
+    given: Evidence | None = None,
+    metric: Metric | None = None,
+    seconds: float = USUAL_SECONDS,
 ) -> Importance:
-    """`seconds` is a rough cap on the work. `group` gives a code for each row of `sample`."""
-    if sample is not None and len(sample.y) < 2:
+    """On the `given` rows, or else as the fit measured it. `seconds` is a rough cap on the work."""
+    if given is not None and len(given.sample.y) < 2:
         raise SurefitError("Importance needs at least two labelled rows to shuffle. Give more.")
-    found = run.importance if sample is None else None
+    found = run.importance if given is None else None
+    if found and metric and (metric.label != found.metric or metric.uses_decisions):
+        if run.held_out is None:
+            raise SurefitError(
+                f"The fit measured importance by {lowered(found.metric)}. For {metric.name}, give "
+                "labelled rows: new ones, or the table that was fitted, whose test rows then serve."
+            )
+        found = None
     if found is None:
-        evidence = _own_evidence(run) if sample is None else Evidence(sample, "given row", group)
-        found = measure_importance(Probe.of(run), evidence, seconds)
+        found = measure_importance(
+            Probe.of(run), given or _own_evidence(run), seconds, metric=metric
+        )
     measured = {line.column for line in found.table}
     rest = [ColumnImportance(c.name, None, None, None) for c in run.columns]
     table = (*found.table, *(line for line in rest if line.column not in measured))
@@ -63,20 +78,19 @@ def measure_importance(
     seconds: float,
     deadline: float = math.inf,
     most_predictions: float = math.inf,
+    metric: Metric | None = None,
 ) -> Importance:
     """Of the columns that time allows. None is begun after `deadline`, on `time.monotonic`."""
-    run, sample, rng = probe.run, evidence.sample, np.random.default_rng(0)
+    run, sample = probe.run, evidence.sample
     affordable = probe.affordable_rows(seconds)
     per_column = min(affordable / (1 + len(run.columns)), most_predictions)
-    chosen = rng.permutation(len(sample.y))[: int(np.clip(per_column, FEWEST_ROWS, MOST_ROWS))]
+    chosen = draw(len(sample.y), int(np.clip(per_column, FEWEST_ROWS, MOST_ROWS)))
     rows = sample.rows.take(chosen)
     rows = rows if evidence.is_prepared else probe.prepare(rows)
     weight = None if sample.weight is None else sample.weight[chosen]
     group = None if evidence.group is None else evidence.group[chosen]
     intact = run.outcomes(sample.y[chosen], probe.predictor.predict(rows), weight, group)
-    metric = run.metric()
-    if not math.isfinite(metric.value(intact)):
-        metric = default_metric(bool(run.target.classes))
+    metric = _usable_metric(run, metric, intact)
 
     shuffles = int(np.clip(per_column / len(rows), 1, min(MOST_SHUFFLES, len(rows) - 1)))
     # The rows are in random order, so turning them round a circle gives each another's value.
@@ -101,6 +115,19 @@ def measure_importance(
         note += f" Time allowed only the {len(table):,} columns that most follow the predictions."
     doubt = f"Importance was measured on {evidence.noun}s. {evidence.remark}"
     return Importance(tuple(table), metric.label, len(rows), note, doubt * evidence.is_doubtful)
+
+
+def _usable_metric(run: Run, asked: Metric | None, outcomes: Outcomes) -> Metric:
+    """By default a smooth one: few shuffles alter a decision, so a count of those is all noise."""
+    metric = asked or run.metric()
+    is_defined = metric.applies(outcomes) and math.isfinite(metric.value(outcomes))
+    if asked and not is_defined:
+        raise SurefitError(
+            f"{asked.name} is not defined for these rows and this model. Name another."
+        )
+    if asked or (is_defined and not metric.uses_decisions):
+        return metric
+    return default_metric(bool(run.target.classes))
 
 
 def _own_evidence(run: Run) -> Evidence:

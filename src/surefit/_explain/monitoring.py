@@ -1,10 +1,6 @@
 """Whether new rows have drifted, and whether the loss on them has risen."""
 
 import dataclasses
-import hashlib
-import json
-import os
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +10,13 @@ import numpy as np
 
 from surefit._evaluation.given_rows import BatchLabels
 from surefit._explain.drift import column_drifts
+from surefit._explain.monitor_state import (
+    MonitorState,
+    model_identity,
+    read_state,
+    running_digests,
+    write_state,
+)
 from surefit._explain.monitoring_result import LossCheck, Monitoring, UnseenLevels
 from surefit._record.run import Run
 from surefit._schema.columns import Rows
@@ -21,17 +24,11 @@ from surefit._utils.arrays import Floats, Ints, Values
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._metrics import Metric
 from surefit.stats._monitoring import LossMonitor
-from surefit.stats._outcomes import Outcomes, unit_sums
+from surefit.stats._outcomes import LATER, NEW_GROUPS, Outcomes, unit_sums
 
 # Standard errors by which neighbouring labels must agree for a batch to count as sorted.
 SORTED_AT = 5.0
-FORMAT = "surefit monitor state 1"
-# A smaller batch could match the start of another by chance.
-FEWEST_TO_RECOGNISE = 20
 MOST_EXAMPLES = 5
-
-
-# The always-valid test of the loss against the model's stated risk.
 
 
 @dataclass(frozen=True)
@@ -81,122 +78,6 @@ def looks_sorted(y: Values) -> bool:
     return len(y) >= 20 and bool(ranks[1:] @ ranks[:-1] > least > 0)
 
 
-# The file that carries the loss test from one batch to the next.
-
-
-@dataclass(frozen=True)
-class MonitorState:
-    """`batches` holds the number of rows and the digest of each batch that has been counted."""
-
-    model: str
-    test: LossMonitor
-    batches: tuple[tuple[int, int], ...] = ()
-    # Sums over all rows so far, of weight and of weighted loss.
-    totals: tuple[float, float] = (0.0, 0.0)
-    # With groups: how many tests have been started, and the keys of the groups in the last.
-    tests: int = 0
-    groups: frozenset[int] = frozenset()
-
-    @property
-    def rows(self) -> int:
-        return sum(rows for rows, _ in self.batches)
-
-    def refuse_repeats(self, digests: Ints, path: Path) -> None:
-        """`digests` are those of a new batch's first 1, 2, ... rows."""
-        for number, (rows, digest) in enumerate(self.batches, 1):
-            if rows > len(digests) or int(digests[rows - 1]) != digest:
-                continue
-            if rows == len(digests):
-                raise SurefitError(
-                    f"These rows have already been counted, as batch {number} in {path}. Counting "
-                    "them twice would void the test. Give new rows; if these are new and only "
-                    "happen to be the same, give them together with the next ones."
-                )
-            if rows >= FEWEST_TO_RECOGNISE:
-                raise SurefitError(
-                    f"The first {rows:,} of these rows have already been counted, as batch "
-                    f"{number} in {path}. Give only the rows that have come since."
-                )
-
-
-def model_identity(run: Run) -> str:
-    stated = {name: (risk.estimate, risk.high) for name, risk in run.risks.items()}
-    described = json.dumps([run.provenance.fingerprint, run.framing.metric, stated], sort_keys=True)
-    return hashlib.sha256(described.encode()).hexdigest()[:24]
-
-
-def running_digests(rows: Rows, y: Floats) -> Ints:
-    """A digest of the first row, of the first two, and so on, whatever their order."""
-    texts = [[zlib.crc32(repr(text).encode()) for text in each] for each in rows.texts.values()]
-    mixed = np.ones(len(y), dtype=np.uint64)
-    for values in (y, *rows.values.T, *np.array(texts, dtype=float)):
-        # Adding zero makes one zero of the two, and NaN has many forms.
-        mixed += np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
-        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(factor)
-    return np.cumsum(mixed)
-
-
-def read_state(path: Path, fresh: MonitorState) -> MonitorState:
-    """The state in the file, or `fresh` if there is no file yet."""
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return fresh
-    except OSError as error:
-        raise SurefitError(f"The state file {path} cannot be read: {error.strerror}.") from None
-    if not content:
-        return fresh
-    try:
-        stored = json.loads(content)
-        if stored["format"] != FORMAT:
-            raise ValueError
-        batches = tuple((int(rows), int(digest, 16)) for rows, digest in stored["batches"])
-        weight, loss = map(float, stored["totals"])
-        state = MonitorState(
-            stored["model"],
-            LossMonitor.from_dict(stored["test"]),
-            batches,
-            (weight, loss),
-            max(0, int(stored.get("tests", 0))),
-            frozenset(map(int, stored.get("groups", ()))),
-        )
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-        raise SurefitError(
-            f"{path} is not a monitor's state file, or is damaged. It has been left as it is. Name "
-            "a file that does not exist yet to start afresh."
-        ) from None
-    if state.model != fresh.model:
-        raise SurefitError(f"{path} is the state of another model. Give each model its own file.")
-    return state
-
-
-def write_state(state: MonitorState, path: Path) -> None:
-    """A crash leaves the old state or the new one, never part of either."""
-    stored = {
-        "format": FORMAT,
-        "model": state.model,
-        "test": state.test.to_dict(),
-        "totals": state.totals,
-        "batches": [(rows, f"{digest:016x}") for rows, digest in state.batches],
-        "tests": state.tests,
-        "groups": sorted(state.groups),
-    }
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(stored, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise SurefitError(
-            f"The state file {path} cannot be written: {error.strerror}. This batch has not been "
-            "counted. Choose a folder that exists and can be written to."
-        ) from None
-
-
 def monitor(
     run: Run,
     rows: Rows,
@@ -215,11 +96,12 @@ def monitor(
     sizes = np.ones(1) if group is None else np.unique(group, return_counts=True)[1]
     group_size = float(sizes @ sizes / sizes.sum())
     by_column, of_predictions = column_drifts(run.reference, run.columns, rows, outputs, group_size)
-    # Later rows always have later times, which is no news.
+    # New rows are expected to have later times and other subjects, which is no news.
+    subject = run.column_for(NEW_GROUPS)
     columns = {
-        column.name: shift
-        for column, shift in zip(run.columns, by_column, strict=True)
-        if column.name != run.framing.order_by
+        column.name: drift
+        for column, drift in zip(run.columns, by_column, strict=True)
+        if column.name not in (subject, run.column_for(LATER))
     }
     levels = {
         name: UnseenLevels(
@@ -229,9 +111,9 @@ def monitor(
         if cells
     }
     loss, notes = _check_loss(run, rows, outputs, truth, state, group)
-    if run.framing.group is not None and group is None:
+    if subject is not None and group is None:
         notes.append(
-            f'These rows lack the group column "{run.framing.group}", so both tests take them to '
+            f'These rows lack the group column "{subject}", so both tests take them to '
             "be independent, and may raise more false alarms than they state. Add it."
         )
     return Monitoring(len(rows), columns, of_predictions, levels, loss, tuple(notes))
@@ -265,7 +147,7 @@ def _check_loss(
         state.refuse_repeats(digests, path)
 
     notes = _cautions(run, watch, len(rows), len(truth.y))
-    outcomes = run.outcomes(truth.y, outputs[truth.positions], truth.weight)
+    outcomes = run.as_tested().outcomes(truth.y, outputs[truth.positions], truth.weight)
     if group is not None:
         state = _tested_by_group(state, watch, outcomes, group[truth.positions], path is not None)
     else:
@@ -332,6 +214,8 @@ def _cautions(run: Run, watch: MonitoredLoss, rows: int, labelled: int) -> list[
             f"Only {labelled:,} of the {rows:,} rows have a label. If bad outcomes become known "
             "sooner than good ones, the alarm can be false: wait for all of a period's labels."
         )
+    if run.tested_decision and watch.metric.uses_decisions:
+        notes.append("The loss is that at the threshold that was tested, not at the one in use.")
     if run.framing.custom_metric or watch.metric.name != run.framing.metric:
         notes.append(
             f"{watch.metric.label} stands in for the model's metric, {run.framing.metric}."

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit._explain.drift import ColumnDrift
-from surefit._explain.wording import figures_table
 from surefit._utils.errors import quoted
-from surefit._utils.formatting import counted, format_figure
+from surefit._utils.formatting import counted, format_figure, text_table, visible
 from surefit.stats._metrics import get_metric
 from surefit.stats._monitoring import ALARM_AT
 
@@ -81,7 +80,7 @@ class Monitoring:
     @property
     def drifted(self) -> list[str]:
         """The names of the columns that have drifted, the largest shift first."""
-        names = [name for name, shift in self.columns.items() if shift.drifted]
+        names = [name for name, drift in self.columns.items() if drift.drifted]
         return sorted(names, key=lambda name: -self.columns[name].psi)
 
     @property
@@ -96,8 +95,8 @@ class Monitoring:
             "alarm": self.alarm,
             "drifted": self.drifted,
             "loss": self.loss and dataclasses.asdict(self.loss),
-            "predictions": _shift_dict(self.predictions),
-            "columns": {name: _shift_dict(shift) for name, shift in self.columns.items()},
+            "predictions": _drift_dict(self.predictions),
+            "columns": {name: _drift_dict(drift) for name, drift in self.columns.items()},
             "unseen": {
                 name: {"rows": found.rows, "examples": list(found.examples)}
                 for name, found in self.unseen.items()
@@ -106,13 +105,13 @@ class Monitoring:
         }
 
     def __repr__(self) -> str:
-        shift = self.predictions
+        drift = self.predictions
         parts = [
             ("Loss", str(self.loss or "not tested")),
             ("Columns", self._drift_text()),
             (
                 "Predictions",
-                f"{'have drifted' if shift.drifted else 'no drift'} (PSI {shift.psi:.2f})",
+                f"{'have drifted' if drift.drifted else 'no drift'} (PSI {drift.psi:.2f})",
             ),
             ("New levels", self._unseen_text()),
             *(("Note", note) for note in self.notes),
@@ -120,7 +119,7 @@ class Monitoring:
         lines = [
             f"{'' if number else label:<13}{line}"
             for label, text in parts
-            for number, line in enumerate(text.splitlines())
+            for number, line in enumerate(visible(text).splitlines())
         ]
         return "\n".join([f"{counted(self.rows, 'new row')}", "", *lines])
 
@@ -129,13 +128,13 @@ class Monitoring:
             return f"no drift in {counted(len(self.columns), 'column')}"
         lines = []
         for name in names[:MOST_SHOWN]:
-            shift = self.columns[name]
-            before, now = shift.missing
+            drift = self.columns[name]
+            before, now = drift.missing
             gaps = f"{before:.0%} missing before, {now:.0%} now" * (abs(now - before) > 0.02)
-            p_value = f"{shift.p_value:.1g}" if shift.p_value >= 1e-4 else "< 0.0001"
-            lines.append([name, f"{shift.psi:.2f}", p_value, gaps])
+            p_value = f"{drift.p_value:.1g}" if drift.p_value >= 1e-4 else "< 0.0001"
+            lines.append([name, f"{drift.psi:.2f}", p_value, gaps])
         more = f"; the largest {MOST_SHOWN} shifts" * (len(names) > MOST_SHOWN)
-        table = figures_table(["column", "PSI", "p", ""], lines)
+        table = text_table([["column", "PSI", "p", ""], *lines], (1, 2))
         return f"drift in {len(names):,} of {len(self.columns):,}{more}\n{table}"
 
     def _unseen_text(self) -> str:
@@ -148,5 +147,5 @@ class Monitoring:
         return "\n".join(lines + [f"and in {counted(more, 'more column')}"] * (more > 0))
 
 
-def _shift_dict(shift: ColumnDrift) -> dict[str, Any]:
-    return {**dataclasses.asdict(shift), "missing": list(shift.missing), "drifted": shift.drifted}
+def _drift_dict(drift: ColumnDrift) -> dict[str, Any]:
+    return {**dataclasses.asdict(drift), "missing": list(drift.missing), "drifted": drift.drifted}

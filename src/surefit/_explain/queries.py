@@ -5,7 +5,7 @@ import hashlib
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,30 +19,24 @@ from surefit._evaluation.given_rows import (
     read_to_score,
     read_with_labels,
 )
+from surefit._evaluation.labelled import Labels
 from surefit._evaluation.overlap import qualified
-from surefit._explain.contributions import Approximation, Contributions, contributions, local_linear
-from surefit._explain.dependence import Dependence, column_position, partial_dependence
+from surefit._explain.contributions import contributions
+from surefit._explain.dependence import partial_dependence
 from surefit._explain.fairness import GroupEvaluation, compare_groups
-from surefit._explain.importance import permutation_importance
+from surefit._explain.importance import Evidence, permutation_importance
+from surefit._explain.local_linear import local_linear
 from surefit._explain.monitoring import monitor
 from surefit._explain.monitoring_result import Monitoring
-from surefit._explain.what_if import (
-    MOST_CHANGED,
-    Alternatives,
-    Goal,
-    alternatives,
-    class_goal,
-    value_goal,
-)
 from surefit._record.run import Importance, RowSample, Run
-from surefit._schema.columns import Rows, value_text
+from surefit._schema.columns import Rows
 from surefit._schema.encoding import to_frame
-from surefit._schema.targets import class_code, labels_of
+from surefit._schema.new_rows import Batch
+from surefit._schema.targets import class_code
 from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError, warn
-from surefit.stats._metrics import Metric
-
-# Explanations as polars frames.
+from surefit.stats._metrics import Metric, get_metric
+from surefit.stats._outcomes import NEW_GROUPS
 
 
 def importance_frame(found: Importance) -> pl.DataFrame:
@@ -50,7 +44,8 @@ def importance_frame(found: Importance) -> pl.DataFrame:
     return pl.DataFrame([dataclasses.astuple(line) for line in found.table], schema, orient="row")
 
 
-def dependence_frame(run: Run, found: Dependence) -> pl.DataFrame:
+def dependence(run: Run, name: str, background: Any) -> pl.DataFrame:
+    found = partial_dependence(run, name, read_background(run, background))
     column = found.column
     values = pl.Series(found.labels, dtype=pl.String)
     if column.kind in ("number", "date"):
@@ -59,7 +54,9 @@ def dependence_frame(run: Run, found: Dependence) -> pl.DataFrame:
     return pl.DataFrame({"value": values, **dict(zip(names, found.outputs.T, strict=True))})
 
 
-def contributions_frame(given: GivenRows, found: Contributions) -> pl.DataFrame:
+def explain(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
+    run = given.run
+    found = contributions(run, given.rows, read_background(run, background), _code(run, label))
     rows, width = found.shares.shape
     row = np.repeat(np.arange(rows), width)
     position = np.argsort(-np.abs(found.shares), axis=1, kind="stable").ravel()
@@ -67,7 +64,7 @@ def contributions_frame(given: GivenRows, found: Contributions) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "row": row,
-            "column": _names(given.run).gather(position),
+            "column": _names(run).gather(position),
             "value": cells.gather(position * rows + row),
             "contribution": found.shares[row, position] + 0.0,
             "base": found.base[row],
@@ -77,14 +74,16 @@ def contributions_frame(given: GivenRows, found: Contributions) -> pl.DataFrame:
     )
 
 
-def approximation_frame(given: GivenRows, found: Approximation) -> pl.DataFrame:
+def approximate(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
+    run = given.run
+    found = local_linear(run, given.rows, read_background(run, background), _code(run, label))
     units = [
         "this value" if not by_unit else "day" if column.kind == "date" else "unit"
-        for column, by_unit in zip(given.run.columns, found.by_unit, strict=True)
+        for column, by_unit in zip(run.columns, found.by_unit, strict=True)
     ]
     frame = pl.DataFrame(
         {
-            "column": _names(given.run),
+            "column": _names(run),
             "value": pl.Series([texts[0] for texts in given.texts()], dtype=pl.String),
             "slope": found.slopes,
             "per": pl.Series(units, dtype=pl.String),
@@ -95,52 +94,26 @@ def approximation_frame(given: GivenRows, found: Approximation) -> pl.DataFrame:
     )
 
 
-def alternatives_frame(given: GivenRows, found: Alternatives) -> pl.DataFrame:
-    """The changed rows in the model's columns, so that they can be predicted as they stand."""
-    run, before = given.run, [texts[0] for texts in given.texts()]
-
-    def words(position: int, value: float) -> str:
-        column = run.columns[position]
-        return f"{column.name}: {before[position] or 'missing'} -> {value_text(column, value)}"
-
-    changes = ["; ".join(words(*part) for part in change.items()) for change in found.changes]
-    results = [pl.Series("change", changes, dtype=pl.String)]
-    if run.decision is None:
-        results.append(pl.Series("prediction", found.outputs[:, 0]))
-    else:
-        decided = run.decision.decide(found.outputs)
-        labels = pl.Series("prediction", labels_of(run.target, np.append(decided, 0)).tolist())
-        chances = found.outputs[np.arange(len(decided)), decided]
-        results += [labels[:-1], pl.Series("probability", chances)]
-    results.append(pl.Series("plausible", found.plausible, dtype=pl.Boolean))
-
-    rows = to_frame(found.rows, run.columns)
-    for position, column in enumerate(run.columns):
-        if given.unseen(position):
-            rows = rows.with_columns(rows[column.name].fill_null(before[position]))
-    # The user's own columns keep their names.
-    for number, series in enumerate(results):
-        while results[number].name in rows.columns:
-            results[number] = series.alias(f"{results[number].name}_")
-    return pl.DataFrame([*results, *rows])
-
-
 def _names(run: Run) -> pl.Series:
     return pl.Series([column.name for column in run.columns], dtype=pl.String)
 
 
-# From a user's arguments to the explanations, and back to frames.
+def given_evidence(batch: Batch, labels: Labels) -> Evidence:
+    sample = RowSample(batch.rows.take(labels.positions), labels.y, labels.weight)
+    return Evidence(sample, "given row", labels.structure.group)
 
 
-def importance(run: Run, source: Any, seconds: float, reading: Mapping[str, Any]) -> Importance:
-    if not _is_number(seconds) or seconds <= 0:
+def importance(
+    run: Run, source: Any, metric: str | None, seconds: float, reading: Mapping[str, Any]
+) -> Importance:
+    if not is_number(seconds) or seconds <= 0:
         raise SurefitError(f"seconds must be a positive number, not {seconds!r}.")
-    sample = group = None
-    if source is not None:
-        batch, labels = read_with_labels(run, source, reading)
-        sample = RowSample(batch.rows.take(labels.positions), labels.y, labels.weight)
-        group = labels.structure.group
-    found = permutation_importance(run, sample, seconds=seconds, group=group)
+    asked = None if metric is None else get_metric(metric)
+    if asked and asked.name == run.metric().name:
+        # The model's own has its parameter.
+        asked = run.metric()
+    given = None if source is None else given_evidence(*read_with_labels(run, source, reading))
+    found = permutation_importance(run, given, asked, seconds)
     if found.doubt:
         warn(f"{found.doubt} Give labelled rows that it has not seen.")
     if unmeasured := sum(line.importance is None for line in found.table):
@@ -152,71 +125,14 @@ def importance(run: Run, source: Any, seconds: float, reading: Mapping[str, Any]
     return found
 
 
-def dependence(run: Run, column: str, background: Any) -> pl.DataFrame:
-    found = partial_dependence(run, column, read_background(run, background))
-    return dependence_frame(run, found)
-
-
-def explain(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
-    run = given.run
-    found = contributions(run, given.rows, read_background(run, background), _code(run, label))
-    return contributions_frame(given, found)
-
-
-def approximate(given: GivenRows, label: Any, background: Any) -> pl.DataFrame:
-    run = given.run
-    found = local_linear(run, given.rows, read_background(run, background), _code(run, label))
-    return approximation_frame(given, found)
-
-
-def what_if(
-    given: GivenRows, fixed: str | Iterable[str], to: Any, count: int, background: Any
-) -> pl.DataFrame:
-    if not isinstance(count, numbers.Integral) or count < 1:
-        raise SurefitError(f"count must be a whole number, 1 or more, not {count!r}.")
-    run = given.run
-    names = [fixed] if isinstance(fixed, str) else list(fixed or ())
-    # A column that the model left out is fixed already, but a misspelt one must not slip by.
-    left_out = {finding.column for finding in run.findings} - {c.name for c in run.columns}
-    held = {column_position(run, name, "fixed") for name in names if name not in left_out}
-    goal, usual = _goal(given, to), read_background(run, background)
-    found = alternatives(run, given.rows, goal, held, usual, count)
-    if not found.changes:
-        warn(
-            f"No change to {MOST_CHANGED} columns or fewer was found that alters the prediction "
-            "as asked. Text is never changed; fixing fewer columns may help."
-        )
-    return alternatives_frame(given, found)
-
-
-def _goal(given: GivenRows, to: Any) -> Goal:
-    run = given.run
-    outputs = run.outputs(given.rows)
-    if run.decision is None:
-        if not _is_number(to):
-            raise SurefitError(
-                f"A regression makes no decision to alter. Give `to`, the value of "
-                f'"{run.target.name}" to reach. Its prediction now is {outputs[0, 0]:.6g}.'
-            )
-        return value_goal(outputs[0, 0], float(to))
-    now = int(run.decision.decide(outputs)[0])
-    wanted = None if to is None else class_code(run.target, to, "to")
-    if wanted == now:
-        raise SurefitError(f'This row is already predicted "{to}". Give another class as `to`.')
-    return class_goal(run, now, wanted)
-
-
 def _code(run: Run, label: Any) -> int | None:
     if label is not None and not run.target.classes:
         raise SurefitError("A regression has no class to explain. Leave out `label`.")
     return None if label is None else class_code(run.target, label, "label")
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and math.isfinite(value)
-
-
-# From a user's new rows to their evaluation by group, and to monitoring.
 
 
 def evaluate_by(
@@ -228,15 +144,25 @@ def evaluate_by(
             "a column that joins their values."
         )
     batch, labels, caveat = read_to_score(run, source, reading, column)
-    outputs = run.outputs(batch.rows.take(labels.positions))
-    structure = labels.structure
+    found = risks_by_group(run, batch, labels, column, own_metric)
+    groups = {value: qualified(risks, caveat) for value, risks in found.groups.items()}
+    return dataclasses.replace(found, groups=groups)
+
+
+def risks_by_group(
+    run: Run,
+    batch: Batch,
+    labels: Labels,
+    column: str,
+    own_metric: Metric | None = None,
+    rounded: bool = False,
+) -> GroupEvaluation:
+    outputs, structure = run.outputs(batch.rows.take(labels.positions)), labels.structure
     outcomes = run.outcomes(
         labels.y, outputs, labels.weight, structure.group, ordered=structure.time is not None
     )
     values = batch.extra[column].gather(labels.positions)
-    found = compare_groups(run, outcomes, values, column, own_metric)
-    groups = {value: qualified(risks, caveat) for value, risks in found.groups.items()}
-    return dataclasses.replace(found, groups=groups)
+    return compare_groups(run, outcomes, values, column, own_metric, rounded=rounded)
 
 
 def monitor_rows(
@@ -250,7 +176,7 @@ def monitor_rows(
         for position, column in enumerate(run.columns)
         if column.pool is None
     }
-    extra, name = given.batch.extra, run.framing.group
+    extra, name = given.batch.extra, run.column_for(NEW_GROUPS)
     group = _group_keys(extra[name]) if name is not None and name in extra.columns else None
     path = None if state is None else Path(state).expanduser()
     return monitor(run, given.rows, truth, path, unseen, group)

@@ -1,209 +1,176 @@
-"""Small, plausible changes to one row that alter the model's decision.
+"""From the arguments of `what_if` to a search for counterfactuals, and from those to a frame."""
 
-A beam search changes one more column at each step, always to a value that occurs in that column.
-Each change that works is then cut back as far as it will go.
-"""
-
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from surefit._explain.probing import Probe, typical_values, usual_rows
+from surefit._evaluation.given_rows import GivenRows, read_background
+from surefit._explain import counterfactuals
+from surefit._explain.counterfactuals import FIXED, MOST_CHANGED, Allowed, Alternatives, Goal
+from surefit._explain.dependence import column_position
+from surefit._explain.queries import is_number
+from surefit._options.fields import mapping
 from surefit._record.run import Run
-from surefit._schema.columns import RARE, Column, Rows
-from surefit._utils.arrays import Bools, Floats
+from surefit._schema.columns import Column, value_text
+from surefit._schema.encoding import to_frame
+from surefit._schema.targets import class_code, labels_of
+from surefit._utils.errors import SurefitError, did_you_mean, warn
 
-# Costs are in ranks: moving a number from one end of its column to the other costs 1.
-PER_COLUMN, PER_LEVEL, PER_ODDITY = 0.3, 0.5, 2.0
-# Two values that never occur together are odd if chance would have put them in this many rows.
-ODD_IF_EXPECTED = 8
-BANDS = 4
-MOST_CHANGED, BEAM, MOST_COLUMNS, VALUES_TRIED = 8, 6, 25, 12
-FINER_VALUES = 60
-# New values by column position.
-Change = dict[int, float]
-# From outputs to whether each row has reached the goal, and a score that rises towards it.
-Goal = Callable[[Floats], tuple[Bools, Floats]]
+# Of the threshold's distance from the nearer of 0 and 1.
+USUAL_MARGIN = 0.1
 
 
-class Plausibility:
-    """How large a change to a row is, and whether rows like the changed one occur."""
-
-    def __init__(self, columns: Sequence[Column], usual: Rows, row: Rows) -> None:
-        self._own, self._count = row.values[0], len(usual)
-        self._is_category = [column.kind == "category" for column in columns]
-        self._sorted = np.sort(usual.values, axis=0)
-        self._known = np.maximum(np.count_nonzero(~np.isnan(usual.values), axis=0), 1)
-        self._bands = np.empty(usual.values.shape)
-        self._like_own = np.empty(usual.values.shape, dtype=bool)
-        for position, own in enumerate(self._own):
-            self._bands[:, position] = self._band(position, usual.values[:, position])
-            self._like_own[:, position] = self._bands[:, position] == self._band(position, own)
-
-    def cost(self, change: Mapping[int, float]) -> float:
-        distance = sum(PER_COLUMN + self._distance(i, value) for i, value in change.items())
-        return distance + PER_ODDITY * min(self.oddities(change), 3)
-
-    def oddities(self, change: Mapping[int, float]) -> int:
-        """How many pairs of a new value and another of the row's values never occur together."""
-        alike = self._like_own.copy()
-        for position, value in change.items():
-            alike[:, position] = self._bands[:, position] == self._band(position, value)
-        totals = alike.sum(axis=0)
-        # The more pairs there are, the more of them are absent by chance.
-        least = ODD_IF_EXPECTED + np.log(len(totals))
-        apart = [~alike[alike[:, i]].any(axis=0) for i in change]
-        expected = [totals[i] * totals / self._count for i in change]
-        return int(np.sum(np.logical_and(apart, np.greater_equal(expected, least))))
-
-    def _distance(self, position: int, value: float) -> float:
-        own = self._own[position]
-        if self._is_category[position] or np.isnan(own):
-            return PER_LEVEL
-        return float(abs(self._rank(position, value) - self._rank(position, own)))
-
-    def _rank(self, position: int, values: Floats | float) -> Floats:
-        ordered = self._sorted[:, position]
-        twice = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-        return np.asarray(twice / (2 * self._known[position]))
-
-    def _band(self, position: int, values: Floats | float) -> Floats:
-        bands = (
-            values
-            if self._is_category[position]
-            else np.floor(BANDS * self._rank(position, values))
+def what_if(
+    given: GivenRows,
+    *,
+    fixed: str | Iterable[str] = (),
+    allow: Mapping[str, Any] | str | None = None,
+    to: Any = None,
+    margin: float | None = None,
+    count: int = 3,
+    background: Any = None,
+) -> pl.DataFrame:
+    if not isinstance(count, numbers.Integral) or count < 1:
+        raise SurefitError(f"count must be a whole number, 1 or more, not {count!r}.")
+    run, allowed, goal = given.run, _allowed(given, fixed, allow), _goal(given, to, margin)
+    usual = read_background(run, background)
+    found = counterfactuals.alternatives(run, given.rows, goal, allowed, usual, count)
+    if not found.changes:
+        warn(
+            f"No change to {MOST_CHANGED} columns or fewer was found that alters the prediction "
+            "as asked. Text is never changed; allowing more changes, or a smaller margin, may help."
         )
-        return np.where(np.isnan(values), -2.0, bands)
+    return _frame(given, found, followed_class(given, to))
 
 
-@dataclass(frozen=True)
-class Alternatives:
-    """The changed rows, the smallest change first."""
-
-    changes: list[Change]
-    rows: Rows
-    outputs: Floats
-    # Whether each avoids pairs of values that never occur together.
-    plausible: list[bool]
-
-
-def class_goal(run: Run, now: int, wanted: int | None) -> Goal:
-    """To be given the class `wanted` or, if that is None, any but the present one."""
-
-    def judge(outputs: Floats) -> tuple[Bools, Floats]:
-        assert run.decision is not None
-        decided, logs = run.decision.decide(outputs), np.log(np.maximum(outputs, 1e-300))
-        code = now if wanted is None else wanted
-        lead = logs[:, code] - np.delete(logs, code, axis=1).max(axis=1)
-        return (decided != now, -lead) if wanted is None else (decided == wanted, lead)
-
-    return judge
+def followed_class(given: GivenRows, to: Any) -> int:
+    """Whose probability is stated: the positive class of two; else `to`, or the row's own."""
+    run = given.run
+    if run.decision is None or len(run.target.classes) == 2:
+        return run.framing.positive
+    if to is not None:
+        return class_code(run.target, to, "to")
+    return int(run.decision.decide(run.outputs(given.rows))[0])
 
 
-def value_goal(now: float, wanted: float) -> Goal:
-    """To reach `wanted` or pass it."""
-    sign = 1 if wanted > now else -1
-    return lambda outputs: (sign * (outputs[:, 0] - wanted) >= 0, sign * outputs[:, 0])
-
-
-def alternatives(
-    run: Run, row: Rows, goal: Goal, fixed: Collection[int], usual: Rows | None, count: int
-) -> Alternatives:
-    """Up to `count` ways to reach the goal, none of which only adds to another's columns."""
-    probe, usual = Probe.of(run), usual_rows(run, usual)
-    search = _Search(probe, probe.prepare(row), usual, goal, Plausibility(run.columns, usual, row))
-    free = [i for i, c in enumerate(run.columns) if i not in fixed and c.name not in row.texts]
-    found = search.explore(free, count)
-    cut_back = sorted(map(search.cut_back, found[: 3 * count]), key=search.judge.cost)
-    best = _distinct(cut_back, search.judge)[:count]
-    rows = search.changed(best)
-    outputs = run.predictor.predict(rows) if best else run.outputs(rows)
-    return Alternatives(best, rows, outputs, [not search.judge.oddities(each) for each in best])
-
-
-def _distinct(changes: Sequence[Change], judge: Plausibility) -> list[Change]:
-    """From changes in order of cost, those that do not cover the columns of a cheaper one."""
-    kept: list[Change] = []
-    for change in sorted(changes, key=judge.cost):
-        if not any(cheaper.keys() <= change.keys() for cheaper in kept):
-            kept.append(change)
-    return kept
-
-
-@dataclass(frozen=True)
-class _Search:
-    probe: Probe
-    row: Rows
-    usual: Rows
-    goal: Goal
-    judge: Plausibility
-
-    def changed(self, changes: Sequence[Change]) -> Rows:
-        rows = self.row.take(np.zeros(len(changes), dtype=int))
-        for values, change in zip(rows.values, changes, strict=True):
-            values[list(change)] = list(change.values())
-        return rows
-
-    def tried(self, changes: Sequence[Change]) -> tuple[Bools, Floats]:
-        parts = (changes[part[0] : part[-1] + 1] for part in self.probe.batches(len(changes)))
-        return self.goal(
-            np.concatenate([self.probe.predictor.predict(self.changed(p)) for p in parts])
-        )
-
-    def values(self, position: int, most: int) -> list[float]:
-        column = self.probe.columns[position]
-        found = typical_values(column, self.usual.values[:, position], most)
-        if RARE in column.levels:
-            # The pool of rare levels is no value that a row could be given.
-            found = found[found != column.levels.index(RARE)]
-        return [value for value in found.tolist() if value != self.row.values[0, position]]
-
-    def explore(self, free: list[int], count: int) -> list[Change]:
-        """Changes that reach the goal, cheapest first."""
-        choices = {i: self.values(i, VALUES_TRIED if len(free) <= 200 else 3) for i in free}
-        beam: list[Change] = [{}]
-        found: list[Change] = []
-        for size in range(1, MOST_CHANGED + 1):
-            grown = (
-                {**change, position: value}
-                for change in beam
-                for position, values in choices.items()
-                for value in values
-                if position not in change
+def _goal(given: GivenRows, to: Any, margin: float | None) -> Goal:
+    run = given.run
+    if margin is not None and not (
+        is_number(margin) and 0 <= margin < (1 if run.decision else math.inf)
+    ):
+        kind = "a probability" if run.decision else "a distance, 0 or more"
+        raise SurefitError(f"margin must be {kind}, such as 0.02, not {margin!r}.")
+    outputs = run.outputs(given.rows)
+    if run.decision is None:
+        if not is_number(to):
+            raise SurefitError(
+                f"A regression makes no decision to alter. Give `to`, the value of "
+                f'"{run.target.name}" to reach. Its prediction now is {outputs[0, 0]:.6g}.'
             )
-            # Adding to a plausible change that already works would offer nothing new.
-            done = [change.keys() for change in found if not self.judge.oddities(change)]
-            unique = {frozenset(change.items()): change for change in grown}.values()
-            changes = [change for change in unique if not any(d <= change.keys() for d in done)]
-            if not changes or (len(done) >= count and size > 2):
-                break
-            reached, progress = self.tried(changes)
-            found = _distinct(found + [changes[i] for i in np.flatnonzero(reached)], self.judge)
-            ahead = [changes[i] for i in np.argsort(-progress, kind="stable")]
-            if size == 1:
-                useful = dict.fromkeys(position for change in ahead for position in change)
-                choices = {i: self.values(i, VALUES_TRIED) for i in list(useful)[:MOST_COLUMNS]}
-            beam = self._beam(ahead, found)
-        return found
+        return counterfactuals.value_goal(outputs[0, 0], float(to), margin or 0.0)
+    now = int(run.decision.decide(outputs)[0])
+    wanted = None if to is None else class_code(run.target, to, "to")
+    if wanted == now:
+        raise SurefitError(f'This row is already predicted "{to}". Give another class as `to`.')
+    if margin is None:
+        threshold = run.decision.threshold or 0.5
+        margin = USUAL_MARGIN * min(threshold, 1 - threshold)
+    return counterfactuals.class_goal(run.decision, now, wanted, margin)
 
-    def _beam(self, ahead: list[Change], found: list[Change]) -> list[Change]:
-        """The most promising change to each of a few sets of columns."""
-        done = {frozenset(change) for change in found if not self.judge.oddities(change)}
-        beam: dict[frozenset[int], Change] = {}
-        for change in ahead:
-            if frozenset(change) not in done and len(beam) < BEAM:
-                beam.setdefault(frozenset(change), change)
-        return list(beam.values())
 
-    def cut_back(self, change: Change) -> Change:
-        for position in list(change):
-            own, new = self.row.values[0, position], change[position]
-            options = [change, {i: value for i, value in change.items() if i != position}]
-            if self.probe.columns[position].kind != "category":
-                values = self.values(position, FINER_VALUES)
-                between = [value for value in values if min(own, new) < value < max(own, new)]
-                options += [{**change, position: value} for value in between]
-            working = [options[i] for i in np.flatnonzero(self.tried(options)[0])]
-            change = min(working, key=self.judge.cost, default=change)
-        return change
+def _allowed(given: GivenRows, fixed: str | Iterable[str], allow: Any) -> dict[int, Allowed]:
+    run = given.run
+    try:
+        rules = {} if allow is None else mapping(allow)
+    except ValueError as error:
+        raise SurefitError(f"allow cannot be {allow!r}. {error}") from None
+    # A column that the model left out is fixed already, but a misspelt one must not slip by.
+    left_out = {finding.column for finding in run.findings} - {c.name for c in run.columns}
+    allowed = {}
+    for name in (name for name in rules if name not in left_out):
+        i = column_position(run, name, "allow")
+        allowed[i] = _rule(run.columns[i], given.rows.values[0, i], rules[name])
+    names = [fixed] if isinstance(fixed, str) else fixed or ()
+    return allowed | {column_position(run, n, "fixed"): FIXED for n in names if n not in left_out}
+
+
+def _rule(column: Column, own: float, rule: Any) -> Allowed:
+    if column.kind == "category":
+        levels = rule if isinstance(rule, list | tuple | set) else [rule]
+        return Allowed(codes=tuple(_level_code(column, level) for level in levels))
+    if column.kind not in ("number", "date"):
+        raise SurefitError(
+            f'"{column.name}" is never changed, being {column.kind}. Leave it out of allow.'
+        )
+    if isinstance(rule, str) and rule in ("up", "down"):
+        return Allowed(low=own) if rule == "up" else Allowed(high=own)
+    try:
+        ends = zip(() if isinstance(rule, str) else rule, (-math.inf, math.inf), strict=True)
+        low, high = (open_end if end is None else _as_value(column, end) for end, open_end in ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low <= high:
+        raise SurefitError(
+            f'allow cannot be {rule!r} for the {column.kind} "{column.name}". Give "up", "down", '
+            "or the least and the greatest value, with None for an open end."
+        )
+    return Allowed(low, high)
+
+
+def _level_code(column: Column, level: Any) -> int:
+    code = column.lookup.find(level)
+    if code is None:
+        raise SurefitError(
+            f'"{level}" (allow) is not a level of "{column.name}" that the model knows. '
+            f"{did_you_mean(level, column.levels)}"
+        )
+    return code
+
+
+def _as_value(column: Column, end: Any) -> float:
+    if column.kind == "date":
+        return float(
+            (np.datetime64(str(end)) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        )
+    return float(end)
+
+
+def _frame(given: GivenRows, found: Alternatives, followed: int) -> pl.DataFrame:
+    """The changed rows in the model's columns, so that they can be predicted as they stand."""
+    run, before = given.run, [texts[0] for texts in given.texts()]
+
+    def words(position: int, value: float) -> str:
+        column = run.columns[position]
+        return f"{column.name}: {before[position] or 'missing'} -> {value_text(column, value)}"
+
+    changes = ["; ".join(words(*part) for part in change.items()) for change in found.changes]
+    results = [pl.Series("change", changes, dtype=pl.String), *_predictions(run, found, followed)]
+    results.append(pl.Series("plausible", found.plausible, dtype=pl.Boolean))
+    rows = to_frame(found.rows, run.columns)
+    for position, column in enumerate(run.columns):
+        if given.unseen(position):
+            cells = rows[column.name]
+            is_own = pl.Series(
+                [position not in change for change in found.changes], dtype=pl.Boolean
+            )
+            rows = rows.with_columns(cells.set(is_own, before[position]))
+    # The user's own columns keep their names.
+    for number, series in enumerate(results):
+        while results[number].name in rows.columns:
+            results[number] = series.alias(f"{results[number].name}_")
+    return pl.DataFrame([*results, *rows])
+
+
+def _predictions(run: Run, found: Alternatives, followed: int) -> list[pl.Series]:
+    if run.decision is None:
+        return [pl.Series("prediction", found.outputs[:, 0])]
+    labels = pl.Series(labels_of(run.target, np.arange(len(run.target.classes))).tolist())
+    return [
+        labels.gather(run.decision.decide(found.outputs)).alias("prediction"),
+        pl.Series("probability", found.outputs[:, followed]),
+        labels.gather(np.full(len(found.outputs), followed)).alias("probability_of"),
+    ]

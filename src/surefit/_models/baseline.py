@@ -17,7 +17,11 @@ def best_constant(y: Values, weight: Floats | None, classes: int, loss: Training
     if classes:
         totals = np.bincount(y, weights=weight, minlength=classes)
         return np.asarray(totals / totals.sum())
-    return np.array([loss.best_constant(y, weight)])
+    best = loss.best_constant(y, weight)
+    if loss.level is not None and np.count_nonzero(y == best) < FEWEST_SHARING:
+        # A quantile is one row's target. The mean of those around it is as good.
+        best = float(y[np.argsort(np.abs(y - best), kind="stable")[:FEWEST_SHARING]].mean())
+    return np.array([best])
 
 
 class Baseline(Method):
@@ -31,11 +35,6 @@ class Baseline(Method):
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         outputs = best_constant(data.y, data.weight, data.classes, data.shape.loss)
-        is_quantile = data.shape.loss.level is not None
-        if is_quantile and np.count_nonzero(data.y == outputs) < FEWEST_SHARING:
-            # A quantile is one row's target. The mean of those around it is as good.
-            nearest = np.argsort(np.abs(data.y - outputs), kind="stable")[:FEWEST_SHARING]
-            outputs = data.y[nearest].mean(keepdims=True)
         path = FittedPath.single(Constant(outputs), data)
         return dataclasses.replace(path, parameters=[max(1, data.classes - 1)], vc_dimensions=[1])
 

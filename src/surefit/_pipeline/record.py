@@ -11,9 +11,9 @@ import numpy as np
 from surefit import __version__
 from surefit._checks.privacy import without_cells
 from surefit._checks.segments import Segment, worst_segments
+from surefit._checks.statistics import draw
 from surefit._evaluation.labelled import LabelledRows
 from surefit._evaluation.overlap import remembering
-from surefit._explain.importance import FEWEST_HELD_OUT
 from surefit._models.predictors import ErrorScale
 from surefit._pipeline.assess import Assessment
 from surefit._pipeline.check import DataSummary
@@ -23,6 +23,7 @@ from surefit._pipeline.read import Problem, Source
 from surefit._pipeline.select import SelectedModel
 from surefit._pipeline.split import TrainingData
 from surefit._pipeline.target_range import interval_range
+from surefit._record.cutoffs import tabulate_cutoffs
 from surefit._record.pooled_test import pool_test
 from surefit._record.reference import summarise_reference
 from surefit._record.run import (
@@ -36,9 +37,9 @@ from surefit._record.run import (
 from surefit._record.unsaved import OutOfFold
 from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
-from surefit._utils.arrays import Ints
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
 from surefit.stats._metrics import default_metric
+from surefit.stats._outcomes import NEW_GROUPS, Outcomes
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "lightgbm", "xgboost", "xgboost-cpu")
 OPTIONAL_LIBRARIES = ("catboost", "torch")
@@ -64,10 +65,16 @@ def record_run(
         error_scale = fit_error_scale(
             dataset, selected.scored, selected.outputs, selected.plan.seed, is_tested
         )
-    kept = _drawn(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1])
+    kept = np.sort(draw(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1]))
     some = outcomes.take(kept)
     reading = dataclasses.asdict(dataclasses.replace(config.reading, table=None, query=None))
     keeps_rows, findings = config.search.keep_rows, (*description.findings, *assessment.findings)
+    out_of_fold = problem.outcomes(
+        training_data.train.labels.take(selected.scored), selected.outputs
+    )
+    by_group = assessment.by_use[NEW_GROUPS].on if NEW_GROUPS in assessment.columns else None
+    group = (by_group or training_data.train).labels.structure.group
+    threshold = selected.decision.threshold if selected.decision else None
     run = Run(
         target=problem.target,
         columns=training_data.columns,
@@ -88,7 +95,11 @@ def record_run(
         findings=findings if keeps_rows else without_cells(findings),
         profile=description.profile,
         reference=summarise_reference(
-            training_data.columns, training_data.train.rows, measurement.outcomes.predicted
+            training_data.columns,
+            training_data.train.rows,
+            measurement.outcomes.predicted,
+            group,
+            None if stated is measurement else outcomes.predicted,
         ),
         conformal=_conformal(problem, selected, stated, error_scale),
         spread=error_scale,
@@ -98,7 +109,8 @@ def record_run(
         pooled_test=pool_test(some) if is_tested and not keeps_rows else None,
         marginals=description.marginals,
         novel_risk=measurement.novel_risk,
-        segments=_segments(problem, training_data, selected, measurement),
+        segments=_segments(problem, training_data, selected, out_of_fold, measurement),
+        cutoffs=tabulate_cutoffs(out_of_fold, threshold),
         sample=_sample(training_data.train) if keeps_rows else None,
         held_out=_sample(measurement.on) if keeps_rows and is_holdout else None,
         training_bound=None
@@ -117,10 +129,8 @@ def record_run(
             seconds=0.0,
         ),
     )
-    importance = None
-    if run.held_out is None or len(run.held_out.y) < FEWEST_HELD_OUT:
-        test = measurement.on if is_tested else None
-        importance = held_out_importance(run, training_data, selected, test)
+    test = measurement.on if is_tested else None
+    importance = held_out_importance(run, training_data, selected, test)
     run = dataclasses.replace(
         run,
         predictor=assessment.refitted or selected.predictor,
@@ -148,10 +158,6 @@ def _versions() -> dict[str, str]:
         except PackageNotFoundError:
             continue
     return versions
-
-
-def _drawn(rows: int, most: int) -> Ints:
-    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
 def _split(
@@ -193,14 +199,15 @@ def _conformal(
 
 
 def _segments(
-    problem: Problem, training_data: TrainingData, selected: SelectedModel, measurement: Measurement
+    problem: Problem,
+    training_data: TrainingData,
+    selected: SelectedModel,
+    out_of_fold: Outcomes,
+    measurement: Measurement,
 ) -> tuple[Segment, ...]:
     metric = problem.metric
     if problem.framing.custom_metric:
         metric = default_metric(bool(problem.target.classes))
-    out_of_fold = problem.outcomes(
-        training_data.train.labels.take(selected.scored), selected.outputs
-    )
     losses = np.full(len(training_data.train.rows), np.nan)
     losses[selected.scored] = metric.losses(
         selected.decision.applied(out_of_fold) if selected.decision else out_of_fold
@@ -222,6 +229,6 @@ def _segments(
 def _sample(labelled: LabelledRows) -> RowSample:
     rows, labels = labelled.rows, labelled.labels
     most = min(MOST_SAMPLED_ROWS, max(100, MOST_SAMPLED_CELLS // max(1, rows.values.shape[1])))
-    kept = _drawn(len(rows), most)
+    kept = np.sort(draw(len(rows), most))
     weight = None if labels.weight is None else labels.weight[kept]
     return RowSample(Rows(rows.values, rows.texts).take(kept), labels.y[kept], weight)

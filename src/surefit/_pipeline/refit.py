@@ -59,6 +59,8 @@ def _earlier_options(run: Run) -> dict[str, Any]:
         options["test"] = given["test"]
     if len(classes) == 2:
         options["positive"] = classes[framing.positive]
+    if run.decision and run.tested_decision:
+        options["threshold"] = run.decision.threshold
     if framing.costs is not None:
         rows = (dict(zip(classes, row, strict=True)) for row in framing.costs.tolist())
         options["costs"] = dict(zip(classes, rows, strict=True))

@@ -55,7 +55,7 @@ class CommonWords:
         words = np.array([*self.words, FILLER], dtype=object)
         sizes = np.array([len(word) + 1 for word in words])
         fillers = np.clip(self.letters - self.shares @ sizes[:-1], 0, MOST_LETTERS) / sizes[-1]
-        for kind in _evenly(self.texts, count, rng):
+        for kind in _evenly(1.0 * self.texts, count, rng):
             is_there = rng.random(len(self.words)) < self.shares[kind]
             chosen = np.repeat(words, np.append(is_there, rng.poisson(fillers[kind])))
             yield " ".join(rng.permutation(chosen))
@@ -92,7 +92,7 @@ class Marginals:
                 places[link.child, inside] = _evenly(chances[band], int(inside.sum()), rng)
         values = np.take_along_axis(self.points, places, axis=1).T.copy()
         texts = {}
-        for position in np.flatnonzero(is_kind(columns, "text", "image")):
+        for position in np.flatnonzero(is_kind(columns, "text", "image")).tolist():
             name = columns[position].name
             texts[name] = np.full(count, None, dtype=object)
             present = ~np.isnan(values[:, position])
@@ -118,7 +118,7 @@ def summarise_rows(columns: Sequence[Column], rows: Rows, y: Values, profile: Pr
     """`profile` is of the same rows, and tells which columns go together."""
     positions = draw(len(rows), sample_size(len(columns), MOST_ROWS))
     values, is_category = by_column(columns, rows, positions), is_kind(columns, "category")
-    for position in np.flatnonzero(is_category):
+    for position in np.flatnonzero(is_category).tolist():
         codes = np.nan_to_num(values[position], nan=UNSEEN).astype(np.intp)
         is_rare = np.bincount(codes + 1)[codes + 1] < FEWEST_SHARING
         values[position, is_rare & (codes >= 0)] = UNSEEN

@@ -1,6 +1,6 @@
 """All that a finished run leaves. A `Model` is a view of it, and a model file holds just this."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from surefit._checks.segments import Segment
 from surefit._features.embedding import Embedder, embed
 from surefit._finding import Finding
 from surefit._models.predictors import ErrorScale, RowPredictor
+from surefit._record.cutoffs import Cutoffs
 from surefit._record.marginals import Marginals
 from surefit._record.pooled_test import PooledTest
 from surefit._record.reference import DriftReference
@@ -230,9 +231,13 @@ class Run:
     # What stands in for `sample` and `tested` in a model that keeps no rows.
     marginals: Marginals | None = None
     pooled_test: PooledTest | None = None
-    # As the fit measured it, unless `held_out` serves. It lists only the columns measured.
+    # As the fit measured it. It lists only the columns measured.
     importance: Importance | None = None
     training_bound: TrainingBound | None = None
+    # From out-of-fold predictions, for two classes.
+    cutoffs: Cutoffs | None = None
+    # The rule that `risks` were measured with, where `decision` has been changed since.
+    tested_decision: Decision | None = None
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
 
@@ -248,6 +253,20 @@ class Run:
     def found_use(self) -> UseRisk | None:
         """The use that `risks` are for, unless it is that of the test rows."""
         return next((u for u in self.uses if u.column and u.risk.claim == self.risk.claim), None)
+
+    @property
+    def test_risk(self) -> Risk:
+        """The chosen metric on the test rows, whichever use `risk` is for."""
+        return self.uses[0].risk if self.uses else self.risk
+
+    def column_for(self, use: str) -> str | None:
+        """The subject of `NEW_GROUPS` or the time of `LATER`: as given, or as found to matter."""
+        given = self.framing.order_by if use == LATER else self.framing.group
+        return given or next((each.column for each in self.uses if each.use == use), None)
+
+    def as_tested(self) -> "Run":
+        """With the rule of decision that `risks` were measured with."""
+        return replace(self, decision=self.tested_decision or self.decision, tested_decision=None)
 
     @property
     def holds_rows(self) -> bool:

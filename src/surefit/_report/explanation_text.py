@@ -11,32 +11,49 @@ import polars as pl
 
 from surefit._evaluation.given_rows import GivenRows, read_background
 from surefit._explain import queries
+from surefit._explain.contributions import explained_outputs
 from surefit._explain.dependence import partial_dependence
+from surefit._explain.importance import USUAL_SECONDS
 from surefit._explain.queries import importance_frame
-from surefit._explain.wording import CAUTION, figures_table, prediction_texts
+from surefit._explain.thresholds import cutoffs_frame
+from surefit._explain.what_if import followed_class, what_if
 from surefit._record.run import Run
-from surefit._utils.arrays import Ints
+from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
-from surefit._utils.formatting import counted, finite_or_none, format_figure
+from surefit._utils.formatting import (
+    counted,
+    finite_or_none,
+    format_figure,
+    number,
+    percent,
+    shortened,
+    text_table,
+)
 
-USUAL_ROWS, MOST_COLUMNS, MOST_CLASSES, MOST_VALUE_WIDTH = 10, 10, 6, 36
+USUAL_ROWS, MOST_COLUMNS, MOST_CLASSES = 10, 10, 6
+MOST_NAME_WIDTH, MOST_VALUE_WIDTH = 40, 36
 MOST_IMPORTANCES = 40
+CAUTION = (
+    "This describes the model, not causes: it shows what the predictions rely on, and not what "
+    "would happen if a value were changed in the world."
+)
 
 
 @dataclass(frozen=True)
 class View:
     text: str
     content: dict[str, Any]
+    caution: str = CAUTION
 
     def __str__(self) -> str:
-        return f"{self.text}\n\n{textwrap.fill(CAUTION, 100)}"
+        return f"{self.text}\n\n{textwrap.fill(self.caution, 100)}".rstrip()
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.content, "caution": CAUTION}
+        return self.content | ({"caution": self.caution} if self.caution else {})
 
 
-def importance_view(run: Run, source: Any, reading: Mapping[str, Any]) -> View:
-    found = queries.importance(run, source, 10, reading)
+def importance_view(run: Run, source: Any, metric: str | None, reading: Mapping[str, Any]) -> View:
+    found = queries.importance(run, source, metric, USUAL_SECONDS, reading)
     measured = [line for line in found.table if line.importance is not None]
     largest = max((abs(line.importance or 0) for line in measured), default=0)
     lines = []
@@ -45,7 +62,7 @@ def importance_view(run: Run, source: Any, reading: Mapping[str, Any]) -> View:
             _aligned(x or 0, largest) for x in (line.importance, line.low, line.high)
         )
         lines.append([line.column, value, f"{low} to {high}"])
-    text = figures_table(["column", "importance", "interval"], lines)
+    text = text_table([["column", "importance", "interval"], *lines], (1, 2), MOST_NAME_WIDTH)
     if rest := len(found.table) - len(lines):
         text += f"\nand {counted(rest, 'more column')}; --json lists all"
     content = {"metric": found.metric, "rows": found.rows, "note": found.note}
@@ -59,10 +76,14 @@ def dependence_view(run: Run, column: str, source: Any, reading: Mapping[str, An
     shown = np.sort(np.argsort(-np.ptp(found.outputs, axis=0))[:MOST_CLASSES])
     largest = float(np.abs(found.outputs).max())
     lines = [
-        [_cut(label), *(_aligned(value, largest) for value in outputs[shown])]
+        [
+            shortened(label, MOST_VALUE_WIDTH),
+            *(_aligned(value, largest) for value in outputs[shown]),
+        ]
         for label, outputs in zip(found.labels, found.outputs, strict=True)
     ]
-    table = figures_table([found.column.name, *(names[output] for output in shown)], lines)
+    header = [found.column.name, *(names[output] for output in shown)]
+    table = text_table([header, *lines], range(1, len(header)), MOST_NAME_WIDTH)
     what = "probability of each class" if run.target.classes else "prediction"
     title = f'The mean {what}, were every row to have this value of "{found.column.name}"'
     if found.left_out:
@@ -79,7 +100,7 @@ def rows_view(given: GivenRows, rows: str | None, label: str | None) -> View:
     positions = _positions(rows, total) if rows else np.arange(min(total, USUAL_ROWS))
     given = given.take(positions)
     frame = queries.explain(given, label, None)
-    predictions = prediction_texts(given.run, given.run.outputs(given.rows))
+    predictions = _prediction_texts(given.run, given.run.outputs(given.rows), None)
     frame = frame.with_columns(row=pl.Series(positions).gather(frame["row"]))
     parts = [
         _row_text(part, prediction)
@@ -94,7 +115,14 @@ def rows_view(given: GivenRows, rows: str | None, label: str | None) -> View:
     return View("\n\n".join(parts), {"rows_given": total, "contributions": _records(frame)})
 
 
-def what_if_view(given: GivenRows, rows: str | None, fixed: str | None, to: str | None) -> View:
+def what_if_view(
+    given: GivenRows,
+    rows: str | None,
+    fixed: str | None,
+    allow: str | None,
+    to: str | None,
+    margin: float | None,
+) -> View:
     positions = _positions(rows or "all", len(given.rows))
     if len(positions) != 1:
         raise SurefitError("--what-if takes one row. Pick it with --rows, such as --rows 0.")
@@ -104,15 +132,47 @@ def what_if_view(given: GivenRows, rows: str | None, fixed: str | None, to: str 
     goal: Any = to
     if to is not None and not run.target.classes:
         goal = pl.Series([to]).cast(pl.Float64, strict=False)[0]
-    found = queries.what_if(given, names, goal, 3, None)
-    (now,) = prediction_texts(run, run.outputs(given.rows))
+    found = what_if(given, fixed=names, allow=allow, to=goal, margin=margin)
+    (now,) = _prediction_texts(run, run.outputs(given.rows), followed_class(given, goal))
     lines = [f"Row {positions[0]} is predicted {now}."]
-    for (change, *results), plausible in zip(
-        found.iter_rows(), found[:, -len(run.columns) - 1], strict=True
-    ):
-        then = '"{}" ({:.0%})'.format(*results) if run.target.classes else f"{results[0]:.6g}"
+    if run.decision and run.decision.threshold is not None:
+        lines[0] += f" The threshold is {percent(run.decision.threshold)}."
+    for change, *results, plausible in found[:, : -len(run.columns) or None].iter_rows():
+        then = _decision_text(*results) if run.target.classes else f"{results[0]:.6g}"
         lines.append(f"It would be {then} with {change}{'' if plausible else ' (an unusual mix)'}")
     return View("\n".join(lines), {"row": int(positions[0]), "alternatives": _records(found)})
+
+
+def _prediction_texts(run: Run, outputs: Floats, followed: int | None) -> list[str]:
+    """With the probability of the class `followed`, or else of the one that `explain` takes."""
+    if run.decision is None:
+        return [f"{value:.6g}" for value in outputs[:, 0]]
+    classes, stated = run.target.classes, explained_outputs(run, outputs, followed)
+    return [
+        _decision_text(classes[decided], row[code], classes[code])
+        for decided, row, code in zip(run.decision.decide(outputs), outputs, stated, strict=True)
+    ]
+
+
+def _decision_text(decided: object, probability: float, of: object) -> str:
+    return f'"{decided}" (probability of "{of}": {percent(probability)})'
+
+
+def cutoffs_view(run: Run) -> View:
+    frame = cutoffs_frame(run)
+    assert run.cutoffs is not None
+    formats = {"threshold": "{:.4g}".format, "cost": number, "in_use": lambda on: "in use" * on}
+    lines = [
+        ["" if cell is None else formats.get(name, percent)(cell) for name, cell in line.items()]
+        for line in frame.iter_rows(named=True)
+    ]
+    table = text_table([[*frame.columns[:-1], ""], *lines], range(frame.width - 1))
+    note = (
+        f'"{run.target.classes[run.framing.positive]}" is predicted from the threshold up. These '
+        f"figures are from cross-validation on {counted(run.cutoffs.rows, 'training row')}: they "
+        "guide a choice, and are not its risk."
+    )
+    return View(f"{table}\n\n{textwrap.fill(note, 100)}", {"cutoffs": _records(frame)}, caution="")
 
 
 def _row_text(part: pl.DataFrame, prediction: str) -> str:
@@ -128,8 +188,11 @@ def _row_text(part: pl.DataFrame, prediction: str) -> str:
         lines.append((f"({counted(rest, 'other column')})", "", shares[MOST_COLUMNS:].sum()))
     lines.append(("(this row)", "", total))
     largest = max(abs(first["contribution"]), 1e-3 * abs(total))
-    cells = [[f"  {name}", _cut(value), _aligned(share, largest)] for name, value, share in lines]
-    table = figures_table(["  column", "value", "contribution"], cells, left=2)
+    cells = [
+        [f"  {name}", shortened(value, MOST_VALUE_WIDTH), _aligned(share, largest)]
+        for name, value, share in lines
+    ]
+    table = text_table([["  column", "value", "contribution"], *cells], (2,), MOST_NAME_WIDTH)
     scale = f"{first['scale']} ({'exact' if first['exact'] else 'sampled'})"
     return f"Row {first['row']}: {prediction}. Contributions to the {scale}\n{table}"
 
@@ -153,10 +216,6 @@ def _aligned(value: float, largest: float) -> str:
         return format_figure(value)
     decimals = max(0, 2 - int(np.floor(np.log10(largest / 3))))
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= MOST_VALUE_WIDTH else f"{text[: MOST_VALUE_WIDTH - 3]}..."
 
 
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surefit._utils.files import PathLike, atomic_write
+from surefit._utils.formatting import visible
 
 # In inches. A picture this wide can still be read when it shrinks to the width of a telephone.
 WIDTH = 4.6
@@ -33,9 +34,6 @@ _LOOK: dict[str, Any] = {
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 # matplotlib's settings are global.
 _DRAWING = threading.Lock()
-
-
-# What a report is made of. Sections list these, and the template alone turns them into HTML.
 
 
 @dataclass(frozen=True)
@@ -130,9 +128,6 @@ class Section:
     blocks: Sequence[Block]
 
 
-# Sections as one HTML file that needs nothing else.
-
-
 def write_document(path: PathLike, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     environment = Environment(
         loader=PackageLoader("surefit._report"),
@@ -140,6 +135,8 @@ def write_document(path: PathLike, title: str, subtitle: str, sections: Sequence
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        # Markup is the template's own, or a picture.
+        finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     page = environment.get_template("page.html").render(
@@ -149,9 +146,6 @@ def write_document(path: PathLike, title: str, subtitle: str, sections: Sequence
     )
     with atomic_write(path) as file:
         file.write(page.encode("utf-8", "replace"))
-
-
-# From a function that draws on an axis to a picture inside the page.
 
 
 def picture(

@@ -36,6 +36,10 @@ def interval(risk: Risk) -> str:
     return span(risk.metric, risk.low, risk.high)
 
 
+def with_interval(risk: Risk) -> str:
+    return f"{estimate(risk)} ({interval(risk)})"
+
+
 def level(share: float) -> str:
     return f"{100 * share:g}%"
 
@@ -63,17 +67,46 @@ def measured_on(run: Run, risk: Risk) -> str:
     }[run.split.protocol]
 
 
+def baseline_value(run: Run, risk: Risk) -> str:
+    """The baseline's figure, to the digits of the model's own; empty if it has none."""
+    baseline = run.baseline_risks.get(risk.metric)
+    return value(risk.metric, baseline.estimate, risk.high - risk.low) if baseline else ""
+
+
+def baseline_rule(run: Run) -> str:
+    outputs, costs = run.baseline_outputs, run.framing.costs
+    if not run.target.classes:
+        return f"always guessing {format_figure(float(outputs[0]))}"
+    if run.metric().tunes_decision:
+        return "always guessing alike"
+    code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
+    return f'always guessing "{run.target.classes[code]}"'
+
+
+def scored_row(run: Run) -> str:
+    """The noun for a row that `risks` and the pictures of the test rest on."""
+    return "held-out row" if run.found_use else "test row"
+
+
+def threshold_caution(run: Run) -> str:
+    """Empty unless the threshold has been moved since the test."""
+    if run.tested_decision is None or run.decision is None:
+        return ""
+    return (
+        f"The threshold in use, {run.decision.threshold:.3g}, is not the one that was tested, so "
+        "the figures for decisions do not describe it. Evaluate it on labelled rows."
+    )
+
+
 def gain(run: Run) -> str:
     """How the model compares with the baseline on the same rows; empty if that is not known."""
     paired = run.gain
     if paired is None or math.isnan(paired.estimate) or set(run.search.shares()) == {"baseline"}:
         return ""
-    low, middle, high = (
-        value(run.risk.metric, each, paired.high - paired.low)
-        for each in (paired.low, paired.estimate, paired.high)
-    )
+    middle = value(run.risk.metric, paired.estimate, paired.high - paired.low)
+    ends = span(run.risk.metric, paired.low, paired.high)
     verdict = "not shown to be better"
     if paired.low > 0 or paired.high < 0:
         verdict = f"clearly {'better' if paired.low > 0 else 'worse'}"
     metric = in_sentence(run.risk.metric)
-    return f"{verdict} than the baseline: it gains {middle} in {metric} ({low} to {high})"
+    return f"{verdict} than the baseline: it gains {middle} in {metric} ({ends})"

@@ -18,9 +18,6 @@ MOST_COLUMNS = 100
 _BULLET = textwrap.TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
 
 
-# A profile as words and as JSON, one column at a time.
-
-
 def typical_values(columns: Distributions, index: int) -> str:
     kind = columns.kinds[index]
     if kind == "category":
@@ -103,7 +100,7 @@ def profile_text(headline: str, profile: Profile, findings: Sequence[Finding]) -
         parts.append(f"Target: {typical_values(profile.target, 0)}")
     lines = [_BULLET.fill(finding.message) for finding in abridged(findings)]
     parts.append("\n".join(["Findings", *lines]) if lines else "Findings: none")
-    return "\n\n".join(parts)
+    return formatting.visible("\n\n".join(parts))
 
 
 def _column_lines(profile: Profile) -> list[str]:
@@ -120,12 +117,9 @@ def _column_lines(profile: Profile) -> list[str]:
         "Link": ["" if np.isnan(links[i]) else f"{links[i]:.2f}" for i in shown],
         "Values": [typical_values(columns, i) for i in shown],
     }
-    padded = [
-        _padded([header, *cells], is_figure=header in ("Missing", "Outliers", "Link"))
-        for header, cells in fields.items()
-        if any(cells)
-    ]
-    lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    filled = {header: cells for header, cells in fields.items() if any(cells)}
+    figures = [i for i, header in enumerate(filled) if header in ("Missing", "Outliers", "Link")]
+    lines = [formatting.text_table([list(filled), *zip(*filled.values(), strict=True)], figures)]
     if len(columns) > MOST_COLUMNS:
         lines.append(f"and {len(columns) - MOST_COLUMNS:,} more columns, which --json lists")
     if any(fields["Link"]):
@@ -136,8 +130,3 @@ def _column_lines(profile: Profile) -> list[str]:
         if (reason := telling_reason(columns, i))
     ]
     return ["\n".join(part) for part in (lines, reasons) if part]
-
-
-def _padded(cells: Sequence[str], is_figure: bool) -> list[str]:
-    width = max(map(len, cells))
-    return [cell.rjust(width) if is_figure else cell.ljust(width) for cell in cells]

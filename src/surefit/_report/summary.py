@@ -6,19 +6,17 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from surefit._finding import abridged
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
-from surefit._utils.errors import quoted
-from surefit._utils.formatting import format_figure, text_table
+from surefit._report.metric_words import estimate, interval, label, with_interval
+from surefit._utils.formatting import counted, format_estimate, format_figure, text_table, visible
 from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE
 from surefit.stats._risk import Risk
 
 WIDTH = 100
 MOST_CHECKS = 6
-IDLE = ("constant", "empty")
 USES = {
     SAME_SOURCE: "more rows from the same source",
     NEW_GROUPS: 'new groups of "{}"',
@@ -41,8 +39,8 @@ def summary_html(run: Run) -> str:
     cell = 'style="text-align: left; vertical-align: top; white-space: pre-line"'
     # The class keeps a notebook from reading dollar signs as mathematics.
     rows = "".join(
-        f"<tr><th {cell}>{html.escape(label)}</th><td {cell}>{html.escape(text)}</td></tr>"
-        for label, text in lines(run)
+        f"<tr><th {cell}>{html.escape(name)}</th><td {cell}>{html.escape(visible(text))}</td></tr>"
+        for name, text in lines(run)
     )
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(headline(run))}'
@@ -51,11 +49,11 @@ def summary_html(run: Run) -> str:
 
 
 def aligned(labelled: list[Line]) -> str:
-    indent = max(8, *(len(label) for label, _ in labelled)) + 2
+    indent = max(8, *(len(name) for name, _ in labelled)) + 2
     return "\n".join(
-        f"{label if i == j == 0 else '':{indent}}{part}"
-        for label, text in labelled
-        for i, paragraph in enumerate(text.split("\n"))
+        f"{name if i == j == 0 else '':{indent}}{part}"
+        for name, text in labelled
+        for i, paragraph in enumerate(visible(text).split("\n"))
         for j, part in enumerate(
             textwrap.wrap(paragraph, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
         )
@@ -68,11 +66,13 @@ def headline(run: Run) -> str:
     if len(classes) == 2:
         kind += f'; "{classes[run.framing.positive]}" is positive'
     size = f"{source.rows:,} rows, {source.columns:,} columns"
-    return f'{source.source}: {size}; predicting "{run.target.name}" ({kind})'
+    return visible(f'{source.source}: {size}; predicting "{run.target.name}" ({kind})')
 
 
 def lines(run: Run) -> Iterator[Line]:
     yield "Chosen", _chosen(run)
+    if caution := metric_words.threshold_caution(run):
+        yield "Caution", caution
     yield from _risk_lines(run)
     if gain := metric_words.gain(run):
         yield "Gain", gain
@@ -90,7 +90,7 @@ def lines(run: Run) -> Iterator[Line]:
             "Simpler",
             f"in cross-validation, {simpler} was not shown to be worse than the best single method",
         )
-    checks = _checks(run)
+    checks = [finding.message for finding in abridged(run.findings)]
     for check in checks[:MOST_CHECKS]:
         yield "Check", check
     if len(checks) > MOST_CHECKS:
@@ -100,10 +100,7 @@ def lines(run: Run) -> Iterator[Line]:
 
 def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
     """A line for each metric."""
-    return [
-        (metric_words.label(name), f"{_value(risk)}; {_interval(risk)}")
-        for name, risk in risks.items()
-    ]
+    return [(label(name), f"{estimate(risk)}; {_interval(risk)}") for name, risk in risks.items()]
 
 
 def difference_lines(difference: Risk, first: str, second: str) -> list[Line]:
@@ -113,9 +110,9 @@ def difference_lines(difference: Risk, first: str, second: str) -> list[Line]:
         verdict = (
             f"{first if (difference.low > 0) == difference.higher_is_better else second} is better"
         )
-    ((label, figures),) = risk_table({difference.metric: difference})
+    ((name, figures),) = risk_table({difference.metric: difference})
     rows = f"{first} less {second}, on {difference.rows:,} rows"
-    return [(label, f"{rows}: {figures}"), ("Verdict", verdict), ("Claim", difference.claim)]
+    return [(name, f"{rows}: {figures}"), ("Verdict", verdict), ("Claim", difference.claim)]
 
 
 def _chosen(run: Run) -> str:
@@ -130,13 +127,16 @@ def _chosen(run: Run) -> str:
     seconds = f"{run.provenance.seconds:.{int(run.provenance.seconds < 10)}f} s"
     failed = sum(entry.status.startswith("failed") for entry in log.entries)
     failures = f", of which {failed} failed (see the leaderboard)" if failed else ""
-    candidates = f"{tried} candidate{'s' * (tried != 1)}"
+    candidates = counted(tried, "candidate")
     return f"{chosen}; {candidates} tried in {seconds}{failures}{ENDINGS.get(log.ended, '')}"
 
 
 def _named(entry: LeaderboardEntry) -> str:
-    settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
-    return f"{entry.method} ({settings})" if settings else entry.method
+    return f"{entry.method} ({_settings(entry)})" if entry.settings else entry.method
+
+
+def _settings(entry: LeaderboardEntry) -> str:
+    return ", ".join(f"{name} {value}" for name, value in entry.settings.items())
 
 
 def _risk_lines(run: Run) -> Iterator[Line]:
@@ -149,17 +149,13 @@ def _risk_lines(run: Run) -> Iterator[Line]:
     first, *others = (name for name in dict.fromkeys(names) if name in run.risks)
     risk = run.risks[first]
     where = metric_words.measured_on(run, risk)
-    baseline = _baseline(run, first, f"always guessing {_guess(run, first)}")
-    label = run.metric().label if first == run.metric().name else metric_words.label(first)
-    yield label, f"{_value(risk)} {where}{baseline}\n{_interval(risk)}"
-    for name in others:
-        risk = run.risks[name]
-        ends = " to ".join(_value(risk, end) for end in (risk.low, risk.high))
-        about = "" if risk.exact else "about "
-        yield (
-            metric_words.label(name),
-            f"{_value(risk)}, {about}{ends}{_baseline(run, name, 'baseline')}",
-        )
+    is_guess = describe_metric(first).uses_decisions or not run.target.classes
+    baseline = _baseline(run, risk, metric_words.baseline_rule(run) if is_guess else "baseline")
+    title = run.metric().label if first == run.metric().name else label(first)
+    yield title, f"{estimate(risk)} {where}{baseline}\n{_interval(risk)}"
+    for risk in (run.risks[name] for name in others):
+        ends = f"{'' if risk.exact else 'about '}{interval(risk)}"
+        yield label(risk.metric), f"{estimate(risk)}, {ends}{_baseline(run, risk, 'baseline')}"
 
 
 def use_lines(run: Run) -> Iterator[Line]:
@@ -169,48 +165,28 @@ def use_lines(run: Run) -> Iterator[Line]:
         column = each.column or run.framing.order_by or run.framing.group
         rows = USES[each.use].format(column)
         risk, metric = each.risk, metric_words.in_sentence(each.risk.metric)
-        ends = f"{_value(risk, risk.low)} to {_value(risk, risk.high)}"
         stated = "; stated above" if risk.claim == run.risk.claim else ""
-        yield "Use", f"{rows}: {metric} {_value(risk)} ({ends}){stated}"
+        yield "Use", f"{rows}: {metric} {with_interval(risk)}{stated}"
 
 
 def _decision_lines(run: Run) -> Iterator[Line]:
     threshold = run.decision.threshold if run.decision else None
-    if threshold is None or threshold == 0.5:
+    if threshold is None or (threshold == 0.5 and not run.tested_decision):
         return
-    rates = [run.risks[name] for name in ("sensitivity", "specificity") if name in run.risks]
-    shown = "".join(
-        f"\n{r.metric} {_value(r)} ({_value(r, r.low)} to {_value(r, r.high)})" for r in rates
-    )
+    names = () if run.tested_decision else ("sensitivity", "specificity")
+    rates = "".join(f"\n{n} {with_interval(run.risks[n])}" for n in names if n in run.risks)
     positive = run.target.classes[run.framing.positive]
-    yield "Cut", f'"{positive}" is predicted from a probability of {threshold:.3g}{shown}'
-
-
-def _value(risk: Risk, value: float | None = None) -> str:
-    is_share = describe_metric(risk.metric).is_share
-    return format_figure(risk.estimate if value is None else value, is_share, risk.high - risk.low)
+    yield "Cut", f'"{positive}" is predicted from a probability of {threshold:.3g}{rates}'
 
 
 def _interval(risk: Risk) -> str:
     kind = "exact" if risk.exact else "approximate"
-    ends = f"{_value(risk, risk.low)} to {_value(risk, risk.high)}"
-    return f"{100 * risk.level:g}% interval {ends} ({kind})"
+    return f"{metric_words.level(risk.level)} interval {interval(risk)} ({kind})"
 
 
-def _baseline(run: Run, metric: str, name: str) -> str:
-    if metric not in run.baseline_risks:
-        return ""
-    return f" ({name}: {_value(run.risks[metric], run.baseline_risks[metric].estimate)})"
-
-
-def _guess(run: Run, metric: str) -> str:
-    outputs, costs = run.baseline_outputs, run.framing.costs
-    if not run.target.classes:
-        return format_figure(float(outputs[0]))
-    if not describe_metric(metric).uses_decisions or run.metric().tunes_decision:
-        return "alike"
-    code = np.argmax(outputs) if costs is None else np.argmin(outputs @ costs)
-    return f'"{run.target.classes[int(code)]}"'
+def _baseline(run: Run, risk: Risk, name: str) -> str:
+    figure = metric_words.baseline_value(run, risk)
+    return figure and f" ({name}: {figure})"
 
 
 def _held_rows(run: Run) -> str:
@@ -227,26 +203,13 @@ def _held_rows(run: Run) -> str:
     return "no row of the data"
 
 
-def _checks(run: Run) -> list[str]:
-    """The findings, with columns that hold nothing to learn from gathered at the end."""
-    idle = [each for each in run.findings if each.kind in IDLE]
-    if len(idle) < 3:
-        return [each.message for each in run.findings]
-    names = quoted((each.column for each in idle), 3)
-    gathered = f"{len(idle):,} columns are empty or never vary, so they were left out: {names}."
-    return [*(each.message for each in run.findings if each.kind not in IDLE), gathered]
-
-
-# Plain-text tables for the terminal.
-
-
 def leaderboard_text(run: Run, most: int | None) -> str:
     """The members of the predictor are always listed."""
     entries = run.search.entries
     shown = [e for rank, e in enumerate(entries) if most is None or rank < most or e.weight > 0]
     rows = [("method", "cv", "could be best", "weight", "seconds", "settings")]
     for entry in shown:
-        settings = ", ".join(f"{name} {value}" for name, value in entry.settings.items())
+        settings = _settings(entry)
         rows.append(
             (
                 entry.method,
@@ -274,12 +237,9 @@ def _rest(count: int) -> str:
     return f"\nand {count:,} more (--all lists them)" if count else ""
 
 
-# The plain text that comparisons and diagnoses share.
-
-
 def heading(about: Mapping[str, Any]) -> str:
     repeats = f", repeated {about['repeats']} times" if about.get("repeats", 1) > 1 else ""
-    return (
+    return visible(
         f'{about["source"]}: {about["rows"]:,} rows; predicting "{about["target"]}"; '
         f"{about['folds']:,} folds{repeats}"
     )
@@ -289,7 +249,4 @@ def estimate_with_interval(figures: Sequence[float | None], is_share: bool) -> s
     """From an estimate and its two ends, where None is undefined or infinite."""
     blanks = (math.nan, -math.inf, math.inf)
     values = [blank if each is None else each for each, blank in zip(figures, blanks, strict=True)]
-    estimate, low, high = (
-        format_figure(value, is_share, values[2] - values[1]) for value in values
-    )
-    return f"{estimate} ({low} to {high})"
+    return "{} ({})".format(*format_estimate(values[0], values[1], values[2], is_share))

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from surefit._utils.formatting import visible
+
 _GO_BETWEENS = ("surefit", "contextlib", "functools")
 _COLLECTED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
@@ -24,6 +26,9 @@ class SurefitError(ValueError):
     True
     """
 
+    def __str__(self) -> str:
+        return visible(super().__str__())
+
 
 class SurefitWarning(UserWarning):
     """Base of every warning that surefit gives.
@@ -34,6 +39,9 @@ class SurefitWarning(UserWarning):
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", surefit.SurefitWarning)
     """
+
+    def __str__(self) -> str:
+        return visible(super().__str__())
 
 
 def warn(message: str, category: type[Warning] = SurefitWarning) -> None:

@@ -2,47 +2,49 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from typing import Any
 
 _EPOCH = datetime.date(1970, 1, 1)
+# All but the line feed; and the marks that reorder the text around them, or break its line.
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-# Counts and tables as plain text.
+def visible(text: str) -> str:
+    r"""With control characters written out, so that no table's text can steer a terminal.
+
+    >>> print(visible("\x1b[2Jgood\r"))
+    \x1b[2Jgood\r
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def text_table(rows: Sequence[Sequence[str]], left: int | None = None, widest: int = 200) -> str:
-    """Aligned columns: the first `left` to the left, or all of them. Cells appear as typed.
+def text_table(rows: Sequence[Sequence[str]], right: Container[int] = (), widest: int = 200) -> str:
+    """Aligned columns, those at the positions `right` to the right. Cells appear as typed.
 
     A cell beyond `widest` overflows its own line, and leaves the other lines as they are.
     """
-    cells = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
+    cells = [[_one_line(cell) for cell in row] for row in rows]
     widths = [min(widest, max(map(len, column))) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if left is None or position < left else cell.rjust(width)
+            cell.rjust(width) if position in right else cell.ljust(width)
             for position, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in cells
     )
 
 
-# Values as a reader would write them.
-
-
 def number(value: float, digits: int = 4) -> str:
-    """A few significant digits, with no exponent at everyday sizes."""
+    """A value of a column or a setting: whole digits stay, and trailing zeros go."""
     if math.isnan(value):
         return ""
-    if 10**digits <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return (
-        f"{float(f'{value:.{digits}g}') + 0.0:.12g}" if abs(value) < 1e12 else f"{value:.{digits}g}"
-    )
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
 def date(days: float) -> str:
@@ -69,9 +71,13 @@ def percent(share: float) -> str:
 
 def shortened(text: object, most: int) -> str:
     """On one line, and cut in the middle, since long names often differ only at their ends."""
-    line = " ".join(str(text).splitlines())
+    line = _one_line(str(text))
     tail = (most - 1) // 3
     return line if len(line) <= most else f"{line[: most - 1 - tail]}…{line[len(line) - tail :]}"
+
+
+def _one_line(text: str) -> str:
+    return visible(re.sub(r"\r?\n", " ", text))
 
 
 def finite_or_none(value: Any) -> Any:
@@ -79,7 +85,7 @@ def finite_or_none(value: Any) -> Any:
 
 
 def format_figure(value: float, is_share: bool = False, width: float = math.inf) -> str:
-    """A number as text, with enough digits to tell apart the ends of an interval this wide."""
+    """An estimate, with enough digits to tell apart the ends of an interval this wide."""
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
     if is_share:
@@ -94,3 +100,13 @@ def format_figure(value: float, is_share: bool = False, width: float = math.inf)
     if decimals > 7 or abs(value) >= 1e15:
         return f"{value:.3g}"
     return f"{value:,.{max(decimals, 0)}f}{'%' if is_share else ''}"
+
+
+def format_estimate(estimate: float, low: float, high: float, is_share: bool) -> tuple[str, str]:
+    """An estimate and its interval, to the digits that the interval warrants.
+
+    >>> format_estimate(0.1234, 0.1, 0.15, is_share=True)
+    ('12.3%', '10.0% to 15.0%')
+    """
+    middle, *ends = (format_figure(each, is_share, high - low) for each in (estimate, low, high))
+    return middle, " to ".join(ends)

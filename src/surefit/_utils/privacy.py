@@ -41,7 +41,7 @@ def _to_step(values: Floats, least: Floats) -> Floats:
     leading = np.array([1, 2, 5, 10])[np.digitize(least / 10**exponent, [1, 2, 5], right=True)]
     units = np.rint(values / (leading * 10**exponent)) * leading
     # Dividing by a power of ten gives 0.3, where multiplying by 0.1 gives 0.30000000000000004.
-    return np.where(exponent < 0, units / 10**-exponent, units * 10**exponent) + 0.0
+    return np.asarray(np.where(exponent < 0, units / 10**-exponent, units * 10**exponent) + 0.0)
 
 
 def round_cuts(rising: Floats, shares: ArrayLike) -> Floats:
@@ -51,7 +51,7 @@ def round_cuts(rising: Floats, shares: ArrayLike) -> Floats:
     [5.0, 9.5]
     """
     finite = rising[np.isfinite(rising)]
-    (cuts,) = rounded_values(finite[np.newaxis], np.multiply([shares], len(finite)))
+    (cuts,) = rounded_values(finite[np.newaxis], len(finite) * np.atleast_2d(shares))
     return np.asarray(cuts[~np.isnan(cuts)])
 
 

@@ -7,7 +7,7 @@ import click
 
 from surefit._options.groups import InspectOptions, ReadOptions
 from surefit._utils.errors import SurefitError
-from surefit.cli.flags import given, json_flag, option_flags, show
+from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show, target_flag
 
 if TYPE_CHECKING:
     from surefit._api.model import Model
@@ -20,35 +20,41 @@ MOST_COEFFICIENTS = 40
 @click.command("show")
 @click.argument("model_file", metavar="MODEL")
 @click.option("--all", "everything", is_flag=True, help="List every candidate and coefficient.")
+@click.option("--cutoffs", is_flag=True, help="Print only how each threshold would turn out.")
 @json_flag
-def show_command(model_file: str, everything: bool, as_json: bool) -> None:
+def show_command(model_file: str, everything: bool, cutoffs: bool, as_json: bool) -> None:
     """Print a model's summary, risks and leaderboard, and any coefficients or rules."""
     from surefit._api.model import load
     from surefit._report.summary import aligned, leaderboard_text, risk_table
 
     model = load(model_file)
+    if cutoffs:
+        from surefit._report.explanation_text import cutoffs_view
+
+        show(cutoffs_view(model._run), as_json)
+        return
     show(model, as_json)
     if as_json:
         return
-    click.echo(f"\n{aligned(risk_table(model.risks))}")
-    click.echo(f"\n{leaderboard_text(model._run, None if everything else MOST_CANDIDATES)}")
+    echo(f"\n{aligned(risk_table(model.risks))}")
+    echo(f"\n{leaderboard_text(model._run, None if everything else MOST_CANDIDATES)}")
     _show_structure(model, None if everything else MOST_COEFFICIENTS)
 
 
 def _show_structure(model: "Model", most: int | None) -> None:
-    from surefit._report.sections.explanations import how_to_read
+    from surefit._report.sections.coefficients import how_to_read
     from surefit._report.summary import coefficients_text
 
     if (coefficients := model.coefficients) is not None:
-        click.echo(f"\n{coefficients_text(coefficients.to_dicts(), most)}")
-        click.echo(how_to_read(model._run))
+        echo(f"\n{coefficients_text(coefficients.to_dicts(), most)}")
+        echo(how_to_read(model._run))
     if rules := model.rules():
-        click.echo(f"\n{rules}")
+        echo(f"\n{rules}")
 
 
 @click.command("report")
 @click.argument("model_file", metavar="MODEL")
-@click.option("-o", "--output", metavar="HTML", help="Default: the model's name, ending in .html.")
+@output_flag(metavar="HTML", help="Default: the model's name, ending in .html.")
 @click.option("--data", metavar="DATA", help="Labelled rows to compute the explanations on.")
 @click.option("--by", metavar="COL", help="With --data: the risk for each value of this column.")
 @option_flags(ReadOptions)
@@ -64,7 +70,7 @@ def report_command(
     output = output or str(Path(model_file).with_suffix(".html"))
     check_outputs([output], [model_file, data])
     report_model(run, output, data, by, given(flags))
-    click.echo(f"Wrote {output}", err=True)
+    echo(f"Wrote {output}", err=True)
 
 
 @click.command("explain")
@@ -73,9 +79,18 @@ def report_command(
 @click.option("--rows", metavar="N,N-M", help="The rows of DATA to explain, from 0, or 'all'.")
 @click.option("--label", metavar="CLASS", help="The class to explain.")
 @click.option("--importance", is_flag=True, help="Measure importance on DATA, which has labels.")
+@click.option("--metric", metavar="NAME", help="The metric that importance is measured by.")
 @click.option("--dependence", metavar="COL", help="The mean prediction at each value of a column.")
 @click.option("--what-if", is_flag=True, help="Find changes to one row that alter its decision.")
 @click.option("--fixed", metavar="COLS", help="Columns that --what-if must leave alone.")
+@click.option(
+    "--allow",
+    metavar="JSON",
+    help='The new values that --what-if may try: {column: "up", "down", [low, high] or levels}.',
+)
+@click.option(
+    "--margin", type=float, metavar="P", help="How far --what-if must pass the threshold."
+)
 @click.option("--to", metavar="VALUE", help="The class or number that --what-if must reach.")
 @json_flag
 @option_flags(ReadOptions)
@@ -85,9 +100,12 @@ def explain_command(
     rows: str | None,
     label: str | None,
     importance: bool,
+    metric: str | None,
     dependence: str | None,
     what_if: bool,
     fixed: str | None,
+    allow: str | None,
+    margin: float | None,
     to: str | None,
     as_json: bool,
     **flags: Any,
@@ -95,9 +113,13 @@ def explain_command(
     """Show which columns matter: to the model, or with DATA, to its first ten rows' predictions."""
     if importance + what_if + (dependence is not None) > 1:
         raise SurefitError("Give only one of --importance, --dependence and --what-if.")
-    if not what_if and (fixed is not None or to is not None):
-        raise SurefitError("--fixed and --to go with --what-if. Add it, or leave them out.")
+    if not what_if and (fixed, allow, margin, to) != (None,) * 4:
+        raise SurefitError(
+            "--fixed, --allow, --margin and --to go with --what-if. Add it, or leave them out."
+        )
     by_row = data is not None and not importance and dependence is None
+    if metric is not None and (by_row or dependence is not None):
+        raise SurefitError("--metric goes with --importance. Add that, or leave it out.")
     if not by_row and (what_if or rows is not None or label is not None):
         raise SurefitError(
             "--rows, --label and --what-if explain rows of DATA. Give DATA, and neither "
@@ -112,9 +134,10 @@ def explain_command(
     if dependence is not None:
         view = explanation_text.dependence_view(run, dependence, data, reading)
     elif not by_row:
-        view = explanation_text.importance_view(run, data, reading)
+        view = explanation_text.importance_view(run, data, metric, reading)
     elif what_if:
-        view = explanation_text.what_if_view(GivenRows.read(run, data, reading), rows, fixed, to)
+        table = GivenRows.read(run, data, reading)
+        view = explanation_text.what_if_view(table, rows, fixed, allow, to, margin)
     else:
         view = explanation_text.rows_view(GivenRows.read(run, data, reading), rows, label)
     show(view, as_json)
@@ -122,7 +145,7 @@ def explain_command(
 
 @click.command("inspect")
 @click.argument("data")
-@click.option("--target", metavar="COL", help="The column to predict: also look for leaks.")
+@target_flag(help="The column to predict: also look for leaks.")
 @click.option("--report", metavar="HTML", help="Write a report, with a map of the rows.")
 @json_flag
 @option_flags(InspectOptions, ReadOptions)
@@ -139,7 +162,7 @@ def inspect_command(
         inspection.report(report)
     show(inspection, as_json)
     if report is not None:
-        click.echo(f"Wrote {report}", err=True)
+        echo(f"Wrote {report}", err=True)
 
 
 @click.command("methods")
@@ -154,10 +177,10 @@ def methods_command(name: str | None, as_json: bool) -> None:
     if as_json:
         show(described, as_json)
         return
-    click.echo(aligned([(method["name"], _overview(method)) for method in described]))
+    echo(aligned([(method["name"], _overview(method)) for method in described]))
     if name and described[0]["settings"]:
         settings = described[0]["settings"].items()
-        click.echo(f"\n{aligned([(key, _setting_text(setting)) for key, setting in settings])}")
+        echo(f"\n{aligned([(key, _setting_text(setting)) for key, setting in settings])}")
 
 
 def _describe(method: "Method") -> dict[str, Any]:

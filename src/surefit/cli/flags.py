@@ -3,15 +3,21 @@
 import dataclasses
 import json
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import click
+
+from surefit._utils.formatting import visible
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _OFF = "off_"
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+# A flag's short form is the same in every command.
+target_flag = partial(click.option, "-t", "--target", metavar="COL", help="The column to predict.")
+output_flag = partial(click.option, "-o", "--output")
 
 
 def option_flags(*groups: type[Any], without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -49,4 +55,9 @@ def show(result: Any, as_json: bool) -> None:
         content = result if isinstance(result, dict | list) else result.to_dict()
         click.echo(json.dumps(content, indent=2))
     else:
-        click.echo(str(result))
+        echo(str(result))
+
+
+def echo(text: str, err: bool = False) -> None:
+    """All that a command prints for people goes through here."""
+    click.echo(visible(text), err=err)

@@ -1,27 +1,34 @@
 """The commands that score rows: predict, evaluate, certify and monitor."""
 
+import sys
 from typing import Any
 
 import click
 
 from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
-from surefit.cli.flags import given, json_flag, option_flags, show
+from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show
 
 LOSS_HAS_RISEN, DRIFT_ONLY = 3, 4
+
+threshold_flag = click.option(
+    "--threshold", metavar="P", type=float, help="Call a row positive from here up."
+)
 
 
 @click.command("predict")
 @click.argument("model")
 @click.argument("data")
-@click.option(
-    "-o",
-    "--output",
+@output_flag(
     metavar="FILE",
     help="A .csv, .tsv, .parquet or .xlsx file. Without it, CSV goes to standard output.",
 )
 @click.option("--proba", is_flag=True, help="Add the probability of each class.")
 @click.option("--interval", metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
+@threshold_flag
+@click.option(
+    "--reasons", metavar="N", type=click.IntRange(0), default=0, help="Add each row's main reasons."
+)
 @click.option("--keep", metavar="COLS", multiple=True, help="Columns to copy, such as an id.")
 @click.option(
     "--allow-broken",
@@ -35,28 +42,38 @@ def predict_command(
     output: str | None,
     proba: bool,
     interval: str | None,
+    threshold: float | None,
+    reasons: int,
     keep: tuple[str, ...],
     allow_broken: bool,
     **flags: Any,
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
+    from surefit._api import prediction_table
     from surefit._api.model import load
-    from surefit._api.prediction_table import kept_names, once_complete, prediction_frames
     from surefit._io.database import database_file
     from surefit._io.writing import write_table
+    from surefit._report.metric_words import threshold_caution
     from surefit._utils.files import check_outputs
     from surefit._utils.formatting import counted
 
     (reading,) = build_groups([ReadOptions], given(flags))
     file = None if output == "-" else output
     check_outputs([file], [model, database_file(data) or data])
-    kept = kept_names(keep)
-    frames = prediction_frames(
-        load(model), data, reading, kept, proba, interval, _is_text(output), allow_broken
+    kept, loaded = prediction_table.kept_names(keep), load(model)
+    if threshold is not None:
+        loaded = loaded.with_threshold(threshold)
+    frames = prediction_table.prediction_frames(
+        loaded, data, reading, kept, proba, interval, _is_text(output), allow_broken, reasons
     )
-    rows = write_table(frames if file else once_complete(frames), output, as_written=kept)
+    if not file:
+        frames = prediction_table.once_complete(frames)
+        frames = map(prediction_table.for_terminal, frames) if sys.stdout.isatty() else frames
+    rows = write_table(frames, output, as_written=kept)
+    if threshold is not None and (caution := threshold_caution(loaded._run)):
+        echo(caution, err=True)
     if file:
-        click.echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
+        echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
 
 
 def _is_text(output: str | None) -> bool:
@@ -70,10 +87,17 @@ def _is_text(output: str | None) -> bool:
     "--by", metavar="COL", help="Give the risk for each value of this column, and the gaps."
 )
 @click.option("--against", metavar="MODEL", help="Give the paired difference from another model.")
+@threshold_flag
 @json_flag
 @option_flags(ReadOptions)
 def evaluate_command(
-    model_file: str, data: str, by: str | None, against: str | None, as_json: bool, **flags: Any
+    model_file: str,
+    data: str,
+    by: str | None,
+    against: str | None,
+    threshold: float | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
     from surefit._api.model import load
@@ -82,6 +106,8 @@ def evaluate_command(
     from surefit._report.summary import aligned, difference_lines, risk_table
 
     model = load(model_file)
+    if threshold is not None:
+        model = model.with_threshold(threshold)
     if by is not None and against is not None:
         raise click.UsageError("Give --by or --against, not both.")
     if against is not None:
@@ -97,17 +123,8 @@ def evaluate_command(
         show(risks_dict(risks), as_json)
         return
     first = next(iter(risks.values()))
-    click.echo(
-        f'{name_of(data)}: {first.rows:,} rows with a value of "{model.target}" were scored\n'
-    )
-    click.echo(
-        aligned(
-            [
-                *risk_table(risks),
-                ("Claim", first.claim),
-            ]
-        )
-    )
+    echo(f'{name_of(data)}: {first.rows:,} rows with a value of "{model.target}" were scored\n')
+    echo(aligned([*risk_table(risks), ("Claim", first.claim)]))
 
 
 @click.command("certify")
@@ -131,7 +148,7 @@ def evaluate_command(
 @click.option("--versus", metavar="COLS", help="Another model's predictions: give the difference.")
 @click.option("--classes", metavar="LABELS", help="In the order of the probability columns.")
 @click.option("--positive", metavar="LABEL", help="The positive class. Default: as in fit.")
-@click.option("--threshold", metavar="P", type=float, help="Call a row positive from here up.")
+@threshold_flag
 @click.option("--costs", metavar="JSON", help="As in fit.")
 @click.option("--priors", metavar="JSON", help="{label: share} where the model will be used.")
 @click.option("--group", metavar="COL", help="Rows that share its value belong together.")

@@ -16,7 +16,7 @@ from surefit._options.groups import (
     ValidationOptions,
 )
 from surefit._utils.files import check_outputs
-from surefit.cli.flags import given, json_flag, option_flags, show
+from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show, target_flag
 
 if TYPE_CHECKING:
     from surefit._api.model import Model
@@ -29,10 +29,8 @@ _LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress
 
 @click.command("fit")
 @click.argument("data")
-@click.option("--target", "-t", required=True, metavar="COL", help="The column to predict.")
-@click.option(
-    "--output", "-o", metavar="MODEL", help="The model file. Default: DATA's name, .surefit."
-)
+@target_flag(required=True)
+@output_flag(metavar="MODEL", help="The model file. Default: DATA's name, .surefit.")
 @click.option("--report", metavar="HTML", help="Also write the report.")
 @json_flag
 @option_flags(
@@ -65,7 +63,7 @@ def fit_and_save(
 @click.command("refit")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
-@click.option("--output", "-o", metavar="NEW", help="The new file. Default: MODEL-refit.surefit.")
+@output_flag(metavar="NEW", help="The new file. Default: MODEL-refit.surefit.")
 @click.option("--report", metavar="HTML", help="Also write the report.")
 @json_flag
 @option_flags(ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, without=("task",))
@@ -89,9 +87,9 @@ def _save_and_show(model: "Model", output: str, report: str | None, as_json: boo
             model.report(report)
     finally:
         show(model, as_json)
-    click.echo(f"\nSaved {output}", err=as_json)
+    echo(f"\nSaved {output}", err=as_json)
     if report:
-        click.echo(f"Saved {report}", err=as_json)
+        echo(f"Saved {report}", err=as_json)
 
 
 def write_tumours(path: Path) -> None:
@@ -119,7 +117,7 @@ def demo_command(as_json: bool) -> None:
 
 @click.command("compare")
 @click.argument("data")
-@click.option("--target", "-t", required=True, metavar="COL", help="The column to predict.")
+@target_flag(required=True)
 @click.option(
     "--methods",
     required=True,
@@ -153,12 +151,12 @@ def compare_command(
     show(comparison, as_json)
     if report:
         comparison.report(report)
-        click.echo(f"Saved {report}", err=as_json)
+        echo(f"Saved {report}", err=as_json)
 
 
 @click.command("diagnose")
 @click.argument("data")
-@click.option("--target", "-t", required=True, metavar="COL", help="The column to predict.")
+@target_flag(required=True)
 @click.option(
     "--method",
     default="lightgbm",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from surefit._utils.errors import SurefitError
@@ -73,7 +73,7 @@ def distribution(
         ax.set_ylim(len(common) - 0.4, -0.6)
         share_axis, labels = ax.xaxis, ("Share of rows", name)
     share_axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    share_axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    share_axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     return name_axes(ax, *labels)
 
 

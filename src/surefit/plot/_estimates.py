@@ -26,9 +26,6 @@ _MARKERS = "osD^v"
 Losses = ArrayLike | Mapping[str, ArrayLike]
 
 
-# Named estimates side by side.
-
-
 def intervals(
     names: Sequence[object],
     estimates: ArrayLike,
@@ -176,9 +173,6 @@ def tradeoff(
     legend_beside(ax, dots, distinct)
     plain_ticks(ax, "x", "y")
     return name_axes(ax, cost, metric)
-
-
-# A metric against a setting, the number of rows or time.
 
 
 def path_curve(

@@ -23,9 +23,6 @@ MOST_CLASSES = 30
 _STEP = 0.03
 
 
-# What a predictor of two columns says everywhere in their plane.
-
-
 def decision_regions(
     model: Any,
     X: Any,
@@ -110,9 +107,6 @@ def _predict(model: Any, grid: Floats, names: Sequence[str] | None) -> Values:
     return np.asarray(getattr(model, "predict", model)(grid)).ravel()
 
 
-# A decision tree, drawn as an outline so that long conditions have room.
-
-
 def tree(model: Any, *, depth: int = 4, ax: Axes | None = None) -> Axes:
     """Draw the first `depth` levels of a model that is one tree, a line to each node.
 
@@ -125,7 +119,7 @@ def tree(model: Any, *, depth: int = 4, ax: Axes | None = None) -> Axes:
     >>> surefit.plot.tree(model).texts[2].get_text()
     'age <= 64...'
     """
-    from surefit._explain.wording import tree_nodes
+    from surefit._explain.tree_rules import tree_nodes
 
     nodes = tree_nodes(model._run) if hasattr(model, "_run") else None
     if not nodes:

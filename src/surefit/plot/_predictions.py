@@ -40,9 +40,6 @@ MOST_CLASSES = 30
 Ranked = tuple[Any, Bools, Floats, Floats]
 
 
-# How a classifier's decisions and probabilities turn out.
-
-
 def confusion(
     truth: ArrayLike,
     predicted: ArrayLike,
@@ -199,9 +196,6 @@ def _wilson(share: Floats, rows: Floats, level: float) -> tuple[Floats, Floats]:
     return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
-# How well scores rank the rows of a class above the others.
-
-
 def roc(
     truth: ArrayLike,
     score: ArrayLike,
@@ -297,9 +291,6 @@ def _draw(curves: Mapping[Any, tuple[Floats, Floats]], ax: Axes, joins: str, cor
         legend(ax, lines, list(curves), loc=corner)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     return ax
-
-
-# How predicted numbers turn out.
 
 
 def predicted_against_actual(

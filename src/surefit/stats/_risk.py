@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit._storage.codec import require, storable
-from surefit._utils.formatting import finite_or_none, format_figure
+from surefit._utils.formatting import finite_or_none, format_figure, visible
 from surefit.stats._claims import held_out_claim
 from surefit.stats._intervals import (
     Interval,
@@ -87,7 +87,7 @@ class Risk:
         kind = "exact" if self.exact else "approximate"
         rows = f"{self.rows:,} row{'' if self.rows == 1 else 's'}"
         interval = f"{kind} {100 * self.level:g}% interval {low} to {high}"
-        return f"{self.metric} {estimate} on {rows}; {interval}\n{self.claim}"
+        return f"{self.metric} {estimate} on {rows}; {interval}\n{visible(self.claim)}"
 
 
 def estimate_risk(metric: Metric, outcomes: Outcomes, level: float = 0.95) -> Risk:

@@ -1,16 +1,16 @@
 """What the predictions rely on: importance, partial dependence, coefficients or a tree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from surefit import plot
 from surefit._explain.dependence import Dependence, partial_dependence
-from surefit._explain.importance import permutation_importance
-from surefit._explain.wording import CAUTION, tree_nodes
-from surefit._models.linear.predictors import as_linear, coefficients_of
+from surefit._explain.importance import Evidence, permutation_importance
+from surefit._explain.tree_rules import tree_nodes
 from surefit._models.trees.rules import outline
-from surefit._record.run import Importance, RowSample, Run
+from surefit._record.run import Importance, Run
+from surefit._report.explanation_text import CAUTION
 from surefit._report.html import (
     HEIGHT,
     Block,
@@ -18,30 +18,18 @@ from surefit._report.html import (
     Gallery,
     Heading,
     Picture,
-    Table,
     Text,
     picture,
     rows_height,
 )
+from surefit._report.sections.coefficients import coefficients
 from surefit._utils import formatting
-from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
 from surefit.plot._models import draw_nodes
 from surefit.stats._metrics.base import lowered
 
-MOST_OPEN_TERMS = 25
-MOST_CELLS = 1500
-# With more classes than this, a column for each would not fit on a page.
-MOST_CLASS_COLUMNS = 6
-# By link, for the first class and for the second.
-_SCALES = {
-    "probit": ("probit", "probit"),
-    "cloglog": ("log-log", "complementary log-log"),
-    "loglog": ("complementary log-log", "log-log"),
-}
-# Rough caps on the work, which keep the whole report to a few seconds.
-IMPORTANCE_SECONDS = 1.5
+# A rough cap on the work, which keeps the whole report to a few seconds.
 DEPENDENCE_SECONDS = 0.3
 MOST_IMPORTANT = 15
 MOST_DEPENDENCES = 3
@@ -50,77 +38,20 @@ MOST_NODES = 40
 MOST_RULES_LETTERS = 60_000
 
 
-# The table of a linear model's coefficients.
-
-
-def coefficients(run: Run) -> Iterator[Block]:
-    lines = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
-    if lines is None:
-        return
-    scores = len(run.target.classes) if len(run.target.classes) > 2 else 1
-    values = np.array([line["coefficient"] for line in lines]).reshape(scores, -1).T
-    terms = [formatting.shortened(line["term"], 120) for line in lines[: len(values)]]
-    found = as_linear(run.predictor)
-    linear = found[1] if found else None
-    # Weights on the scaled features, unlike coefficients, can be compared. A polynomial's terms
-    # stay in their order of degree.
-    sizes = np.abs(linear.weights).max(axis=1) if linear else values[1:].any(axis=1) * 1.0
-    used = [0, *(1 + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]).tolist()]
-    shown = used[: min(200, MOST_CELLS // min(scores, MOST_CLASS_COLUMNS))]
-    labels = [formatting.shortened(label, 30) for label in run.target.classes]
-    if scores <= MOST_CLASS_COLUMNS:
-        headers = ["Term", *(labels if scores > 1 else ["Coefficient"])]
-        rows = [[terms[i], *map(formatting.number, values[i])] for i in shown]
-    else:
-        headers = ["Term", "Raises most", "Lowers most"]
-        rows = [[terms[i], *_extremes(labels, values[i])] for i in shown]
-    yield Heading("Coefficients")
-    order = ", and in order of their size on the scaled columns" if linear else ""
-    text = f"{how_to_read(run)} They are in the table's own units{order}."
-    if zeros := len(terms) - len(used):
-        text += f" Left out: {counted(zeros, 'term')} with a coefficient of zero."
-    if len(shown) < len(used):
-        text += f" These are the first {len(shown)} of {len(used):,}; Model.coefficients has all."
-    yield Text(text)
-    figures = range(1, len(headers))
-    yield Table(headers, rows[:MOST_OPEN_TERMS], figures)
-    if rest := rows[MOST_OPEN_TERMS:]:
-        yield Table(headers, rest, figures, folded=counted(len(rest), "more term"))
-
-
-def _extremes(labels: Sequence[str], values: Floats) -> list[str]:
-    ends = (int(values.argmax()), int(values.argmin()))
-    return [f"{labels[k]}: {formatting.number(values[k])}" for k in ends]
-
-
-def how_to_read(run: Run) -> str:
-    found = as_linear(run.predictor)
-    link = found[1].link if found else ""
-    classes, positive = run.target.classes, run.framing.positive
-    if len(classes) > 2:
-        scale = "a class's score, which is its log-probability but for a shared amount,"
-    elif classes:
-        name = _SCALES[link][positive] if link in _SCALES else "log-odds"
-        scale = f'the {name} of "{classes[positive]}"'
-    else:
-        scale = "the logarithm of the prediction" if link == "exp" else "the prediction"
-    return f"Each is the change in {scale} for one more unit of its term, with the others fixed."
-
-
-def explanations(run: Run, sample: RowSample | None) -> Iterator[Block]:
+def explanations(run: Run, given: Evidence | None) -> Iterator[Block]:
     if not run.columns or set(run.search.shares()) == {"baseline"}:
         yield Text("Nothing: the baseline uses no column.")
         return
     yield Text(CAUTION)
-    yield from _measured(run, sample)
+    yield from _measured(run, given)
     yield from coefficients(run)
     yield from _tree(run)
 
 
-def _measured(run: Run, sample: RowSample | None) -> Iterator[Block]:
+def _measured(run: Run, given: Evidence | None) -> Iterator[Block]:
     try:
-        found = permutation_importance(run, sample, seconds=IMPORTANCE_SECONDS)
-        dependences = list(_dependences(run, sample, found))
+        found = permutation_importance(run, given)
+        dependences = list(_dependences(run, given, found))
     except SurefitError as error:
         # Such as images that have moved, or a missing extra: the rest of the report still stands.
         yield Text(f"Importance could not be measured. {error}")
@@ -129,13 +60,13 @@ def _measured(run: Run, sample: RowSample | None) -> Iterator[Block]:
     yield Gallery([_importance_picture(found), *(_dependence_picture(run, d) for d in dependences)])
 
 
-def _dependences(run: Run, sample: RowSample | None, found: Importance) -> Iterator[Dependence]:
+def _dependences(run: Run, given: Evidence | None, found: Importance) -> Iterator[Dependence]:
     kinds = {column.name: column.kind for column in run.columns}
     useful = [line.column for line in found.table if (line.importance or 0) > 0]
     for name in [name for name in useful if kinds[name] not in ("text", "image")][
         :MOST_DEPENDENCES
     ]:
-        rows = sample.rows if sample else None
+        rows = given.sample.rows if given else None
         yield partial_dependence(run, name, rows, seconds=DEPENDENCE_SECONDS)
 
 

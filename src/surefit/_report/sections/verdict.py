@@ -8,7 +8,6 @@ from surefit._report import metric_words
 from surefit._report.html import Block, Card, Cards, Checks, Facts, Heading, Text
 from surefit._report.sections.data import GRAVE, finding_blocks
 from surefit._report.summary import use_lines
-from surefit._utils import formatting
 from surefit._utils.formatting import counted
 from surefit.stats._metrics import describe_metric
 from surefit.stats._risk import Risk
@@ -33,16 +32,6 @@ def verdict(run: Run) -> Iterator[Block]:
         "No check can tell whether every column is known at the moment of prediction, or whether "
         "future rows will be like these. That is for a person who knows the data to confirm."
     )
-
-
-def _baseline_rule(run: Run) -> str:
-    outputs, costs = run.baseline_outputs, run.framing.costs
-    if not run.target.classes:
-        return f"always predicting {formatting.number(float(outputs[0]))}"
-    if run.metric().tunes_decision:
-        return "always guessing one class"
-    code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
-    return f'always guessing "{run.target.classes[code]}"'
 
 
 def _plain_metric(run: Run) -> str:
@@ -70,7 +59,7 @@ def _against_baseline(run: Run, risk: Risk) -> str:
     baseline = run.baseline_risks.get(risk.metric)
     if baseline is None or math.isnan(baseline.estimate):
         return ""
-    rule = _baseline_rule(run)
+    rule = metric_words.baseline_rule(run)
     gain = metric_words.gain(run)
     verdict = f" The model is {gain}." if gain else ""
     return f"The baseline, {rule}, {_result(baseline)}.{verdict}"
@@ -87,12 +76,9 @@ def _headline_risks(run: Run, plain: Risk) -> list[Risk]:
 
 
 def _card(run: Run, risk: Risk) -> Card:
-    baseline = run.baseline_risks.get(risk.metric)
     note = f"{'' if risk.exact else 'about '}{metric_words.interval(risk)}"
-    if baseline is not None:
-        note += (
-            f"; baseline {metric_words.value(risk.metric, baseline.estimate, risk.high - risk.low)}"
-        )
+    if baseline := metric_words.baseline_value(run, risk):
+        note += f"; baseline {baseline}"
     return Card(metric_words.label(risk.metric), metric_words.estimate(risk), note)
 
 
@@ -118,10 +104,12 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _cautions(run: Run) -> Iterator[tuple[str, str]]:
+    if caution := metric_words.threshold_caution(run):
+        yield "Another threshold", caution
     if run.split.protocol == "refit":
         yield "Untested", "The model was trained again on all the rows. Only its twin was tested."
     if run.split.protocol != "bbc" and run.risk.rows < FEW_TEST_ROWS:
-        rows = counted(run.risk.rows, "test row")
+        rows = counted(run.risk.rows, metric_words.scored_row(run))
         yield "Few test rows", f"With {rows}, go by the intervals more than by the estimates."
     if run.search.ended == "interrupted":
         yield "Interrupted", "The figures hold, but a full search may find a better model."

@@ -1,4 +1,4 @@
-"""The sentences, tables and tree rules that explanations share."""
+"""The rules of a model that is one tree."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,23 +11,6 @@ from surefit._models.trees.predictors import Tree
 from surefit._models.trees.rules import Node, nodes, outline
 from surefit._record.run import Run
 from surefit._utils.arrays import Floats
-from surefit._utils.formatting import text_table
-
-CAUTION = (
-    "This describes the model, not causes: it shows what the predictions rely on, and not what "
-    "would happen if a value were changed in the world."
-)
-MOST_CELL_WIDTH = 40
-
-
-# The sentences and tables that explanations share.
-
-
-def figures_table(header: Sequence[str], lines: Sequence[Sequence[str]], left: int = 1) -> str:
-    return text_table([header, *lines], left, MOST_CELL_WIDTH)
-
-
-# The rules of a model that is one tree.
 
 
 def tree_nodes(run: Run) -> list[Node] | None:
@@ -55,7 +38,7 @@ def tree_nodes(run: Run) -> list[Node] | None:
         outputs = step.predict(outputs)
     return [
         dataclasses.replace(node, prediction=words, outputs=tuple(row.tolist()))
-        for node, words, row in zip(found, prediction_texts(run, outputs), outputs, strict=True)
+        for node, words, row in zip(found, _prediction_texts(run, outputs), outputs, strict=True)
     ]
 
 
@@ -64,7 +47,7 @@ def tree_rules(run: Run) -> str | None:
     return outline(found) if found else None
 
 
-def prediction_texts(run: Run, outputs: Floats) -> list[str]:
+def _prediction_texts(run: Run, outputs: Floats) -> list[str]:
     if run.decision is None:
         return [f"{value:.6g}" for value in outputs[:, 0]]
     decided = zip(run.decision.decide(outputs), outputs, strict=True)

@@ -4,7 +4,7 @@ Each method imports what it needs, so that loading a model to predict does not p
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from surefit._record.run import Run
@@ -22,7 +22,7 @@ class ExplanationMixin:
     _own_metric: Metric | None
 
     def importance(
-        self, rows: Any = None, *, seconds: float = 10, **reading: Any
+        self, rows: Any = None, *, metric: str | None = None, seconds: float = 10, **reading: Any
     ) -> "pl.DataFrame":
         """How much the metric worsens when each column is shuffled, the most important first.
 
@@ -32,6 +32,9 @@ class ExplanationMixin:
         ----------
         rows : table, optional
             Labelled rows to measure on. By default, it is what `fit` measured on held-out rows.
+        metric : str, optional
+            By default the model's own or, if that counts decisions, the smoother log loss. Any
+            other needs `rows`.
         seconds : float
             A rough cap on the work, where there is any to do.
 
@@ -50,7 +53,7 @@ class ExplanationMixin:
         """
         from surefit._explain import queries
 
-        found = queries.importance(self._run, rows, seconds, reading)
+        found = queries.importance(self._run, rows, metric, seconds, reading)
         return queries.importance_frame(found)
 
     def partial_dependence(self, column: str, *, background: Any = None) -> "pl.DataFrame":
@@ -152,7 +155,9 @@ class ExplanationMixin:
         row: Any,
         *,
         fixed: str | Iterable[str] = (),
+        allow: Mapping[str, Any] | None = None,
         to: Any = None,
+        margin: float | None = None,
         count: int = 3,
         background: Any = None,
     ) -> "pl.DataFrame":
@@ -165,8 +170,14 @@ class ExplanationMixin:
         row : dict, or table of one row
         fixed : column name or list of them
             Columns to leave alone. Text and images always are.
+        allow : dict, optional
+            By column, the new values that it may take: ``"up"``, ``"down"``, a range such as
+            ``(0, 5000)`` or ``(18, None)``, or a list of a category's levels.
         to : optional
             The class to reach; by default any other. For a regression, the value to reach.
+        margin : float, optional
+            How far to pass the threshold, in probability. By default, a tenth of its distance from
+            the nearer of 0 and 1. For a regression, how far to pass `to`; by default 0.
         count : int
             The most alternatives to give.
         background : table, optional
@@ -176,8 +187,8 @@ class ExplanationMixin:
         -------
         polars.DataFrame
             A line for each alternative, the smallest first: the `change` in words, the new
-            `prediction` and its `probability`, whether it is `plausible`, and the changed row.
-            It is empty, with a warning, if no change was found.
+            `prediction`, the `probability` of the one class in `probability_of`, whether it is
+            `plausible`, and the changed row. It is empty, with a warning, if none was found.
 
         Examples
         --------
@@ -188,10 +199,42 @@ class ExplanationMixin:
         ['yes']
         """
         from surefit._evaluation import given_rows
-        from surefit._explain import queries
+        from surefit._explain.what_if import what_if
 
         given = given_rows.GivenRows.one(self._run, row, "what_if")
-        return queries.what_if(given, fixed, to, count, background)
+        return what_if(
+            given,
+            fixed=fixed,
+            allow=allow,
+            to=to,
+            margin=margin,
+            count=count,
+            background=background,
+        )
+
+    def cutoffs(self) -> "pl.DataFrame":
+        """How decisions between two classes turn out at each of about twenty thresholds.
+
+        The figures come from cross-validation on the training rows. They guide a choice, and are
+        not a risk: measure the threshold that you choose with `with_threshold` and `evaluate`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `threshold`; `share_<label>`, the share of rows given each class; `error`,
+            `sensitivity`, `specificity` and `precision`; `cost`, if there are costs; and `in_use`.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(200)), "y": [i % 10 < i // 20 for i in range(200)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> model.cutoffs().filter("in_use")["threshold"].to_list()
+        [0.5]
+        """
+        from surefit._explain.thresholds import cutoffs_frame
+
+        return cutoffs_frame(self._run)
 
     def rules(self) -> str | None:
         """The model as nested conditions, if it is a single tree; else None.
@@ -205,7 +248,7 @@ class ExplanationMixin:
         if size is "small"...: "no" (...
         if size is "large"...: "yes" (...
         """
-        from surefit._explain.wording import tree_rules
+        from surefit._explain.tree_rules import tree_rules
 
         return tree_rules(self._run)
 
