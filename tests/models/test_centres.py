@@ -8,9 +8,10 @@ import pytest
 from kernel_folds import fold_of, smooth_fold, train
 
 import surefit
+from surefit._execution.fold_setup import oversample
 from surefit._models.base import ProblemShape
+from surefit._models.centres import Neighbourhoods
 from surefit._models.distances import NeighbourSearch
-from surefit._models.privacy import Neighbourhoods
 from surefit._models.registry import all_methods
 from surefit._models.trees.predictors import Forest
 from surefit._options.groups import SearchOptions
@@ -203,3 +204,45 @@ def test_naive_bayes_lists_no_value_of_a_column_that_is_almost_constant(name):
     data.x[:, 2] = 0
     data.x[7, 2] = 4711.25
     assert 4711.25 not in numbers_in(train(name, data).predictors[0])
+
+
+def oversampled_fold(smote):
+    """Class 1 has eight rows, of which the first is far out. Class 2 has one row."""
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(209, 2)), np.repeat([1, 2, 0], [8, 1, 200])
+    x[0], x[8] = [50, 0], [0, 3.3]
+    data = fold_of(x, y, x[:3], classes=3)
+    more, origin = oversample(x, y, data.features, smote, rng)
+    return dataclasses.replace(
+        fold_of(more, y[origin], x[:3], classes=3), real_rows=len(y), independent=False
+    )
+
+
+@pytest.mark.parametrize("smote", [False, True])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("knn", {}), ("svm", {"C": (1.0,)}), ("kernel_ridge", {"landmarks": 200})],
+)
+def test_the_copies_of_an_oversampled_row_do_not_make_a_centre(name, settings, smote):
+    unscaled = {"gamma": 0.2, "numbers": "robust", "centres": True}
+    predictor = train(name, oversampled_fold(smote), **settings, **unscaled).predictors[-1]
+    centres = predictor.examples.rows if name == "knn" else predictor.basis.centres
+    assert np.abs(centres).max() < 3
+
+
+@pytest.mark.parametrize("smote", [False, True])
+def test_an_oversampled_class_of_one_row_is_still_blurred_and_keeps_its_share(smote):
+    predictor = train("qda", oversampled_fold(smote)).predictors[0]
+    assert abs(predictor.means[2, 1] - 3.3) > 0.05
+    np.testing.assert_allclose(np.exp(predictor.log_priors), 1 / 3)
+
+
+def test_a_fit_tells_its_methods_which_rows_are_real():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"a": np.append(50.0, rng.normal(size=199)), "y": np.arange(200) < 20})
+    methods = {"knn": {"centres": True, "numbers": "standard"}}
+    options = {"resample": "over", "trials": 1, "folds": 2, "jobs": 1, "test_size": 0.1}
+    model = surefit.fit(table, "y", methods=methods, **options)
+    held = [core.examples.rows for core in model._run.predictor.cores() if hasattr(core, "k")]
+    assert held
+    assert np.abs(np.vstack(held)).max() < 3

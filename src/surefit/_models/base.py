@@ -1,12 +1,11 @@
 """What every method declares, what it is given for one fit, and what it gives back."""
 
-import dataclasses
 import math
 import numbers
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from importlib.util import find_spec
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -24,9 +23,6 @@ Task = Literal["binary", "multiclass", "regression"]
 Settings = Mapping[str, Any]
 ALL_TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
-
-
-# The few facts about a problem from which methods are picked, ordered and costed.
 
 
 @storable("shape", eq=True)
@@ -75,9 +71,6 @@ class ProblemShape:
         return self.classes if self.task == "multiclass" else 1
 
 
-# What a method is given for one fit, and what it gives back.
-
-
 @dataclass(frozen=True)
 class Clock:
     """Tells a fit when to stop: at `deadline` on `time.monotonic`, or when it is called off."""
@@ -119,6 +112,8 @@ class FoldData:
     monotone: Ints | None = None
     # Whether rows are unrelated: no groups, no time order, no oversampled copies.
     independent: bool = True
+    # Where classes were oversampled: the number of real rows, which come first.
+    real_rows: int | None = None
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
@@ -126,6 +121,19 @@ class FoldData:
     may_stop_early: bool = True
     # The position of the last path point that is wanted; a method may skip those after it.
     last_point: int | None = None
+
+    def without_copies(self) -> "FoldData":
+        """The real rows, weighted to the oversampled class shares. `inner_split` does not apply.
+
+        For summaries that must rest on several rows, which copies of one row would pass for.
+        """
+        if self.real_rows is None:
+            return self
+        real = slice(self.real_rows)
+        y, weight = self.y[real], np.ones(len(self.y)) if self.weight is None else self.weight
+        growth = np.bincount(self.y, weight) / np.maximum(np.bincount(y, weight[real]), 1e-300)
+        weight = weight[real] * growth[y]
+        return replace(self, x=self.x[real], y=y, weight=weight / weight.mean(), real_rows=None)
 
     def wanted(self, points: Sequence[T]) -> Sequence[T]:
         """The points of a path as far as `last_point`."""
@@ -168,9 +176,6 @@ class FittedPath:
     def single(cls, predictor: Predictor, data: FoldData) -> "FittedPath":
         """The path of a method that has no path setting."""
         return cls([0.0], [predictor], predictor.predict(data.x_valid)[np.newaxis])
-
-
-# The settings that a method declares: what users may fix, and where a search may look.
 
 
 @dataclass(frozen=True)
@@ -220,13 +225,11 @@ class Range:
 Setting = Choice | Range
 
 
-# What every method declares.
-
-
 class Method(ABC):
     """A family of predictors: what to try, and how to train it.
 
-    Its module imports no training library at the top, so that listing methods stays quick.
+    Its module imports no training library at the top, so that listing methods stays quick;
+    `import scipy` is cheap, since that loads each part on first use.
     Every `settings` argument is complete: `with_defaults` has been applied.
     """
 
@@ -314,9 +317,6 @@ class Method(ABC):
         return {**defaults, **settings}
 
 
-# The settings that every method takes besides its own: they shape its features and its target.
-
-
 PREPROCESSING: dict[str, Setting] = {
     "numbers": Choice(("standard", "robust", "quantile", "imputed"), "How numbers are scaled."),
     "categories": Choice(("onehot", "target"), "How categories are coded."),
@@ -335,10 +335,10 @@ def adjusted(recipe: Recipe, settings: Settings, own_settings: Settings) -> Reci
     """The method's recipe with the candidate's changes. A method's own setting keeps its name."""
     changes = {
         field.name: settings[field.name]
-        for field in dataclasses.fields(Recipe)
+        for field in fields(Recipe)
         if field.name in PREPROCESSING and field.name in settings and field.name not in own_settings
     }
-    return dataclasses.replace(recipe, **changes)
+    return replace(recipe, **changes)
 
 
 def worth_searching(recipe: Recipe, shape: ProblemShape) -> dict[str, Setting]:

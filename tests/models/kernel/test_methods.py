@@ -17,8 +17,9 @@ from surefit._models.kernel.kernels import (
     ManhattanKernel,
     MaternKernel,
 )
+from surefit._models.kernel.solvers.patches import lay_out, patch_fits
 from surefit._models.kernel.solvers.relevance import RelevanceSample
-from surefit._models.kernel.solvers.ridge import RidgeProblem, lay_out, patch_fits
+from surefit._models.kernel.solvers.ridge import RidgeProblem
 from surefit._models.registry import get_method
 from surefit._storage.codec import decode, encode
 
@@ -224,6 +225,16 @@ def test_nystrom_comes_close_to_the_exact_kernel(name, classes):
     few = train(name, data, kernel="gaussian", landmarks=80)
     assert len(few.predictors[0].basis.centres) == 80
     assert loss_of(few, data) < 1.25 * loss_of(train(name, data, kernel="gaussian"), data)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_an_svm_on_nearly_all_rows_as_landmarks_is_nearly_libsvms(classes):
+    data = smooth_fold(classes, rows=200, width=2, weighted=True)
+    exact, rounded = (
+        train("svm", data, C=(1.5,), landmarks=count).predictors[0].scores(data.x_valid)
+        for count in (None, 199)
+    )
+    assert np.abs(rounded - exact).mean() < 0.04 * exact.std()
 
 
 @pytest.mark.parametrize(("name", "classes"), [("kernel_ridge", 3), ("gaussian_process", 0)])

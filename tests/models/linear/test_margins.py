@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn.svm import SVC, SVR
 
-from surefit._models.linear.methods.base import fit_calibrator, held_out_split
+from surefit._models.calibration import held_out_split
+from surefit._models.linear.methods.margins import fit_calibrator
 from surefit._models.linear.solvers.losses import Hinge
 from surefit._models.linear.solvers.ridge import ridge_path
 

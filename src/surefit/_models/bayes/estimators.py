@@ -17,7 +17,11 @@ from surefit._models.bayes.solvers import (
     FeatureKinds,
     Moments,
 )
-from surefit._models.estimator_inputs import checked_weights, classes_and_codes, require_number
+from surefit._models.validation import (
+    checked_weights,
+    classes_and_codes,
+    require_positive,
+)
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, did_you_mean
 
@@ -36,7 +40,7 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
     def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood: ...
 
     def _check_parameters(self) -> None:
-        require_number("smoothing", self.smoothing)
+        require_positive("smoothing", self.smoothing, or_zero=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Estimate each column's density in each class. A weight of 2 counts a row twice."""
@@ -44,10 +48,10 @@ class _NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         X, y = validate_data(self, X, y, **_CHECKS)
         self.classes_, codes = classes_and_codes(y)
         labels = ClassLabels(codes, checked_weights(sample_weight, len(y)), len(self.classes_))
-        tallies = DiscreteCounts(X, self._kinds(X), labels)
-        densities = self._densities(X, tallies.continuous, labels) if tallies.continuous else None
+        discrete = DiscreteCounts(X, self._kinds(X), labels)
+        densities = self._densities(X, discrete.continuous, labels) if discrete.continuous else None
         self.class_prior_ = np.exp(labels.log_priors)
-        self._predictor = tallies.predictor(self.smoothing, densities)
+        self._predictor = discrete.predictor(self.smoothing, densities)
         return self
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -143,10 +147,10 @@ class MixedNaiveBayes(_NaiveBayes):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        require_number("added_variance", self.added_variance)
+        require_positive("added_variance", self.added_variance, or_zero=True)
 
     def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood:
-        return Moments(X, columns, labels).evidence(self.added_variance)
+        return Moments(X, columns, labels).likelihood(self.added_variance)
 
 
 class KernelNaiveBayes(_NaiveBayes):
@@ -196,13 +200,13 @@ class KernelNaiveBayes(_NaiveBayes):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        require_number("bandwidth_factor", self.bandwidth_factor, positive=True)
+        require_positive("bandwidth_factor", self.bandwidth_factor)
         if self.bandwidth is not None:
-            require_number("bandwidth", self.bandwidth, positive=True)
+            require_positive("bandwidth", self.bandwidth)
 
     def _densities(self, X: Floats, columns: Sequence[int], labels: ClassLabels) -> Likelihood:
         histograms = ClassHistograms(X, columns, labels, _KNOTS)
         bandwidths = histograms.usual_bandwidths()
         if self.bandwidth is not None:
             bandwidths = np.full_like(bandwidths, self.bandwidth)
-        return histograms.evidence(self.bandwidth_factor * bandwidths)
+        return histograms.likelihood(self.bandwidth_factor * bandwidths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -18,12 +18,18 @@ from surefit._models.base import (
     Settings,
 )
 from surefit._models.bayes.predictors import Gaussians, dense_columns
+from surefit._models.bayes.solvers import (
+    ClassHistograms,
+    ClassLabels,
+    DiscreteCounts,
+    FeatureKinds,
+    Moments,
+    linear_discriminants,
+    quadratic_discriminants,
+)
 from surefit._models.linear.methods.base import PathBuilder, linear_path, stored_width
 from surefit._utils.arrays import Matrix
 from surefit._utils.privacy import FEWEST_SHARING
-
-if TYPE_CHECKING:
-    from surefit._models.bayes.solvers import ClassLabels, DiscreteCounts
 
 SHRINKAGES = (1.0, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.003, 0.001, 1e-4, 1e-5)
 SHRINKAGE = Range(
@@ -44,14 +50,13 @@ BANDWIDTHS = (8.0, 5.0, 3.0, 2.0, 1.5, 1.0, 0.7, 0.5, 0.3)
 KNOTS = 256
 
 
-# For methods that describe each class by itself: the mean of a class of one row is that row.
-
-
 def with_tiny_classes_blurred(data: FoldData) -> FoldData:
     """Rounds a class's numbers to whole standard deviations, in a column where it has few.
 
-    A value that several rows share stays as it is.
+    The mean of a class of one row is that row. A value that several rows share stays as it is.
+    Oversampled copies, which would make a class look large, become weights.
     """
+    data = data.without_copies()
     numbers = np.flatnonzero([feature.kind == "number" for feature in data.features])
     values, x = dense_columns(data.x, numbers), None
     counted = np.ones(len(data.y), bool) if data.weight is None else data.weight > 0
@@ -93,7 +98,6 @@ class Lda(Method):
         return Recipe(numbers=scaling(shape))
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.bayes.solvers import ClassLabels, linear_discriminants
 
         data = with_tiny_classes_blurred(data)
         points = shrinkages(settings)
@@ -139,7 +143,6 @@ class Qda(Method):
         return Recipe(numbers=scaling(shape), pca=_components(settings, shape))
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.bayes.solvers import ClassLabels, quadratic_discriminants
 
         data = with_tiny_classes_blurred(data)
         points, labels = shrinkages(settings), ClassLabels(data.y, data.weight, data.classes)
@@ -176,8 +179,7 @@ def _width(settings: Settings, shape: ProblemShape) -> int:
     return min(_components(settings, shape) or shape.width, shape.width)
 
 
-def count_discrete(data: FoldData) -> tuple["ClassLabels", "DiscreteCounts"]:
-    from surefit._models.bayes.solvers import ClassLabels, DiscreteCounts, FeatureKinds
+def count_discrete(data: FoldData) -> tuple[ClassLabels, DiscreteCounts]:
 
     numbers, categories = [], []
     words: dict[tuple[int, ...], list[int]] = {}
@@ -194,7 +196,7 @@ def count_discrete(data: FoldData) -> tuple["ClassLabels", "DiscreteCounts"]:
 
 
 def _without_rarities(x: Matrix, numbers: list[int]) -> list[int]:
-    """Leaves out a number that is the same in all but a few rows: a tally would list theirs."""
+    """Leaves out a number that is the same in all but a few rows: its counts would list theirs."""
     ordered = np.sort(dense_columns(x, np.array(numbers, dtype=int)), axis=0)
     present = np.isfinite(ordered).sum(axis=0)
     middle = np.take_along_axis(ordered, np.maximum(present - 1, 0)[np.newaxis] // 2, axis=0)
@@ -220,20 +222,19 @@ class NaiveBayesMethod(Method):
         return RECIPE
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.bayes.solvers import Moments
 
         has_levels = data.shape.categories or data.shape.texts
         points = sorted(set(settings["smoothing"] or (SMOOTHINGS if has_levels else [1.0])))[::-1]
         data = with_tiny_classes_blurred(data)
-        labels, tallies = count_discrete(data)
+        labels, discrete = count_discrete(data)
         normal = None
-        if tallies.continuous:
-            normal = Moments(data.x, tallies.continuous, labels).evidence(
+        if discrete.continuous:
+            normal = Moments(data.x, discrete.continuous, labels).likelihood(
                 settings["added_variance"]
             )
         builder = PathBuilder(data, points, listed=True)
         for smoothing in points:
-            if not builder.add(tallies.predictor(smoothing, normal)):
+            if not builder.add(discrete.predictor(smoothing, normal)):
                 break
         return builder.path()
 
@@ -275,17 +276,16 @@ class KdeBayes(Method):
         return RECIPE
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.bayes.solvers import ClassHistograms
 
         points = sorted(set(settings["bandwidth"] or BANDWIDTHS), reverse=True)
         data = with_tiny_classes_blurred(data)
-        labels, tallies = count_discrete(data)
-        histograms = ClassHistograms(data.x, tallies.continuous, labels, KNOTS)
+        labels, discrete = count_discrete(data)
+        histograms = ClassHistograms(data.x, discrete.continuous, labels, KNOTS)
         usual = histograms.usual_bandwidths()
         builder = PathBuilder(data, points, settings["bandwidth"] is not None)
         for multiple in points:
-            curves = histograms.evidence(multiple * usual) if tallies.continuous else None
-            if not builder.add(tallies.predictor(settings["smoothing"], curves)):
+            curves = histograms.likelihood(multiple * usual) if discrete.continuous else None
+            if not builder.add(discrete.predictor(settings["smoothing"], curves)):
                 break
         return builder.path()
 

@@ -5,19 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from surefit._models.distances import blocks
 from surefit._models.predictors import Predictor, softmax
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
 
 # Keeps the square of an absurd input finite.
 FARTHEST_JOINT = 1e100
-# Rows times features times classes that are looked up at once.
-BLOCK_CELLS = 1 << 19
 # In standard deviations. Keeps the square of an absurd input finite.
 FARTHEST = 1e6
-
-
-# Bayes' rule with a multivariate normal density for each class.
 
 
 @storable("gaussians")
@@ -44,12 +40,9 @@ class Gaussians(Predictor):
         means, axes = family[0].means, family[0].axes
         precisions = np.stack([1 / member.variances for member in family], axis=2)
         scores = np.empty((len(family), len(x), len(means)))
-        step = max((1 << 18) // means.size, 1)
-        for start in range(0, len(x), step):
-            block = slice(start, start + step)
-            rotated = (
-                np.clip(x[block], -FARTHEST_JOINT, FARTHEST_JOINT) - means[:, np.newaxis]
-            ) @ axes
+        for block in blocks(len(x), means.size, fewest=1):
+            held = np.clip(x[block], -FARTHEST_JOINT, FARTHEST_JOINT)
+            rotated = (held - means[:, np.newaxis]) @ axes
             scores[:, block] = (np.square(rotated, out=rotated) @ precisions).T / -2
         return softmax(scores + np.stack([member._offsets for member in family])[:, np.newaxis])
 
@@ -60,9 +53,6 @@ class Gaussians(Predictor):
         require(self.axes.shape == (classes, width, width), "axes do not fit the means")
         require(self.variances.shape == (classes, width), "variances do not fit the means")
         require((self.variances > 0).all(), "variances must be positive")
-
-
-# Bayes' rule with features that are independent within a class. A missing value is left out.
 
 
 def dense_columns(x: Matrix, columns: Ints) -> Floats:
@@ -233,22 +223,16 @@ class NaiveBayes(Predictor):
     evidence: tuple[Likelihood, ...]
 
     @cached_property
-    def _block_rows(self) -> int:
-        looked_up = [
-            len(e.columns) for e in self.evidence if not isinstance(e, MultinomialLikelihood)
-        ]
-        return max(BLOCK_CELLS // (len(self.log_priors) * (1 + sum(looked_up))), 1)
+    def _cells_per_row(self) -> int:
+        looked_up = (e for e in self.evidence if not isinstance(e, MultinomialLikelihood))
+        return len(self.log_priors) * (1 + sum(len(each.columns) for each in looked_up))
 
     def scores(self, x: Matrix) -> Floats:
         """Logarithms of the class probabilities, up to a term per row."""
-        rows, step = x.shape[0], self._block_rows
-        if rows > step:
-            return np.vstack(
-                [self.scores(x[start : start + step]) for start in range(0, rows, step)]
-            )
-        scores = np.tile(self.log_priors, (rows, 1))
-        for evidence in self.evidence:
-            scores += evidence.log_likelihood(x)
+        scores = np.tile(self.log_priors, (x.shape[0], 1))
+        for part in blocks(len(scores), self._cells_per_row, fewest=1):
+            for evidence in self.evidence:
+                scores[part] += evidence.log_likelihood(x[part])
         return scores
 
     def predict(self, x: Matrix) -> Floats:

@@ -1,11 +1,16 @@
-"""Estimates of each class's density, for Bayes' rule. Arrays in, predictors out."""
+"""Estimates of each class's density, for Bayes' rule. Arrays in, predictors out.
+
+Each passes over the rows once, and then serves every smoothing, bandwidth or shrinkage. A
+covariance C shrinks to (1 - shrinkage) C + shrinkage v I, where v is the mean variance of the
+features within the classes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from surefit._models.bayes.predictors import (
     CategoricalLikelihood,
@@ -32,11 +37,6 @@ LEAST_SPREAD = 0.05
 LEAST_SHRINKAGE = 1e-10
 
 
-# The density of one feature at a time within each class, for naive Bayes.
-#
-# Each class here tallies the rows once, and then gives its evidence under any smoothing.
-
-
 class ClassLabels:
     """The class and the weight of each row."""
 
@@ -49,7 +49,7 @@ class ClassLabels:
     @cached_property
     def _by_class(self) -> Matrix:
         cells = (self.y, np.arange(len(self.y)))
-        return sparse.csr_array((self.weight, cells), shape=(self.classes, len(self.y)))
+        return scipy.sparse.csr_array((self.weight, cells), shape=(self.classes, len(self.y)))
 
     def sums(self, values: Matrix) -> Floats:
         """The weighted sum of each column within each class: (columns, classes)."""
@@ -96,7 +96,7 @@ class Moments:
         squares = labels.sums(values**2) / safe_counts
         self.variances = np.where(self.counts > 0, np.maximum(squares - self.means**2, 0), 1.0)
 
-    def evidence(self, added_variance: float) -> NormalLikelihood:
+    def likelihood(self, added_variance: float) -> NormalLikelihood:
         """`added_variance` is a share of each feature's variance over all classes."""
         variances = self.variances + max(added_variance, 1e-12)
         return NormalLikelihood(self.columns, self.center, self.scale, self.means, variances)
@@ -118,7 +118,7 @@ class LevelCounts:
         self.ends = np.cumsum(self.sizes)
         self.levels, self.counts = np.concatenate(levels, dtype=np.float64), np.vstack(counts)
 
-    def evidence(self, smoothing: float) -> CategoricalLikelihood:
+    def likelihood(self, smoothing: float) -> CategoricalLikelihood:
         counts = self.counts + max(smoothing, LEAST_COUNT)
         totals = np.repeat(np.add.reduceat(counts, self.ends - self.sizes), self.sizes, axis=0)
         return CategoricalLikelihood(self.columns, self.ends, self.levels, np.log(counts / totals))
@@ -130,12 +130,9 @@ class WordCounts:
         words = x[:, self.columns]
         self.counts = labels.sums(np.nan_to_num(words) if isinstance(x, np.ndarray) else words)
 
-    def evidence(self, smoothing: float) -> MultinomialLikelihood:
+    def likelihood(self, smoothing: float) -> MultinomialLikelihood:
         counts = self.counts + max(smoothing, LEAST_COUNT)
         return MultinomialLikelihood(self.columns, np.log(counts / counts.sum(axis=0)))
-
-
-# Naive Bayes over features of several kinds.
 
 
 @dataclass(frozen=True)
@@ -154,22 +151,22 @@ class DiscreteCounts:
         two_valued, self.continuous = split_numbers(x, kinds.numbers, labels)
         levels = sorted([*kinds.categories, *two_valued])
         self.log_priors = labels.log_priors
-        self.tallies: list[LevelCounts | WordCounts] = [
+        self.counts: list[LevelCounts | WordCounts] = [
             WordCounts(x, group, labels) for group in kinds.words
         ]
         if levels:
-            self.tallies.append(LevelCounts(x, levels, labels))
+            self.counts.append(LevelCounts(x, levels, labels))
 
     def predictor(self, smoothing: float, of_numbers: Likelihood | None) -> NaiveBayes:
-        discrete = tuple(tally.evidence(smoothing) for tally in self.tallies)
+        discrete = tuple(each.likelihood(smoothing) for each in self.counts)
         return NaiveBayes(self.log_priors, (*discrete, of_numbers) if of_numbers else discrete)
 
 
-# Gaussian kernel density estimates of each feature within each class, on a grid.
-
-
 class ClassHistograms:
-    """Each value is shared between its two nearest knots; smoothing is then a convolution."""
+    """For Gaussian kernel density estimates of each feature within each class, on a grid.
+
+    Each value is shared between its two nearest knots; smoothing is then a convolution.
+    """
 
     def __init__(self, x: Matrix, columns: Sequence[int], labels: ClassLabels, knots: int) -> None:
         self.columns = np.array(columns, dtype=int)
@@ -205,7 +202,7 @@ class ClassHistograms:
         bandwidths: Floats = 0.9 * spreads * np.maximum(self.counts, 1) ** -0.2
         return bandwidths
 
-    def evidence(self, bandwidths: Floats) -> KdeLikelihood:
+    def likelihood(self, bandwidths: Floats) -> KdeLikelihood:
         """`bandwidths` (features, classes) are the kernels' standard deviations."""
         knots = self.masses.shape[1]
         # A kernel narrower than the grid would fall between the knots.
@@ -223,12 +220,6 @@ def _span(values: Floats, weight: Floats) -> tuple[float, float]:
     reach = (high - low) / 2 or np.inf
     ends = rounded_outwards(max(values.min(), low - reach), min(values.max(), high + reach))
     return float(ends[0]), float(ends[1])
-
-
-# Linear and quadratic discriminant analysis, at every shrinkage from one decomposition.
-#
-# A covariance C shrinks to (1 - shrinkage) C + shrinkage v I, where v is the mean variance of the
-# features within the classes.
 
 
 def _class_moments(x: Floats, y: Ints, shares: Floats, code: int) -> tuple[Floats, Floats]:

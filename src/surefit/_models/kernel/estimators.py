@@ -9,18 +9,21 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surefit._models.estimator_inputs import weighted_rows
-from surefit._models.kernel.kernels import Kernel, named_kernel, require_positive
+from surefit._models.kernel.kernels import Kernel, named_kernel
 from surefit._models.kernel.predictors import KernelBasis, KernelExpansion, KernelSpace
-from surefit._models.kernel.solvers.margins import (
-    KernelFeatures,
-    indicators,
-    log_loss,
-    penalised_path,
-)
+from surefit._models.kernel.solvers.margins import NystromFeatures
+from surefit._models.linear.solvers.losses import usual_loss
 from surefit._models.predictors import probabilities
+from surefit._models.validation import (
+    require_positive,
+    weighted_rows,
+)
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError
+
+# As far as double precision goes.
+TOLERANCE = 1e-17
+MOST_STEPS = 2000
 
 
 class KernelLogisticRegression(ClassifierMixin, BaseEstimator):
@@ -75,7 +78,7 @@ class KernelLogisticRegression(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit by Newton's method. A weight multiplies the row's loss."""
+        """Fit the function. A weight multiplies the row's loss."""
         require_positive("C", self.C)
         require_positive("landmarks", self.landmarks, whole=True)
         rows, labels = validate_data(self, X, y, dtype=np.float64)
@@ -93,12 +96,10 @@ class KernelLogisticRegression(ClassifierMixin, BaseEstimator):
         if len(rows) > self.landmarks:
             order = check_random_state(self.random_state).permutation(len(rows))
             self.centres_ = rows[order[: self.landmarks]]
-        features = KernelFeatures(self.kernel_, rows, self.centres_)
-        targets = indicators(codes, len(self.classes_))
-        (solution,) = penalised_path(
-            features, log_loss(targets), weights, targets.shape[1], [1 / self.C], tolerance=1e-19
-        )
-        self.dual_coef_, self.intercept_ = features.as_expansion(solution)
+        features = NystromFeatures(self.kernel_, rows, self.centres_)
+        loss = usual_loss(codes, weights, len(self.classes_))
+        fits = features.path(loss, [self.C * weights.sum()], TOLERANCE, MOST_STEPS)
+        self.dual_coef_, self.intercept_ = next(fits)
         if len(self.classes_) > 2:
             # Logits are settled only up to a constant.
             self.intercept_ -= self.intercept_.mean()

@@ -1,15 +1,14 @@
 """Kernels, and the algebra that builds new ones from them."""
 
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from surefit._models.distances import ReferenceRows, blocks, squared_norms
+from surefit._models.validation import require_positive
 from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError, did_you_mean
@@ -154,13 +153,6 @@ def is_positive_semidefinite(gram: ArrayLike, *, tolerance: float = 1e-9) -> boo
     return bool(values[0] >= -slack and np.abs(matrix - matrix.T).max() <= slack)
 
 
-def require_positive(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
-    is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
-    if not (is_number and 0 <= value < np.inf and (or_zero or value > 0)):
-        wanted = f"a {'whole ' * whole}number, {'0 or more' if or_zero else 'above 0'}"
-        raise SurefitError(f"{name} must be {wanted}, not {value!r}.")
-
-
 def _as_kernel(other: Kernel | float) -> Kernel:
     if isinstance(other, Kernel):
         return other
@@ -177,9 +169,6 @@ def _as_matrix(rows: ArrayLike) -> Floats:
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise SurefitError(problem)
     return matrix
-
-
-# Kernels that are functions of the inner product of two rows.
 
 
 class DotKernel(Kernel):
@@ -253,9 +242,6 @@ class TanhKernel(DotKernel):
 
     def of_products(self, products: Floats) -> Floats:
         return np.tanh(self.offset + self.gamma * products)
-
-
-# Kernels that fall with the distance between two rows.
 
 
 class RadialKernel(Kernel):
@@ -402,9 +388,6 @@ def _decay(distances: Floats, rate: float) -> Floats:
     distances *= -rate
     np.maximum(distances, -_farthest(distances), out=distances)
     return np.exp(distances, out=distances)
-
-
-# Kernels by name, with scikit-learn's meaning of gamma.
 
 
 def named_kernel(name: str, gamma: float, degree: int) -> Kernel:

@@ -10,19 +10,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surefit._models.estimator_inputs import checked_weights, classes_and_codes, require_number
 from surefit._models.linear.predictors import Linear
 from surefit._models.linear.solvers.losses import Cloglog, Logistic, Loss, Probit, Squared
 from surefit._models.linear.solvers.newton import SEPARATED, standardised
 from surefit._models.linear.solvers.ridge import ridge_path
-from surefit._models.linear.solvers.sparse import subset_path
+from surefit._models.linear.solvers.subset import subset_path
+from surefit._models.validation import (
+    classes_and_codes,
+    require_positive,
+    weighted_rows,
+)
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, did_you_mean, warn
 
 _LOSSES: dict[str, type[Loss]] = {"logit": Logistic, "probit": Probit, "cloglog": Cloglog}
-
-
-# Binary regression with a choice of link.
 
 
 class BinaryGLM(ClassifierMixin, BaseEstimator):
@@ -63,17 +64,16 @@ class BinaryGLM(ClassifierMixin, BaseEstimator):
             raise SurefitError(
                 f'There is no link "{self.link}". {did_you_mean(self.link, _LOSSES)}'
             )
-        require_number("penalty", self.penalty)
+        require_positive("penalty", self.penalty, or_zero=True)
         X, y = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = classes_and_codes(y)
-        weight = checked_weights(sample_weight, len(y))
+        X, codes, weight = weighted_rows(X, codes, sample_weight)
         if len(self.classes_) > 2:
             raise SurefitError("Only binary classification is supported. Give y two classes.")
-        counted = weight > 0
-        if len(np.unique(codes[counted])) < 2:
+        if len(np.unique(codes)) < 2:
             raise SurefitError("y has only one class with any weight; two classes are needed.")
-        loss = _LOSSES[self.link](codes[counted], weight[counted])
-        features, to_unscaled = standardised(X[counted], loss.shares)
+        loss = _LOSSES[self.link](codes, weight)
+        features, to_unscaled = standardised(X, loss.shares)
         fit = next(ridge_path(features, loss, [self.penalty]))
         if not fit.converged:
             warnings.warn("The fit did not converge; raise `penalty`.", ConvergenceWarning, 2)
@@ -99,9 +99,6 @@ class BinaryGLM(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-# Least squares on the best subset of the features.
 
 
 class SubsetRegressor(RegressorMixin, BaseEstimator):
@@ -140,10 +137,9 @@ class SubsetRegressor(RegressorMixin, BaseEstimator):
         """Choose the features and fit them. A weight of 2 counts a row twice."""
         self._check_parameters()
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        weight = checked_weights(sample_weight, len(y))
-        counted = weight > 0
-        loss = Squared(y[counted].astype(np.float64), weight[counted])
-        features, to_unscaled = standardised(X[counted], loss.shares)
+        X, y, weight = weighted_rows(X, y, sample_weight)
+        loss = Squared(y.astype(np.float64), weight)
+        features, to_unscaled = standardised(X, loss.shares)
         # Weights that sum to less than the rows are shares, and cannot be counts.
         rows = max(float(weight.sum()), len(features))
         linear = to_unscaled(self._choose(features, loss, rows))
@@ -160,12 +156,10 @@ class SubsetRegressor(RegressorMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.size is not None and self.penalty is not None:
             raise SurefitError("Give `size` or `penalty`, not both.")
-        if self.size is not None and not (
-            isinstance(self.size, int | np.integer) and self.size >= 0
-        ):
-            raise SurefitError(f"size is {self.size!r}; give a whole number, zero or more.")
+        if self.size is not None:
+            require_positive("size", self.size, or_zero=True, whole=True)
         if self.penalty is not None:
-            require_number("penalty", self.penalty)
+            require_positive("penalty", self.penalty, or_zero=True)
 
     def _choose(self, features: Floats, loss: Squared, rows: float) -> Linear:
         linears: Iterator[Linear] = (fit.linear for fit in subset_path(features, loss))

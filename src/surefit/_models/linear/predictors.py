@@ -9,6 +9,7 @@ import numpy as np
 
 from surefit._features.base import Feature
 from surefit._features.transform import Transform
+from surefit._models.distances import blocks
 from surefit._models.predictors import (
     Calibrate,
     Chain,
@@ -29,8 +30,6 @@ INTERCEPT = "(intercept)"
 LARGEST_EXPONENT = 200.0
 # Pads the factors of a term of lower degree.
 NO_FACTOR = -1
-# Terms times rows that are expanded at once.
-BLOCK_CELLS = 1 << 20
 # Keeps the powers of an absurd input finite.
 LARGEST_FACTOR = 1e6
 
@@ -129,9 +128,6 @@ def _column_names(feature: Feature, columns: Sequence[Column]) -> str | None:
     return ", ".join(names) or None
 
 
-# A linear predictor of features and their products.
-
-
 def monomials(x: Floats, factors: Ints) -> Floats:
     """A column per row of `factors`: the product of the features at those positions."""
     padded = np.ones((x.shape[1] + 1, len(x)))
@@ -150,12 +146,8 @@ class Polynomial(Predictor):
     linear: Linear
 
     def predict(self, x: Matrix) -> Floats:
-        step = max(BLOCK_CELLS // len(self.factors), 1)
-        if len(x) <= step:
-            return self.linear.predict(monomials(x, self.factors))
-        return np.vstack(
-            [self.predict(x[start : start + step]) for start in range(0, len(x), step)]
-        )
+        parts = blocks(max(len(x), 1), len(self.factors) // 4)
+        return np.vstack([self.linear.predict(monomials(x[part], self.factors)) for part in parts])
 
     def expanded(self, features: Sequence[Feature]) -> tuple[Linear, list[Feature]]:
         """The same function as a `Linear` of products of the unscaled quantities, with names."""
@@ -198,9 +190,6 @@ def _product_feature(term: tuple[int, ...], features: Sequence[Feature]) -> Feat
     ]
     sources = dict.fromkeys(source for position in term for source in features[position].sources)
     return Feature(" * ".join(names), tuple(sources))
-
-
-# Finding the one linear model inside a predictor, where it is one.
 
 
 def as_linear(predictor: RowPredictor) -> tuple[Transform, Linear] | None:

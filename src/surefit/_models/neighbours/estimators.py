@@ -5,11 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surefit._models.estimator_inputs import weighted_rows
-from surefit._models.kernel.kernels import require_positive
 from surefit._models.neighbours.predictors import (
     WINDOWS,
     Examples,
@@ -17,6 +14,11 @@ from surefit._models.neighbours.predictors import (
     NadarayaWatson,
     Window,
     require_few_terms,
+)
+from surefit._models.validation import (
+    classes_and_codes,
+    require_positive,
+    weighted_rows,
 )
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, did_you_mean
@@ -98,8 +100,7 @@ class NadarayaWatsonClassifier(ClassifierMixin, _NadarayaWatson):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Keep the rows. A weight multiplies the row's K."""
         rows, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.classes_, codes = classes_and_codes(labels)
         return self._keep(rows, codes, sample_weight, len(self.classes_))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -110,9 +111,6 @@ class NadarayaWatsonClassifier(ClassifierMixin, _NadarayaWatson):
         """The class with the largest local share."""
         chosen = self._outputs(X).argmax(axis=1)
         return np.asarray(self.classes_[chosen])
-
-
-# LOESS as an estimator.
 
 
 class Loess(RegressorMixin, BaseEstimator):

@@ -16,6 +16,7 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
+from surefit._models.centres import CENTRES, Neighbourhoods, centring_seconds
 from surefit._models.distances import DISTANCES, Distance, blocks
 from surefit._models.neighbours.predictors import (
     WINDOWS,
@@ -27,7 +28,6 @@ from surefit._models.neighbours.predictors import (
     require_few_terms,
     term_count,
 )
-from surefit._models.privacy import CENTRES, Neighbourhoods, centring_seconds
 from surefit._utils.arrays import Floats, Ints
 
 NUMBERS = Choice(("standard", "quantile", "robust"), "How number columns are put on one scale.")
@@ -40,9 +40,6 @@ SPANS = (1.0, 0.75, 0.5, 0.33, 0.22, 0.15, 0.1, 0.06, 0.035, 0.02, 0.01, 0.005, 
 MOST_WINDOW_ROWS = 2500
 
 
-# A fold's rows as the examples of a local predictor, and the cost of looking them up.
-
-
 def example_order(data: FoldData) -> Ints:
     """The rows that have weight, shuffled: ties must not favour a class that is listed first."""
     order = np.random.default_rng(data.seed).permutation(len(data.y))
@@ -50,6 +47,7 @@ def example_order(data: FoldData) -> Ints:
 
 
 def examples_of(settings: Settings, data: FoldData, distance: Distance = "euclidean") -> Examples:
+    data = data.without_copies() if settings["centres"] else data
     order = example_order(data)
     weights = None if data.weight is None else data.weight[order] / data.weight[order].mean()
     targets = data.y[order].astype(np.int32 if data.classes else np.float64)

@@ -26,9 +26,6 @@ LEAST_PENALTY = 1e-10
 MOST_TERMS = 1000
 
 
-# Prediction by the vote or the mean of the nearest training rows.
-
-
 @storable("examples")
 class Examples:
     """Training rows that a local predictor looks up. `classes` is 0 for a regression."""
@@ -75,8 +72,16 @@ class Examples:
             require(self.targets.dtype.kind in "iu" and is_code, "class out of range")
 
 
+class LocalPredictor(Predictor):
+    examples: Examples
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.examples.of_rows
+
+
 @storable("neighbours")
-class Neighbours(Predictor):
+class Neighbours(LocalPredictor):
     """k nearest neighbours.
 
     `smoothing` is the worth, in neighbours, of one more vote that is split by the class shares.
@@ -118,16 +123,9 @@ class Neighbours(Predictor):
         added = np.bincount(cells.ravel(), says[:, : ends[-1]].ravel(), len(ends) * rows * classes)
         return np.cumsum(added.reshape(len(ends), rows, classes), axis=0, dtype=np.float64)
 
-    @property
-    def holds_rows(self) -> bool:
-        return self.examples.of_rows
-
     def check(self) -> None:
         require(1 <= self.k <= len(self.examples.rows), "k is out of range")
         require(self.smoothing >= 0, "smoothing is negative")
-
-
-# Predictors that weigh training rows by their distance: Nadaraya-Watson and LOESS.
 
 
 def window_weights(window: Window, t: Floats) -> Floats:
@@ -142,7 +140,7 @@ def window_weights(window: Window, t: Floats) -> Floats:
 
 
 @storable("nadaraya_watson")
-class NadarayaWatson(Predictor):
+class NadarayaWatson(LocalPredictor):
     """The mean target under a window. Where that is empty, the nearest rows stand in.
 
     `smoothing` is the worth, in nearest rows, of one more vote that is split by the class shares.
@@ -187,10 +185,6 @@ class NadarayaWatson(Predictor):
             return (totals + self.smoothing * self.examples.prior) / (mass + self.smoothing)
         return totals / mass
 
-    @property
-    def holds_rows(self) -> bool:
-        return self.examples.of_rows
-
     def check(self) -> None:
         require(self.window in WINDOWS, "unknown window")
         require(self.bandwidth > 0 and self.smoothing >= 0, "a bandwidth must be positive")
@@ -198,7 +192,7 @@ class NadarayaWatson(Predictor):
 
 
 @storable("local_polynomial")
-class LocalPolynomial(Predictor):
+class LocalPolynomial(LocalPredictor):
     """LOESS: a polynomial fitted around each row, with tricube weights on the nearest `span`.
 
     `penalty` is a ridge on all but the constant, in units where the window's radius and its total
@@ -251,10 +245,6 @@ class LocalPolynomial(Predictor):
         slopes = np.linalg.solve(moments, weighted @ (targets - level)[:, :, np.newaxis])
         value: Floats = level - (middle @ slopes)[:, 0]
         return value
-
-    @property
-    def holds_rows(self) -> bool:
-        return self.examples.of_rows
 
     def check(self) -> None:
         require(0 < self.span <= 1 and self.penalty >= 0, "span or penalty out of range")

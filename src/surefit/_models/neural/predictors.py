@@ -15,8 +15,6 @@ from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
 
 Activation = Literal["relu", "silu"]
-# Pixels in one batch of images.
-CONV_BLOCK = 16_384
 # Inputs further out than this many standard deviations are held there.
 MOST_BRIGHT = 20.0
 TUNED_BLOCK = 32
@@ -171,9 +169,8 @@ class ConvNetwork(Predictor):
 
     def predict(self, x: Matrix) -> Floats:
         scores = np.empty((len(x), self.head.shape[1]))
-        size = max(1, CONV_BLOCK // prod(self.shape[:2]))
-        for start in range(0, len(x), size):
-            scores[start : start + size] = self._scores(x[start : start + size].astype(np.float64))
+        for part in blocks(len(x), 16 * prod(self.shape[:2]), fewest=1):
+            scores[part] = self._scores(x[part].astype(np.float64))
         return self.outputs.finish(scores[np.newaxis])
 
     @cached_property

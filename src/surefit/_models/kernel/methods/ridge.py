@@ -5,37 +5,36 @@ from typing import ClassVar
 
 import numpy as np
 
-from surefit._features.base import Recipe
 from surefit._models.base import (
     Choice,
     FittedPath,
     FoldData,
-    Method,
     ProblemShape,
     Range,
     Setting,
     Settings,
 )
+from surefit._models.calibration import fit_softmax
+from surefit._models.centres import CENTRES, centring_seconds
 from surefit._models.kernel.methods.base import (
     DOUBLE_FLOP,
-    GRADIENT_ROWS,
-    GRADIENT_STEPS,
     LANDMARKS,
-    LIKELIHOOD_ROWS,
-    NUMBERS,
-    SPACE_SETTINGS,
     KernelFold,
-    by_likelihood,
-    centre_basis,
+    KernelMethod,
     condensing_memory,
     condensing_seconds,
     kernel_seconds,
-    landmarks_within,
-    learnt,
-    likelihood_seconds,
     path_of,
+)
+from surefit._models.kernel.methods.spaces import (
+    GRADIENT_ROWS,
+    GRADIENT_STEPS,
+    LIKELIHOOD_ROWS,
+    NUMBERS,
+    SPACE_SETTINGS,
+    by_likelihood,
+    learnt,
     plain_space,
-    recipe_for,
 )
 from surefit._models.kernel.predictors import (
     KernelBasis,
@@ -44,16 +43,14 @@ from surefit._models.kernel.predictors import (
     PatchedBasis,
     ShareLink,
 )
+from surefit._models.kernel.solvers.condensing import centre_basis
+from surefit._models.kernel.solvers.patches import OVERLAP, lay_out, patch_fits
 from surefit._models.kernel.solvers.ridge import (
     FEWEST_SINGLE_ROWS,
     MOST_FACTORISATIONS,
-    OVERLAP,
     RidgeFit,
     RidgeProblem,
-    lay_out,
-    patch_fits,
 )
-from surefit._models.privacy import CENTRES, centring_seconds
 from surefit._utils.arrays import Floats, Ints
 
 # How hard the link is pulled to the one that takes the estimates at their word.
@@ -85,12 +82,8 @@ PENALTIES_BY_ROWS = (
 )
 
 
-# Calibrating least-squares estimates of class probabilities on held-out ones.
-
-
 def fit_share_link(estimates: Floats, y: Ints, weights: Floats) -> ShareLink:
-    from scipy.optimize import minimize
-
+    """Calibrates least-squares estimates of class probabilities on held-out ones."""
     terms = np.ascontiguousarray(ShareLink.terms(estimates).transpose(0, 2, 1))
     _, classes, rows = terms.shape
     start = np.append([0.0, 1.0], np.zeros(classes))
@@ -99,25 +92,8 @@ def fit_share_link(estimates: Floats, y: Ints, weights: Floats) -> ShareLink:
     targets = np.full((classes, rows), 0.5 / (rows + 1) / classes)
     targets[y, np.arange(rows)] += 1 - 0.5 / (rows + 1)
 
-    def objective(values: Floats) -> tuple[float, Floats]:
-        logits = values[0] * terms[0] + values[1] * terms[1] + values[2:, np.newaxis]
-        logits -= logits.max(axis=0)
-        chances = np.exp(logits)
-        totals = chances.sum(axis=0)
-        loss = (np.log(totals) - (targets * logits).sum(axis=0)) @ weights
-        slopes = (chances / totals - targets) * weights
-        gradient = np.append(terms.reshape(2, -1) @ slopes.ravel(), slopes.sum(axis=1))
-        departure = values - start
-        return loss + pulls @ np.square(departure) / 2, gradient + pulls * departure
-
-    bounds = [(0, None)] * 2 + [(None, None)] * classes
-    found = minimize(
-        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}
-    ).x
+    found, _ = fit_softmax(terms, targets, weights, start, pulls)
     return ShareLink(found[:2], found[2:])
-
-
-# What kernel ridge and the Gaussian process share: the fit, exact or by Nyström, and its cost.
 
 
 def patch_size(settings: Settings, shape: ProblemShape) -> int | None:
@@ -165,7 +141,8 @@ def ridge_fits(
         fits = problem.exact(penalties)
     else:
         if settings["centres"]:
-            basis = centre_basis(space, part.x, landmarks)
+            real = part.positions < (data.real_rows or len(data.y))
+            basis = centre_basis(space, part.x[real], landmarks)
         else:
             basis = KernelBasis(space, np.unique(rows[: min(landmarks, start)], axis=0))
         fits = problem.nystrom(basis.centres, penalties, data.clock.expired)
@@ -177,8 +154,13 @@ def ridge_fits(
         yield KernelExpansion(basis, fit.coefficients, mean, link)
 
 
-class LeastSquaresKernelMethod(Method):
-    holds_rows = True
+def likelihood_seconds(settings: Settings, shape: ProblemShape, rows: int) -> float:
+    rows = min(rows, shape.rows)
+    return 25 * (3e-4 + 2 * DOUBLE_FLOP * rows**3 + 2 * kernel_seconds(settings, shape, rows**2))
+
+
+class LeastSquaresKernelMethod(KernelMethod):
+    """The costs of a fit that is exact, in patches or on landmarks."""
 
     def solves(self, settings: Settings, shape: ProblemShape) -> int:
         """The number of penalties that one fit is for."""
@@ -186,9 +168,6 @@ class LeastSquaresKernelMethod(Method):
 
     def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return 0.0
-
-    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
-        return recipe_for(settings)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         rows, solves = float(shape.rows), self.solves(settings, shape)
@@ -230,7 +209,7 @@ class LeastSquaresKernelMethod(Method):
             for size in PATCH_SIZES:
                 if self.seconds({**settings, "patch": size}, shape) <= seconds:
                     return {"patch": size}
-        return landmarks_within(self, settings, shape, seconds)
+        return super().cheaper(settings, shape, seconds)
 
 
 class KernelRidge(LeastSquaresKernelMethod):

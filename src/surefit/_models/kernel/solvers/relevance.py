@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from surefit._models.distances import ReferenceRows, blocks
 from surefit._models.kernel.kernels import ManhattanKernel, RadialKernel
@@ -32,18 +33,16 @@ class RelevanceSample:
         The noise is a share of the signal's variance, which takes its best value. Several outputs
         count as much as one. Constants are left out.
         """
-        from scipy.linalg import cho_solve, lapack
-
         placed, noise = self.rows * np.exp(log_stretch), np.exp(log_noise) / self.weights
         gram, steepness = self._gram(placed)
         factor = cholesky(gram, noise)
         if factor is None:
             return np.inf, 0.0, np.zeros_like(log_stretch)
-        coefficients = cho_solve((factor, True), self.targets, check_finite=False)
+        coefficients = scipy.linalg.cho_solve((factor, True), self.targets, check_finite=False)
         misfit = np.vdot(coefficients, self.targets) + 1e-300
         value = len(placed) / 2 * np.log(misfit) + np.log(np.diag(factor)).sum()
         # Twice the derivative in the covariance matrix, on and below the diagonal.
-        pulls = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        pulls = scipy.linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
         pulls -= ((len(placed) / misfit * coefficients) @ coefficients.T).T
         by_noise = np.diag(pulls) @ noise / 2
         return (
@@ -56,8 +55,6 @@ class RelevanceSample:
         self, steps: int, per_feature: bool = True, should_stop: Callable[[], bool] = bool
     ) -> tuple[Floats, float]:
         """The stretch of each feature, and the noise, that make the targets likeliest."""
-        from scipy.optimize import minimize
-
         width = self.rows.shape[1]
 
         def objective(values: Floats) -> tuple[float, Floats]:
@@ -76,7 +73,7 @@ class RelevanceSample:
         reach = 6.0 if per_feature else 0.0
         bounds = [np.log(NOISE_LIMITS), (-4, 4), *[(-reach, reach)] * width]
         limits = {"maxfun": steps, "maxiter": steps, "ftol": 1e-5}
-        found = minimize(
+        found = scipy.optimize.minimize(
             objective,
             start,
             jac=True,
@@ -92,8 +89,6 @@ class RelevanceSample:
 
         This is the step of the recursive feature machine (Radhakrishnan and others, 2024).
         """
-        from scipy.linalg import cho_solve
-
         rows = self.rows.astype(np.float32)
         gram, steepness = self._gram(rows)
         factor = cholesky(gram, GRADIENT_PENALTY * self.weights.max() / self.weights)
@@ -101,7 +96,7 @@ class RelevanceSample:
         if factor is None:
             return products
         targets = (self.targets / (np.abs(self.targets).max() + 1e-300)).astype(np.float32)
-        coefficients = cho_solve((factor, True), targets, check_finite=False)
+        coefficients = scipy.linalg.cho_solve((factor, True), targets, check_finite=False)
         for gradients in self._gradients(rows, steepness, coefficients):
             products += gradients.T @ (self.weights[:, np.newaxis] * gradients)
         return products

@@ -1,6 +1,6 @@
 """Linear methods that seek a margin: the support vector machine and the perceptron."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -17,19 +17,22 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
+from surefit._models.calibration import fit_softmax, held_out_split
 from surefit._models.linear.methods.base import (
     PathBuilder,
-    calibrated_path,
     falling_grid,
     ridge_complexity,
     ridge_memory,
     ridge_seconds,
     stored_width,
     target_mean,
-    target_spread,
+    target_std,
 )
 from surefit._models.linear.predictors import Linear
-from surefit._utils.arrays import Ints
+from surefit._models.linear.solvers.losses import Hinge, Insensitive, JointHinge
+from surefit._models.linear.solvers.newton import with_short_indices
+from surefit._models.linear.solvers.ridge import ridge_path
+from surefit._utils.arrays import Floats, Ints
 
 # The rounding of the hinge already costs more than this share of the loss.
 TOLERANCE = 1e-4
@@ -95,6 +98,54 @@ class LinearSvm(Method):
         return shape.texts > 0 or shape.width > shape.rows or is_asked_for
 
 
+def fit_calibrator(scores: Floats, held_out: Ints, data: FoldData) -> Linear:
+    """A predictor from scores to class probabilities: Platt's method, for any number of classes.
+
+    `scores` belong to the training rows at `held_out`: a column per class or, with two classes, one
+    column that is high for the second. It fits one slope, never negative, and an offset per class.
+    """
+    y, classes, is_binary = data.y[held_out], data.classes, scores.shape[1] == 1
+    by_class = np.vstack([np.zeros(len(scores)), scores.T]) if is_binary else scores.T
+    weight = np.ones(len(y)) if data.weight is None else data.weight[held_out]
+    priors = np.bincount(data.y, data.weight, classes) + 1e-9
+    priors /= priors.sum()
+    slope, offsets = 0.0, np.log(priors)
+    if weight.sum() > 0:
+        scale = float(np.std(by_class - by_class.mean(axis=0)))
+        scale = scale if scale > 1e-12 else 1.0
+        # Platt's smoothed labels keep the slope finite where the scores separate the classes.
+        doubt = (1 / (np.bincount(y, minlength=classes) + 2))[y] / (classes - 1)
+        targets = np.tile(doubt, (classes, 1))
+        targets[y, np.arange(len(y))] = 1 - (classes - 1) * doubt
+        # All the rows give the class shares far better than the few that are held out.
+        weight = weight * (priors / (np.bincount(y, weight, classes) + 1e-12))[y]
+        # A weak pull towards the class shares settles the offset of a class with no held-out row.
+        start, pulls = np.append(1.0, offsets), np.append(1e-6, np.full(classes, 0.1))
+        terms = np.ascontiguousarray(by_class[np.newaxis] / scale)
+        found, _ = fit_softmax(terms, targets, weight / weight.mean(), start, pulls)
+        slope, offsets = found[0] / scale, found[1:]
+    if is_binary:
+        return Linear(np.array([[slope]]), np.diff(offsets), "probabilities")
+    return Linear(slope * np.eye(classes), offsets, "probabilities")
+
+
+def calibrated_path(
+    data: FoldData,
+    points: Sequence[float],
+    scorers: Callable[[Ints], Iterator[tuple[Linear, bool]]],
+    listed: bool,
+) -> FittedPath:
+    """`scorers` trains on some positions, and gives each point's scorer and whether it finished."""
+    inside, outside = held_out_split(data)
+    builder, x_outside = PathBuilder(data, points, listed), data.x[outside]
+    pairs = zip(scorers(inside), scorers(np.arange(len(data.y))), strict=False)
+    for (rehearsal, _), (scorer, finished) in pairs:
+        calibrator = fit_calibrator(rehearsal.scores(x_outside), outside, data)
+        if not builder.add(scorer.then(calibrator), finished):
+            break
+    return builder.path(vc_dimensions=[data.x.shape[1] + 1.0] * len(points))
+
+
 def _penalties(costs: Sequence[float], rows: int) -> list[float]:
     return [1 / (2 * rows * cost) for cost in costs]
 
@@ -102,8 +153,6 @@ def _penalties(costs: Sequence[float], rows: int) -> list[float]:
 def _svm_scorers(
     data: FoldData, rows: Ints, costs: Sequence[float]
 ) -> Iterator[tuple[Linear, bool]]:
-    from surefit._models.linear.solvers.losses import Hinge, JointHinge
-    from surefit._models.linear.solvers.ridge import ridge_path
 
     y, weight = data.y[rows], None if data.weight is None else data.weight[rows]
     loss = Hinge(y, weight) if data.classes == 2 else JointHinge(y, weight, data.classes)
@@ -122,15 +171,13 @@ def _svm_scorers(
 def _regression_path(
     data: FoldData, costs: Sequence[float], epsilon: float, listed: bool
 ) -> FittedPath:
-    from surefit._models.linear.solvers.losses import Insensitive
-    from surefit._models.linear.solvers.ridge import ridge_path
 
-    mean, spread = target_mean(data), target_spread(data)
-    to_target = Linear(np.array([[spread]]), np.array([mean]))
+    mean, scale = target_mean(data), target_std(data)
+    to_target = Linear(np.array([[scale]]), np.array([mean]))
     builder = PathBuilder(data, costs, listed)
     for fit in ridge_path(
         data.x,
-        Insensitive((data.y - mean) / spread, data.weight, epsilon),
+        Insensitive((data.y - mean) / scale, data.weight, epsilon),
         _penalties(costs, len(data.y)),
         signs=data.monotone,
         expired=data.clock.expired,
@@ -182,8 +229,6 @@ def _perceptron_scorers(
     data: FoldData, rows: Ints, passes: Sequence[int], averaged: bool
 ) -> Iterator[tuple[Linear, bool]]:
     from sklearn.linear_model import SGDClassifier
-
-    from surefit._models.linear.solvers.newton import with_short_indices
 
     x = with_short_indices(data.x[rows])
     weight = None if data.weight is None else data.weight[rows]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import combinations_with_replacement
 from math import comb
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,10 +20,10 @@ from surefit._models.base import (
 )
 from surefit._models.linear.methods.base import PathBuilder, ridge_seconds
 from surefit._models.linear.predictors import NO_FACTOR, Polynomial, monomials
+from surefit._models.linear.solvers.losses import usual_loss
+from surefit._models.linear.solvers.newton import Solution, standardised
+from surefit._models.linear.solvers.ridge import ridge_path
 from surefit._utils.arrays import Ints
-
-if TYPE_CHECKING:
-    from surefit._models.linear.solvers.newton import Solution
 
 # Where all numbers together would give more terms, only the strongest are multiplied.
 MOST_TERMS = 1000
@@ -143,10 +143,7 @@ def _factors(width: int, numbers: list[int], degree: int, interactions: bool) ->
     return np.array([term + (NO_FACTOR,) * (degree - len(term)) for term in terms], dtype=np.int32)
 
 
-def _fit(factors: Ints, penalty: float | None, data: FoldData) -> "Solution":
-    from surefit._models.linear.solvers.losses import usual_loss
-    from surefit._models.linear.solvers.newton import Solution, standardised
-    from surefit._models.linear.solvers.ridge import ridge_path
+def _fit(factors: Ints, penalty: float | None, data: FoldData) -> Solution:
 
     loss = usual_loss(data.y, data.weight, data.classes)
     terms, to_unscaled = standardised(monomials(data.x, factors), loss.shares)

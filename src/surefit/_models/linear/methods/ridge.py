@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -30,9 +30,8 @@ from surefit._models.linear.methods.base import (
     target_mean,
 )
 from surefit._models.linear.predictors import Linear
-
-if TYPE_CHECKING:
-    from surefit._models.linear.solvers.losses import Loss
+from surefit._models.linear.solvers.losses import Cloglog, Loss, Poisson, Probit, usual_loss
+from surefit._models.linear.solvers.ridge import LeastSquares, ridge_path
 
 
 class RidgeFamily(Method):
@@ -51,7 +50,7 @@ class RidgeFamily(Method):
     anytime = True
 
     @abstractmethod
-    def loss(self, data: FoldData) -> "Loss": ...
+    def loss(self, data: FoldData) -> Loss: ...
 
     def in_loss_units(self, penalties: Sequence[float], data: FoldData) -> Sequence[float]:
         return penalties
@@ -60,7 +59,6 @@ class RidgeFamily(Method):
         return linear_recipe(settings)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.linear.solvers.ridge import ridge_path
 
         listed = settings["penalty"]
         penalties = ridge_grid(listed, data.shape)
@@ -89,13 +87,11 @@ class LinearMethod(RidgeFamily):
     name = "linear"
     summary = "Least squares or logistic regression with ridge: quick, readable, and good on text."
 
-    def loss(self, data: FoldData) -> "Loss":
-        from surefit._models.linear.solvers.losses import usual_loss
+    def loss(self, data: FoldData) -> Loss:
 
         return usual_loss(data.y, data.weight, data.classes)
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
-        from surefit._models.linear.solvers.ridge import LeastSquares
 
         is_constrained = data.monotone is not None and data.monotone.any()
         if data.classes or is_constrained or not LeastSquares.can_decompose(data.x):
@@ -130,8 +126,7 @@ class ProbitMethod(RidgeFamily):
     )
     tasks = ("binary",)
 
-    def loss(self, data: FoldData) -> "Loss":
-        from surefit._models.linear.solvers.losses import Probit
+    def loss(self, data: FoldData) -> Loss:
 
         return Probit(data.y, data.weight)
 
@@ -148,8 +143,7 @@ class CloglogMethod(RidgeFamily):
     )
     tasks = ("binary",)
 
-    def loss(self, data: FoldData) -> "Loss":
-        from surefit._models.linear.solvers.losses import Cloglog
+    def loss(self, data: FoldData) -> Loss:
 
         return Cloglog(data.y, data.weight)
 
@@ -182,8 +176,7 @@ class PoissonMethod(RidgeFamily):
     }
     bounds_vc_dimension = False
 
-    def loss(self, data: FoldData) -> "Loss":
-        from surefit._models.linear.solvers.losses import Poisson
+    def loss(self, data: FoldData) -> Loss:
 
         return Poisson(data.y, data.weight)
 

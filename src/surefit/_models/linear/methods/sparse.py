@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from surefit._features.base import Recipe
 from surefit._models.base import (
@@ -23,11 +23,11 @@ from surefit._models.linear.methods.base import (
     penalty_setting,
     ridge_seconds,
     stored_width,
-    target_spread,
+    target_std,
 )
-
-if TYPE_CHECKING:
-    from surefit._models.linear.solvers.newton import Solution
+from surefit._models.linear.solvers.losses import usual_loss
+from surefit._models.linear.solvers.newton import Solution
+from surefit._models.linear.solvers.subset import subset_path
 
 STEPS = (7, 5, 3, 2, 1.5, 1)
 MOST_FEATURES = 40
@@ -59,13 +59,12 @@ class Lasso(Method):
         return linear_recipe(settings)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.linear.solvers.losses import usual_loss
-        from surefit._models.linear.solvers.sparse import lasso_path
+        from surefit._models.linear.solvers.lasso import lasso_path
 
         listed, share = settings["penalty"], self.l1_share(settings)
         high, low = _penalty_range(data.shape)
         points = falling_grid(listed, high / max(share, 0.02), low, STEPS)
-        unit = 1.0 if data.classes else target_spread(data)
+        unit = 1.0 if data.classes else target_std(data)
         pairs = [(point * share * unit, point * (1 - share)) for point in points]
         loss = usual_loss(data.y, data.weight, data.classes)
         solutions = lasso_path(data.x, loss, pairs, expired=data.clock.expired)
@@ -148,9 +147,6 @@ class Subset(Method):
         return Recipe(text="sparse")
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        from surefit._models.linear.solvers.losses import usual_loss
-        from surefit._models.linear.solvers.sparse import subset_path
-
         listed, sizes = settings["size"] is not None, _sizes(settings, data.shape)
         loss = usual_loss(data.y, data.weight, data.classes)
         every_size = subset_path(data.x, loss, data.clock.expired)
@@ -184,8 +180,8 @@ def _sizes(settings: Settings, shape: ProblemShape) -> list[int]:
 
 
 def _at_sizes(
-    every_size: Iterator["Solution"], sizes: Sequence[int], data: FoldData
-) -> Iterator["Solution"]:
+    every_size: Iterator[Solution], sizes: Sequence[int], data: FoldData
+) -> Iterator[Solution]:
     """A size beyond the features that are worth adding gets the largest model."""
     solution, reached = next(every_size), 0
     for size in sizes:

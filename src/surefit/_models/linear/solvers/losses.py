@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
+import scipy
 
 from surefit._models.linear.predictors import LARGEST_EXPONENT, Link
 from surefit._utils.arrays import Floats, Values
 
-# The hinge is replaced by a parabola within this distance of its corner, and is exact elsewhere.
+# By default a hinge is a parabola within this distance of its corner, and is exact elsewhere.
 ROUNDING = 0.05
 
 
@@ -86,7 +86,7 @@ class Logistic(Loss):
         return curvature
 
     def start(self) -> Floats:
-        return np.array([special.logit(self._positive_share())])
+        return np.array([scipy.special.logit(self._positive_share())])
 
 
 class Multinomial(Loss):
@@ -108,7 +108,7 @@ class Multinomial(Loss):
         return float((np.log(totals) - true_scores) @ self.shares), slopes
 
     def probabilities(self, scores: Floats) -> Floats:
-        chances: Floats = special.softmax(scores, axis=0)
+        chances: Floats = scipy.special.softmax(scores, axis=0)
         return chances
 
     def curvature(self, scores: Floats) -> Floats:
@@ -125,8 +125,8 @@ class Probit(Loss):
 
     def _margins_logs_hazards(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         margins = (2 * self.y - 1) * scores
-        hazards = np.sqrt(2 / np.pi) / special.erfcx(-margins / np.sqrt(2))
-        return margins, special.log_ndtr(margins), hazards
+        hazards = np.sqrt(2 / np.pi) / scipy.special.erfcx(-margins / np.sqrt(2))
+        return margins, scipy.special.log_ndtr(margins), hazards
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
         _, logs, hazards = self._margins_logs_hazards(scores)
@@ -137,7 +137,7 @@ class Probit(Loss):
         return np.clip(hazards * (margins + hazards), 0, 1) * self.shares
 
     def start(self) -> Floats:
-        return np.array([special.ndtri(self._positive_share())])
+        return np.array([scipy.special.ndtri(self._positive_share())])
 
 
 class Cloglog(Loss):
@@ -196,37 +196,36 @@ def usual_loss(y: Values, weight: Floats | None, classes: int) -> Loss:
     return Logistic(y, weight) if classes else Squared(y, weight)
 
 
-# The losses of support vector machines, with their corners rounded for a smooth solver.
+def _hinge(excess: Floats, rounding: float) -> tuple[Floats, Floats]:
+    """max(excess, 0), with its corner rounded for a smooth solver, and its slope."""
+    slopes = np.clip(excess / (2 * rounding) + 0.5, 0, 1)
+    return slopes * (excess + rounding * (1 - slopes)), slopes
 
 
-def _hinge(excess: Floats) -> tuple[Floats, Floats]:
-    """max(excess, 0) and its slope."""
-    slopes = np.clip(excess / (2 * ROUNDING) + 0.5, 0, 1)
-    return slopes * (excess + ROUNDING * (1 - slopes)), slopes
-
-
-def _hinge_curvature(excess: Floats) -> Floats:
+def _hinge_curvature(excess: Floats, rounding: float) -> Floats:
     """A bell in place of the true box, so that a Hessian stays useful as rows cross the margin."""
-    spread = excess**2 + ROUNDING**2
-    bell: Floats = ROUNDING**2 / (2 * spread * np.sqrt(spread))
+    spread = excess**2 + rounding**2
+    bell: Floats = rounding**2 / (2 * spread * np.sqrt(spread))
     return bell
 
 
 class Hinge(Loss):
-    """`y` says whether a row is of the positive class."""
+    """`y` says whether a row is of the positive class: once, or for each of several scores."""
 
-    def __init__(self, y: Values, weight: Floats | None = None) -> None:
-        super().__init__(np.where(y, 1.0, -1.0), weight)
+    def __init__(self, y: Values, weight: Floats | None = None, rounding: float = ROUNDING) -> None:
+        super().__init__(np.where(y, 1.0, -1.0).reshape(len(y), -1), weight)
+        self._signs, self.rounding = np.ascontiguousarray(self.y.T), rounding
+        self.outputs = len(self._signs)
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
-        losses, slopes = _hinge(1 - self.y * scores)
-        return self._mean(losses, -self.y * slopes)
+        losses, slopes = _hinge(1 - self._signs * scores, self.rounding)
+        return self._mean(losses.sum(axis=0), -self._signs * slopes)
 
     def curvature(self, scores: Floats) -> Floats:
-        return _hinge_curvature(1 - self.y * scores) * self.shares
+        return _hinge_curvature(1 - self._signs * scores, self.rounding) * self.shares
 
     def start(self) -> Floats:
-        return np.array([np.sign(self.y @ self.shares)])
+        return np.sign(self._signs @ self.shares)
 
 
 class JointHinge(Multinomial):
@@ -253,17 +252,19 @@ class JointHinge(Multinomial):
 class Insensitive(Loss):
     """The absolute error beyond `epsilon`, for a target whose spread is about 1."""
 
-    def __init__(self, y: Values, weight: Floats | None, epsilon: float) -> None:
+    def __init__(
+        self, y: Values, weight: Floats | None, epsilon: float, rounding: float = ROUNDING
+    ) -> None:
         super().__init__(y, weight)
-        self.epsilon = epsilon
+        self.epsilon, self.rounding = epsilon, rounding
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
-        over, rising = _hinge(scores - self.y - self.epsilon)
-        under, falling = _hinge(self.y - scores - self.epsilon)
+        over, rising = _hinge(scores - self.y - self.epsilon, self.rounding)
+        under, falling = _hinge(self.y - scores - self.epsilon, self.rounding)
         return self._mean(over + under, rising - falling)
 
     def curvature(self, scores: Floats) -> Floats:
-        return _hinge_curvature(np.abs(scores - self.y) - self.epsilon) * self.shares
+        return _hinge_curvature(np.abs(scores - self.y) - self.epsilon, self.rounding) * self.shares
 
     def start(self) -> Floats:
         return np.array([np.median(self.y)])

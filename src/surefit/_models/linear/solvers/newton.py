@@ -1,26 +1,22 @@
 """The parts of Newton's method: products with the features, the line search and the Hessian."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
+from surefit._models.distances import blocks
 from surefit._models.linear.predictors import Linear
 from surefit._models.linear.solvers.losses import Loss, Multinomial
 from surefit._utils.arrays import Floats, Ints, Matrix
 
 # Says whether time has run out.
 Expired = Callable[[], bool]
-# Numbers in one block of rows: small enough to stay in the processor's cache.
-BLOCK_CELLS = 1 << 18
 # Where classes can be separated the loss has no minimum. It is followed down to this share.
 SEPARATED = 1e-6
 # Keeps a Hessian invertible once every row is fitted perfectly.
 LEAST_CURVATURE = 1e-12
-
-
-# Products with a feature matrix, dense or sparse, and what a solver gives back.
 
 
 @dataclass(frozen=True)
@@ -44,26 +40,29 @@ def with_short_indices(x: Matrix) -> Matrix:
     return type(x)((x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)), x.shape)
 
 
-def row_blocks(rows: int, width: int) -> list[slice]:
-    step = max(BLOCK_CELLS // max(width, 1), 512)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    return blocks(rows, width, fewest=512)
 
 
 def scores_of(x: Matrix, theta: Floats) -> Floats:
     """Scores (outputs, rows) of coefficients (outputs, features + 1), the intercept last."""
-    weights = theta[:, :-1]
-    is_dense = isinstance(x, np.ndarray)
-    scores: Floats = weights @ x.T if is_dense else np.ascontiguousarray((x @ weights.T).T)
-    scores += theta[:, -1:]
+    weights = _in_precision_of(x, theta[:, :-1])
+    products = weights @ x.T if isinstance(x, np.ndarray) else (x @ weights.T).T
+    scores: Floats = np.add(products, theta[:, -1:], order="C")
     return scores
 
 
 def gradient_of(x: Matrix, slopes: Floats) -> Floats:
     """From derivatives in the scores to derivatives in the coefficients."""
     gradient = np.empty((len(slopes), x.shape[1] + 1))
-    gradient[:, :-1] = slopes @ x
+    gradient[:, :-1] = _in_precision_of(x, slopes) @ x
     gradient[:, -1] = slopes.sum(axis=1)
     return gradient
+
+
+def _in_precision_of(x: Matrix, values: Floats) -> Floats:
+    """A product would otherwise copy all of a single-precision `x` to double."""
+    return values.astype(np.float32) if x.dtype == np.float32 else values
 
 
 def scatter(x: Matrix, weight: Floats, center: Floats) -> Floats:
@@ -92,19 +91,16 @@ def standardised(x: Floats, shares: Floats) -> tuple[Floats, Callable[[Linear], 
     """Features with mean 0 and variance 1, and what turns a fit to them into a fit to `x`."""
     center = shares @ x
     centred = x - center
-    spread = np.sqrt(weighted_squares(centred, shares))
+    scale = np.sqrt(weighted_squares(centred, shares))
     # What a constant feature has left after centring is rounding error.
-    spread[spread <= 1e-13 * np.abs(center)] = np.inf
-    centred /= spread
+    scale[scale <= 1e-13 * np.abs(center)] = np.inf
+    centred /= scale
 
     def to_unscaled(linear: Linear) -> Linear:
-        weights = linear.weights / spread[:, np.newaxis]
+        weights = linear.weights / scale[:, np.newaxis]
         return Linear(weights, linear.intercept - center @ weights, linear.link)
 
     return centred, to_unscaled
-
-
-# A position in coefficient space, and the line search that moves it.
 
 
 class Descent:
@@ -147,9 +143,6 @@ class Descent:
 
     def linear(self) -> Linear:
         return Linear(self.theta[:, :-1].T.copy(), self.theta[:, -1].copy(), self.loss.link)
-
-
-# The Hessian of a loss in the weights, exact or approximate, with the intercepts solved out.
 
 
 @dataclass(frozen=True)
@@ -212,26 +205,36 @@ def _multinomial_blocks(
             parts.append(chosen * chance[owner])
             weights[own, own] += dense(parts[-1] @ chosen.T)
             mixed[owner, own] += parts[-1] @ root
-        stacked = np.vstack(parts) if is_dense else sparse.vstack(parts, format="csr")
+        stacked = np.vstack(parts) if is_dense else scipy.sparse.vstack(parts, format="csr")
         weights -= dense(stacked @ stacked.T)
         mixed -= (stacked @ (chance * root).T).T
     return weights, mixed
 
 
 class Preconditioner:
-    """Solves with a Hessian plus a ridge penalty. One decomposition serves every penalty."""
+    """Solves with a Hessian plus a ridge penalty. One decomposition serves every penalty.
+
+    Features that are centred and uncorrelated need none, given their `variances`.
+    """
 
     # Beyond these sizes a decomposition costs more than the iterations that it saves.
     MOST_COUPLED_WEIGHTS = 700
     MOST_DENSE_FEATURES = 1500
     MOST_SPARSE_FEATURES = 400
 
-    def __init__(self, x: Matrix, loss: Loss, scores: Floats) -> None:
+    def __init__(
+        self, x: Matrix, loss: Loss, scores: Floats, variances: Floats | None = None
+    ) -> None:
         rows, width = x.shape
         is_dense = isinstance(x, np.ndarray)
-        diagonal = width > (self.MOST_DENSE_FEATURES if is_dense else self.MOST_SPARSE_FEATURES)
-        coupled = not diagonal and 1 < loss.outputs <= self.MOST_COUPLED_WEIGHTS / max(width, 1)
-        if coupled:
+        widest = self.MOST_DENSE_FEATURES if is_dense else self.MOST_SPARSE_FEATURES
+        diagonal = variances is not None or width > widest
+        is_small = not diagonal and loss.outputs * width <= self.MOST_COUPLED_WEIGHTS
+        coupled = is_small and isinstance(loss, Multinomial)
+        if variances is not None:
+            total = loss.curvature(scores).sum() / loss.outputs + LEAST_CURVATURE
+            self.hessian = Hessian(total * variances, np.zeros((1, width)), np.array([[1 / total]]))
+        elif coupled:
             self.hessian = exact_hessian(x, loss, scores)
         else:
             shared = loss.curvature(scores).mean(axis=0)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import scipy
 
 from surefit._models.linear.predictors import Linear
 from surefit._models.linear.solvers.losses import Loss, Squared
@@ -30,9 +31,6 @@ FINE_TOLERANCE = 1e-13
 ROUGH_TOLERANCE = 1e-4
 MOST_STEPS = 500
 REMEMBERED_STEPS = 8
-
-
-# Ridge regression at every penalty from one decomposition.
 
 
 class RowSpace:
@@ -162,7 +160,7 @@ def ridge_path(
 def _warm_path(
     x: Matrix, loss: Loss, penalties: Sequence[float], expired: Expired, tolerance: float | None
 ) -> Iterator[Solution]:
-    solver = _QuasiNewton(x, loss)
+    solver = QuasiNewton(x, loss)
     along_path = PATH_TOLERANCE if solver.preconditioner.is_exact else ROUGH_TOLERANCE
     for penalty in penalties:
         usual = along_path if len(penalties) > 1 and penalty else FINE_TOLERANCE
@@ -170,24 +168,26 @@ def _warm_path(
         yield Solution(solver.at.linear(), solver.preconditioner.freedom(penalty), converged)
 
 
-class _QuasiNewton:
+class QuasiNewton:
     """L-BFGS on top of a recent Hessian, both carried from one penalty to the next.
 
     The Hessian is rebuilt whenever the steps since the last one have cost as much as building it.
     That makes it Newton's method on narrow tables, and plain L-BFGS on very wide ones.
     """
 
-    def __init__(self, x: Matrix, loss: Loss) -> None:
-        self.at = Descent(x, loss)
-        self.preconditioner = Preconditioner(x, loss, self.at.scores)
-        self.age = 0
+    def __init__(self, x: Matrix, loss: Loss, variances: Floats | None = None) -> None:
+        self.at, self.variances = Descent(x, loss), variances
+        self._rebuild()
         # Steps, and the changes that they made to the gradient of the loss alone.
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
 
-    def minimise(self, penalty: float, tolerance: float, expired: Expired) -> bool:
+    def minimise(
+        self, penalty: float, tolerance: float, expired: Expired, most_steps: int = MOST_STEPS
+    ) -> bool:
+        """Whether it converged."""
         at = self.at
         pairs = deque((_pair(*past, penalty) for past in self.history), maxlen=REMEMBERED_STEPS)
-        for _ in range(MOST_STEPS):
+        for _ in range(most_steps):
             gradient = _with_penalty(at.gradient, at.theta, penalty)
             step = -self._solve(gradient, pairs, penalty)
             promised = -float(np.vdot(step, gradient))
@@ -212,7 +212,8 @@ class _QuasiNewton:
         return False
 
     def _rebuild(self) -> None:
-        self.preconditioner = Preconditioner(self.at.x, self.at.loss, self.at.scores)
+        at = self.at
+        self.preconditioner = Preconditioner(at.x, at.loss, at.scores, self.variances)
         self.age = 0
 
     def _solve(
@@ -247,14 +248,14 @@ def _pair(step: Floats, change: Floats, penalty: float) -> tuple[Floats, Floats,
 def _signed_path(
     x: Matrix, loss: Loss, penalties: Sequence[float], signs: Ints, expired: Expired
 ) -> Iterator[Solution]:
-    from scipy.optimize import Bounds, minimize
-
     start = Descent(x, loss)
     theta, unit = start.theta, start.null_value or 1.0
     # Squared error has the target's scale; in these units the solver's tolerances suit any.
     size = np.sqrt(unit)
     all_signs = np.tile(np.append(signs, 0), loss.outputs)
-    bounds = Bounds(np.where(all_signs > 0, 0, -np.inf), np.where(all_signs < 0, 0, np.inf))
+    bounds = scipy.optimize.Bounds(
+        np.where(all_signs > 0, 0, -np.inf), np.where(all_signs < 0, 0, np.inf)
+    )
 
     def objective(flat: Floats, penalty: float) -> tuple[float, Floats]:
         trial = size * flat.reshape(theta.shape)
@@ -269,7 +270,7 @@ def _signed_path(
     for penalty in penalties:
         precision = 1e-9 if len(penalties) > 1 and penalty else 1e-15
         options = {"ftol": precision, "gtol": 1e-9, "maxiter": 4 * MOST_STEPS}
-        found = minimize(
+        found = scipy.optimize.minimize(
             objective,
             theta.ravel() / size,
             (penalty,),
