@@ -238,10 +238,10 @@ def test_an_oversampled_class_of_one_row_is_still_blurred_and_keeps_its_share(sm
 
 
 def test_a_fit_tells_its_methods_which_rows_are_real():
-    rng = np.random.default_rng(0)
-    table = pl.DataFrame({"a": np.append(50.0, rng.normal(size=199)), "y": np.arange(200) < 20})
+    a = np.append([50.0, 51, 52, 53], np.random.default_rng(0).normal(size=996))
+    table = pl.DataFrame({"a": a, "y": a + np.random.default_rng(1).normal(size=1000) > 2})
     methods = {"knn": {"centres": True, "numbers": "standard"}}
-    options = {"resample": "over", "trials": 1, "folds": 2, "jobs": 1, "test_size": 0.1}
+    options = {"resample": "over", "trials": 1, "folds": 2, "jobs": 1}
     model = surefit.fit(table, "y", methods=methods, **options)
     held = [core.examples.rows for core in model._run.predictor.cores() if hasattr(core, "k")]
     assert held

@@ -49,7 +49,7 @@ def test_kernel_densities_agree_with_the_exact_sum(bandwidth, tolerance):
         (MixedNaiveBayes(categories=["colur"]), 'Did you mean "colour"'),
         (MixedNaiveBayes(categories=[0], counts=["colour"]), "in both"),
         (MixedNaiveBayes(counts=[1]), "negative"),
-        (KernelNaiveBayes(0), "positive number"),
+        (KernelNaiveBayes(0), "above 0"),
     ],
 )
 def test_bad_parameters_are_named(estimator, message):

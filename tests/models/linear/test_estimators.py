@@ -57,7 +57,7 @@ def test_subset_regressor_chooses_by_size_penalty_or_bic():
     ("estimator", "message"),
     [
         (BinaryGLM("probbit"), 'Did you mean "probit"'),
-        (BinaryGLM(penalty=-1), "penalty is -1"),
+        (BinaryGLM(penalty=-1), "penalty must be .* not -1"),
         (SubsetRegressor(2, penalty=1), "not both"),
         (SubsetRegressor(1.5), "whole number"),
     ],

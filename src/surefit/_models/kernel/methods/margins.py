@@ -48,10 +48,10 @@ LOGISTIC_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0)
 MOST_EXACT_SVM_ROWS = 6000
 # On landmarks, the hinge is a parabola within this distance of its corner.
 ROUNDING = 0.125
-TOLERANCE = 1e-5
+TOLERANCE = 1e-6
 # Under a large C the last digits come slowly, and change no prediction that matters.
 MOST_STEPS = 100
-# A small problem gets more steps, up to this many products in all, and this many steps.
+# A small problem gets more digits and more steps, up to so many products and steps.
 SMALL_WORK, MOST_SMALL_STEPS = 2e8, 1000
 # The features are held in memory, in single precision.
 MOST_FEATURE_ENTRIES = 100_000_000
@@ -268,9 +268,10 @@ def _landmark_fits(
     features = NystromFeatures(space.kernel, rows, basis.centres)
     affordable = SMALL_WORK / max(features.matrix.size * loss.outputs, 1)
     steps = int(np.clip(affordable, MOST_STEPS, MOST_SMALL_STEPS))
+    tolerance = TOLERANCE * (MOST_STEPS / steps) ** 2
     # C weighs the sum of the rows' losses, and `loss` is their mean.
     costs = [cost * part.weights.sum() for cost in costs]
-    for solution in features.path(loss, costs, TOLERANCE, steps, clock.expired):
+    for solution in features.path(loss, costs, tolerance, steps, clock.expired):
         yield KernelExpansion(basis, *solution)
 
 
