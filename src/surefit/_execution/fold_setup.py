@@ -78,6 +78,7 @@ def set_up(
         inner_split=_inner_splitter(structure, len(sampled), origin, seed),
         monotone=_directions(dataset, transform) if recipe else None,
         independent=structure.independent and origin is None,
+        real_rows=None if origin is None else len(sampled),
         seed=seed,
         device=dataset.device,
     )

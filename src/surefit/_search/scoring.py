@@ -2,11 +2,12 @@
 
 import dataclasses
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from surefit._models.predictors import TINY, Calibrate, Predictor, Rescale, StackingHead, softmax
+from surefit._models.calibration import fit_softmax
+from surefit._models.predictors import TINY, Calibrate, Predictor, Rescale, StackingHead
 from surefit._search.attempt import Attempt, Score, WholePath
 from surefit._utils.arrays import Floats, Ints
 from surefit.stats._decisions import Decision, plug_in_decision
@@ -15,7 +16,6 @@ from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import repeated_difference
 
 MOST_CELLS = 200_000
-NEWTON_STEPS = 8
 # The total log-likelihood that a parameter has to gain: more than chance gives it, as in AIC.
 PRICE_PER_PARAMETER = 1.5
 CLEARLY = 0.99
@@ -117,13 +117,16 @@ def fit_calibration(objective: Objective, outputs: Floats, offsets: bool) -> Cal
     weight = np.ones(len(logs)) if objective.weight is None else objective.weight[some]
     # Scaled to the effective number of rows, so that a gain means the same with weights.
     weight = weight * weight.sum() / np.square(weight).sum()
-    best, best_cost = None, _cost(logs, truth, weight, 1.0, np.zeros(outputs.shape[1]))
+    # A weak pull to no change settles rows that separate perfectly.
+    start = np.append(1.0, np.zeros(outputs.shape[1]))
+    terms, targets = np.ascontiguousarray(logs.T)[np.newaxis], np.ascontiguousarray(truth.T)
+    fit = partial(fit_softmax, terms, targets, weight, start, np.ones_like(start), least_slope=0.02)
+    best, best_cost = None, fit(offsets=False, tolerance=np.inf)[1]
     for with_offsets in (False, True)[: 1 + offsets]:
-        sharpness, shifts = _newton(logs, truth, weight, with_offsets)
-        price = PRICE_PER_PARAMETER * (outputs.shape[1] if with_offsets else 1)
-        cost = _cost(logs, truth, weight, sharpness, shifts) + price
+        values, cost = fit(offsets=with_offsets, tolerance=0.005)
+        cost += PRICE_PER_PARAMETER * (outputs.shape[1] if with_offsets else 1)
         if cost < best_cost:
-            best, best_cost = Calibrate(sharpness, shifts), cost
+            best, best_cost = Calibrate(float(values[0]), values[1:]), cost
     return best
 
 
@@ -145,42 +148,6 @@ def fit_move(objective: Objective, outputs: Floats) -> StackingHead | None:
     truth, predicted = objective.outcomes.truth, outputs[:, 0].astype(float)
     factor, offset = loss.best_move(truth, predicted, objective.weight)
     return StackingHead(np.array([factor]), np.array([offset]))
-
-
-def _cost(logs: Floats, truth: Floats, weight: Floats, sharpness: float, shifts: Floats) -> float:
-    """Negative log-likelihood, with a weak pull to no change for rows that separate perfectly."""
-    true = (softmax(sharpness * logs + shifts) * truth).sum(axis=1)
-    pull = 0.5 * ((sharpness - 1) ** 2 + shifts @ shifts)
-    return float(pull - weight @ np.log(np.maximum(true, TINY)))
-
-
-def _newton(logs: Floats, truth: Floats, weight: Floats, offsets: bool) -> tuple[float, Floats]:
-    classes = logs.shape[1]
-    sharpness, shifts = 1.0, np.zeros(classes)
-    cost = _cost(logs, truth, weight, sharpness, shifts)
-    for _ in range(NEWTON_STEPS):
-        shares = softmax(sharpness * logs + shifts)
-        centred = logs - (shares * logs).sum(axis=1, keepdims=True)
-        slope = sharpness - 1 - weight @ (truth * centred).sum(axis=1)
-        curve = 1 + weight @ (shares * centred**2).sum(axis=1)
-        step = np.concatenate([[slope / curve], np.zeros(classes)])
-        if offsets:
-            hessian = np.diag(np.concatenate([[curve], 1 + weight @ shares]))
-            hessian[1:, 1:] -= (shares.T * weight) @ shares
-            hessian[0, 1:] = hessian[1:, 0] = weight @ (shares * centred)
-            gradient = np.concatenate([[slope], shifts + weight @ (shares - truth)])
-            step = np.linalg.solve(hessian, gradient)
-        for length in (1.0, 0.5, 0.2, 0.05):
-            moved = max(0.02, sharpness - length * step[0]), shifts - length * step[1:]
-            moved_cost = _cost(logs, truth, weight, *moved)
-            if moved_cost < cost:
-                break
-        gain = cost - moved_cost
-        if gain > 0:
-            (sharpness, shifts), cost = moved, moved_cost
-        if gain < 0.05:
-            break
-    return float(sharpness), shifts
 
 
 def best_point(path: WholePath, objective: Objective) -> int:

@@ -20,7 +20,7 @@ from surefit._models.base import (
     Settings,
 )
 from surefit._models.boosting.methods.base import ROUNDS, planned_rounds, reached_rounds
-from surefit._models.linear.methods.base import held_out_split
+from surefit._models.calibration import held_out_split
 from surefit._models.predictors import TINY, Constant
 from surefit._models.trees.predictors import Forest, MedianOfTrees, single_precision
 from surefit._models.trees.solvers import NodeValues, grown, joined, sorted_width, standard_target
