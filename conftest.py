@@ -3,4 +3,5 @@
 from importlib.util import find_spec
 
 # Looking for examples imports each module, and these import PyTorch.
-collect_ignore = [] if find_spec("torch") else ["src/surefit/_models/neural/solvers"]
+_NEED_PYTORCH = [f"src/surefit/_models/neural/solvers/{name}.py" for name in ("convnet", "pytorch")]
+collect_ignore = [] if find_spec("torch") else _NEED_PYTORCH

@@ -147,7 +147,7 @@ def test_a_large_result_arrives_whole(local):
 
 
 def test_pytorch_and_lightgbm_never_share_a_worker(local):
-    acts = ["lightgbm", "deep", "lightgbm", "convnet"]
+    acts = ["lightgbm", "convnet", "lightgbm", "convnet"]
     pids, has_lightgbm = zip(*(outputs(one(local, trial(act))) for act in acts), strict=True)
     assert pids[0] == pids[2] != pids[1] == pids[3]
     assert has_lightgbm == (1, 0, 1, 0)

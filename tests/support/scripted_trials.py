@@ -87,9 +87,7 @@ ACTS = {
     "shout": _shout,
     "is_mapped": _is_mapped,
     "sum": lambda data, *_: [data.sum()],
-    **dict.fromkeys(
-        ["lightgbm", "deep", "convnet"], lambda *_: [os.getpid(), "lightgbm" in sys.modules]
-    ),
+    **dict.fromkeys(["lightgbm", "convnet"], lambda *_: [os.getpid(), "lightgbm" in sys.modules]),
 }
 
 
