@@ -20,7 +20,7 @@ from surefit._record.reference import (
 )
 from surefit._schema.columns import Column, Rows
 from surefit._utils.arrays import Bools, Floats, Ints
-from surefit.stats._paired import holm
+from surefit.stats._paired_tests import holm
 
 # The chance that an unchanged batch shows any drift at all.
 FALSE_ALARMS = 0.01
