@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between packages."""
+"""The kinds of array that pass between packages."""
 
 from typing import Any, TypeAlias
 
@@ -12,3 +12,22 @@ Bools: TypeAlias = NDArray[np.bool_]
 Values: TypeAlias = NDArray[Any]
 # A two-dimensional NumPy array or a SciPy CSR array. SciPy ships no types.
 Matrix: TypeAlias = Any
+
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
+
+def single_precision(x: Matrix) -> Floats:
+    """The matrix as tree libraries see it, with no value made infinite by the cast."""
+    if x.dtype == np.float32:
+        return np.asarray(x)
+    return np.asarray(np.minimum(np.maximum(x, -LARGEST_SINGLE), LARGEST_SINGLE), dtype=np.float32)
+
+
+def is_array(value: object, kinds: str, shape: tuple[int | None, ...]) -> bool:
+    """For `check` methods. `kinds` are NumPy's letters; None in `shape` matches any length."""
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in kinds
+        and value.ndim == len(shape)
+        and all(due in (None, length) for due, length in zip(shape, value.shape, strict=True))
+    )

@@ -20,7 +20,7 @@ QUICK = {
     "xgboost": {"rounds": (2, 5, 12), "learning_rate": 0.3, "depth": 4},
     "catboost": {"rounds": (2, 5, 12), "learning_rate": 0.3, "depth": 4},
 }
-NAMES = [name for name in QUICK if name != "catboost" or find_spec("catboost")]
+NAMES = [name for name in QUICK if not get_method(name).extra or find_spec(name)]
 
 
 def fold_for(name, classes=0, **more):

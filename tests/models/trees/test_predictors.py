@@ -18,7 +18,7 @@ from surefit._storage.codec import DamagedError, decode, encode
 def exported(library, dtype=float):
     trees = [grown(t.tree_, t.tree_.value[:, 0].astype(dtype)) for t in library.estimators_]
     parts = joined(trees, library.n_features_in_)
-    return Forest(*parts, len(trees), 0.0, 1 / len(trees), "identity")
+    return Forest(*parts, len(trees), np.zeros(parts[1].shape[1]), 1 / len(trees), "identity")
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -72,17 +72,19 @@ def test_fully_grown_trees_cost_nothing_per_class():
     data = tree_fold(26, rows=600)
     library = ExtraTreesClassifier(10, random_state=0).fit(data.x, data.y)
     forest = exported(library, np.float32)
-    assert sum(blob.nbytes for blob in encode(forest)[1]) < 15 * forest.splits.count
+    assert sum(blob.nbytes for blob in encode(forest)[1]) < 17 * forest.splits.count
 
 
-@pytest.mark.parametrize(
-    ("field", "position", "value"),
-    [("steps", 0, 0), ("steps", 3, -2), ("steps", 0, 10**6), ("steps", -1, 1), ("inputs", 2, 6),
-     ("roots", 1, -1), ("roots", 1, 10**6)],
-)  # fmt: skip
-def test_an_index_out_of_range_is_refused(field, position, value):
-    data = tree_fold()
-    forest = exported(RandomForestRegressor(2, random_state=0).fit(data.x, data.y))
-    getattr(forest.splits, field)[position] = value
-    with pytest.raises(DamagedError):
-        decode(*encode(forest))
+def test_a_forest_whose_parts_do_not_fit_is_refused():
+    data = tree_fold(3)
+    forest = exported(RandomForestClassifier(2, random_state=0).fit(data.x, data.y))
+    for damage in (
+        {"values": forest.values[:-1]},
+        {"values": forest.values[:, :2]},
+        {"values": forest.values[:, :1]},
+        {"values": forest.values + np.inf},
+        {"trees": 3},
+        {"base": np.zeros(0)},
+    ):
+        with pytest.raises(DamagedError):
+            decode(*encode(dataclasses.replace(forest, **damage)))

@@ -20,7 +20,7 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
-from surefit._models.trees.predictors import Forest, Splits, Tree, single_precision, split_inputs
+from surefit._models.trees.predictors import Forest, Tree, split_inputs
 from surefit._models.trees.solvers import (
     CRITERION,
     DEPTH,
@@ -40,7 +40,8 @@ from surefit._models.trees.solvers import (
     vc_dimension,
     with_leaf_models,
 )
-from surefit._utils.arrays import Floats, Ints
+from surefit._models.trees.splits import Splits
+from surefit._utils.arrays import Floats, Ints, single_precision
 from surefit._utils.errors import SurefitError
 
 PENALTIES = 40
@@ -265,9 +266,10 @@ class AveragedTrees(Method):
         trees = _grow_while_time_lasts(grow, planned, data)
         count, parts = len(trees), joined(trees, x.shape[1])
         if data.classes:
-            forest = Forest(*parts, count, EVEN_VOTES / data.classes, 1.0, "shares")
+            even = np.full(data.classes, EVEN_VOTES / data.classes)
+            forest = Forest(*parts, count, even, 1.0, "shares")
         else:
-            forest = Forest(*parts, count, center, scale / count, "identity")
+            forest = Forest(*parts, count, np.array([center]), scale / count, "identity")
         predictions = forest.predict(data.x_valid)[np.newaxis]
         return FittedPath([0.0], [forest], predictions, cut_short=count < planned)
 

@@ -95,7 +95,7 @@ class _Wording:
     def sides(self, split: int, possible: _Possible) -> Iterator[tuple[str, _Possible]]:
         """The left and the right condition, each with what remains possible under it."""
         splits = self.tree.splits
-        position, missing_right = divmod(int(splits.inputs[split]), 2)
+        position, missing_right = int(splits.features[split]), not splits.missing_left[split]
         cut = splits.thresholds[split]
         scores: Floats = np.empty(0)
         if position < len(self.tree.features):

@@ -11,7 +11,8 @@ import numpy as np
 from surefit._features.base import Feature
 from surefit._models.base import Choice, FoldData, ProblemShape, Range, Settings
 from surefit._models.predictors import TINY, probabilities
-from surefit._models.trees.predictors import LeafModels, LevelScores, Splits, Tree, dense_columns
+from surefit._models.trees.predictors import LeafModels, LevelScores, Tree, dense_columns
+from surefit._models.trees.splits import Splits
 from surefit._utils.arrays import Bools, Floats, Ints, Matrix, Values
 from surefit._utils.privacy import FEWEST_SHARING, nearest_of, pooled_values, rounded_outwards
 

@@ -19,12 +19,17 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
-from surefit._models.boosting.methods.base import ROUNDS, planned_rounds, reached_rounds
+from surefit._models.boosting.methods.base import (
+    ROUNDS,
+    planned_rounds,
+    reached_rounds,
+    staged_totals,
+)
 from surefit._models.calibration import held_out_split
 from surefit._models.predictors import TINY, Constant
-from surefit._models.trees.predictors import Forest, MedianOfTrees, single_precision
+from surefit._models.trees.predictors import Forest, MedianOfTrees
 from surefit._models.trees.solvers import NodeValues, grown, joined, sorted_width, standard_target
-from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.arrays import Floats, Ints, Values, single_precision
 
 USUAL_ROUNDS = 150
 # What a unanimous vote may be worth, in log-odds.
@@ -155,12 +160,9 @@ def _votes(model: Any, x: Floats, points: list[int]) -> tuple[Forest, Floats]:
         grown(tree.tree_, weight * ballots[tree.tree_.value[:, 0].argmax(axis=1)])
         for tree, weight in zip(model.estimators_, model.estimator_weights_, strict=False)
     ]
-    forest = Forest(*joined(trees, x.shape[1]), len(trees), 0.0, 1.0, "probabilities")
-    gains = np.zeros((len(points), len(x), len(ballots)))
-    for rows, chosen, leaves in forest.splits.leaves(x, min(len(trees), points[-1])):
-        for tree, reached in enumerate(leaves, chosen.start):
-            gains[np.searchsorted(points, tree + 1), rows] += forest.values[reached]
-    return forest, np.cumsum(gains, axis=0)
+    base = np.zeros(len(ballots))
+    forest = Forest(*joined(trees, x.shape[1]), len(trees), base, 1.0, "probabilities")
+    return forest, staged_totals(forest, x, np.minimum(points, len(trees)).tolist())
 
 
 def _sharpness(votes: Floats, rows: Ints, data: FoldData) -> float:

@@ -3,14 +3,16 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from surefit._models.base import FittedPath, FoldData, ProblemShape, Range, Settings
-from surefit._models.boosting.predictors import Booster, Link, ObliviousTrees, apply_link
+from surefit._models.boosting.predictors import Booster
+from surefit._models.trees.predictors import Forest, Link, apply_link
 from surefit._models.trees.solvers import standard_target
-from surefit._utils.arrays import Floats, Values
+from surefit._utils.arrays import Floats, Matrix, Values
 from surefit.stats._training_loss import Kind
 
 GROWTH = 1.25
@@ -26,9 +28,6 @@ FINISHING_SHARE = 0.25
 # Where a target varies by less than this share of its mean, its Poisson deviance is all but squared
 # error, and single precision would blur its ratios to the mean.
 LEAST_POISSON_SPREAD = 1e-3
-
-
-# What the boosting methods share: the path of rounds, and when to give up.
 
 
 def planned_rounds(settings: Settings, data: FoldData, most: int) -> list[int]:
@@ -60,9 +59,6 @@ class EarlyStopping:
         return rounds - self.best_round > self.least + 0.3 * self.best_round
 
 
-# What the three boosters share: the loss to descend, where to start, and the path they leave.
-
-
 @dataclass(frozen=True)
 class BoostingObjective:
     """The library learns `y`, from the scores `start`. It predicts link(center + scale * score)."""
@@ -75,6 +71,11 @@ class BoostingObjective:
     scale: float = 1.0
     # The level of "quantile", or the power of "tweedie".
     parameter: float = 0.0
+
+    @property
+    def base(self) -> Floats:
+        """The scores before any tree, on the scale of the link."""
+        return self.center + self.scale * self.start
 
     def learnt(self, y: Floats) -> Floats:
         """Other values of a regression's target, on the scale of `y`."""
@@ -142,18 +143,17 @@ class BoostingSchedule:
         self.cut_short = done < self.planned[-1] and (clock.expired() or clock.left() < finishing)
         return self.cut_short
 
+    def path_of(self, whole: Booster) -> FittedPath:
+        points = reached_rounds(self.planned, whole.rounds)
+        totals = staged_totals(whole, self.data.x_valid, points)
+        predictors = [whole.after(rounds) for rounds in points]
+        return FittedPath(points, predictors, whole.from_totals(totals), cut_short=self.cut_short)
 
-def path_of(
-    predictors: Sequence[Booster | ObliviousTrees], data: FoldData, cut_short: bool
-) -> FittedPath:
-    """Scores ever longer starts of one run, each tree once."""
-    points = [predictor.rounds for predictor in predictors]
-    steps = [
-        predictor.scores(data.x_valid, start)
-        for predictor, start in zip(predictors, [0, *points], strict=False)
-    ]
-    predictions = apply_link(predictors[0].link, np.cumsum(steps, axis=0))
-    return FittedPath(points, predictors, predictions, cut_short=cut_short)
+
+def staged_totals(forest: Forest, x: Matrix, points: Sequence[int]) -> Floats:
+    """(points, rows, scores): the totals after ever more rounds, from each tree once."""
+    ends = [0, *(rounds * forest.trees_per_round for rounds in points)]
+    return np.cumsum([forest.totals(x, range(*stretch)) for stretch in pairwise(ends)], axis=0)
 
 
 def expected_rounds(settings: Settings, shape: ProblemShape, pace: float) -> float:

@@ -1,7 +1,10 @@
 """Gradient-boosted oblivious trees. The model is kept as arrays, and predicts without CatBoost."""
 
 import dataclasses
+import json
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +19,7 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
+from surefit._models.boosting.conversion import from_oblivious
 from surefit._models.boosting.methods.base import (
     CHECK_EVERY,
     ROUNDS,
@@ -23,15 +27,12 @@ from surefit._models.boosting.methods.base import (
     BoostingSchedule,
     expected_rounds,
     objective_of,
-    path_of,
     quicker_rate,
-    reached_rounds,
     slower_rate,
 )
-from surefit._models.boosting.predictors import ObliviousTrees
-from surefit._models.trees.predictors import single_precision
+from surefit._models.boosting.predictors import Booster
 from surefit._models.trees.solvers import sorted_width
-from surefit._utils.arrays import Floats, Matrix
+from surefit._utils.arrays import Floats, Matrix, single_precision
 
 LOSSES = {
     "binary": "Logloss",
@@ -70,10 +71,7 @@ class CatBoost(Method):
         objective, schedule = objective_of(data), BoostingSchedule.of(settings, data)
         cuts = [cut_points(column) for column in single_precision(data.x).T]
         model = boost(settings, data, objective, schedule, cuts)
-        whole = exported(model, objective, cuts) if model else _no_trees(objective, len(cuts))
-        rounds = reached_rounds(schedule.planned, whole.rounds)
-        predictors = [dataclasses.replace(whole, rounds=count) for count in rounds]
-        return path_of(predictors, data, schedule.cut_short)
+        return schedule.path_of(exported(model, objective, cuts))
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         features = sorted_width(shape)
@@ -119,8 +117,7 @@ def cut_points(column: Floats) -> Floats:
 
 
 def binned(x: Matrix, cuts: list[Floats]) -> Floats:
-    """How many cuts lie below each value. The library reports its splits to six digits only, which
-    is exact for such counts."""
+    """How many cuts lie below each value, so that each of the library's splits names a cut."""
     counts = np.empty(x.shape, dtype=np.float32, order="F")
     for position, column in enumerate(single_precision(x).T):
         counts[:, position] = np.searchsorted(cuts[position], np.fmax(column, -np.inf))
@@ -198,25 +195,26 @@ def _parameters(
     return chosen
 
 
-def exported(model: Any, objective: BoostingObjective, cuts: list[Floats]) -> ObliviousTrees:
-    sizes, scores = model.get_tree_leaf_counts(), len(objective.start)
-    depth = max(1, int(sizes.max()).bit_length() - 1)
-    features = np.zeros((len(sizes), depth), dtype=np.int32)
-    thresholds = np.full((len(sizes), depth), np.inf, dtype=np.float32)
-    for tree in range(len(sizes)):
-        for level, split in enumerate(model._get_tree_splits(tree, None)):
-            feature, border = split.split(", bin=")
-            features[tree, level] = int(feature)
-            thresholds[tree, level] = cuts[int(feature)][int(float(border))]
-    values = np.zeros((len(sizes), 2**depth, scores), dtype=np.float32)
-    values[np.arange(2**depth) < sizes[:, np.newaxis]] = model.get_leaf_values().reshape(-1, scores)
-    start = _no_trees(objective, len(cuts))
-    return dataclasses.replace(
-        start, features=features, thresholds=thresholds, values=values, rounds=len(sizes)
-    )
+def exported(model: Any, objective: BoostingObjective, cuts: list[Floats]) -> Booster:
+    scores = len(objective.start)
+    trees = _trees_of(model) if model else [{"splits": [], "leaf_values": [0.0] * scores}]
+    depth = max(1, *(len(tree["splits"] or ()) for tree in trees))
+    # A shallower tree is filled up with splits that send every row left.
+    features = np.zeros((len(trees), depth), dtype=np.int32)
+    thresholds = np.full((len(trees), depth), np.inf, dtype=np.float32)
+    values = np.zeros((len(trees), 2**depth * scores), dtype=np.float32)
+    for number, tree in enumerate(trees):
+        values[number, : len(tree["leaf_values"])] = tree["leaf_values"]
+        for level, split in enumerate(tree["splits"] or ()):
+            features[number, level] = feature = split["float_feature_index"]
+            thresholds[number, level] = cuts[feature][int(split["border"])]
+    arrays = features, thresholds, values.reshape(len(trees), -1, scores)
+    return from_oblivious(len(cuts), *arrays, objective.base, objective.scale, objective.link)
 
 
-def _no_trees(objective: BoostingObjective, width: int) -> ObliviousTrees:
-    base = objective.center + objective.scale * objective.start
-    empty = np.zeros((1, 1), dtype=np.int32), np.zeros((1, 1)), np.zeros((1, 2, len(base)))
-    return ObliviousTrees(width, *empty, 1, base, objective.scale, objective.link)
+def _trees_of(model: Any) -> Any:
+    """The library shows its splits only in a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json")
+        return json.loads(path.read_bytes())["oblivious_trees"]

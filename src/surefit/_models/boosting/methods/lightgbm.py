@@ -18,21 +18,19 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
+from surefit._models.boosting.conversion import from_lightgbm
 from surefit._models.boosting.methods.base import (
+    CHECK_EVERY,
     ROUNDS,
     BoostingObjective,
-    EarlyStopping,
+    BoostingSchedule,
     objective_of,
-    planned_rounds,
+    quicker_rate,
     reached_rounds,
     slower_rate,
 )
-from surefit._models.boosting.predictors import Booster, lightgbm_bytes
 from surefit._utils.arrays import Floats
 
-CHECK_EVERY = 8
-# The most that rounds times the learning rate may come to.
-MOST_DISTANCE = 120
 FASTEST_RATE = 0.25
 # A run ends when no split is found though each column has been drawn about this often.
 DRAWS_PER_COLUMN = 30
@@ -73,9 +71,8 @@ class LightGBM(Method):
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         objective = objective_of(data)
         booster = _start(settings, data, objective)
-        planned = planned_rounds(settings, data, round(MOST_DISTANCE / settings["learning_rate"]))
-        stops_early = data.may_stop_early and not settings["rounds"] and len(data.y_valid) > 0
-        patience = EarlyStopping(least=round(1 / settings["learning_rate"]) + CHECK_EVERY)
+        schedule = BoostingSchedule.of(settings, data)
+        planned, patience = schedule.planned, schedule.patience
         predictions, cut_short = {}, False
         for done in range(1, planned[-1] + 1):
             if not _add_round(booster, done, settings["column_share"], data.clock):
@@ -83,7 +80,7 @@ class LightGBM(Method):
                 break
             if done in planned:
                 predictions[done] = _validation_outputs(booster, data, objective)
-            if stops_early and done % CHECK_EVERY == 0:
+            if patience and done % CHECK_EVERY == 0:
                 loss = data.validation_loss(_validation_outputs(booster, data, objective))
                 if patience.exhausted(done, loss):
                     break
@@ -91,10 +88,11 @@ class LightGBM(Method):
                 break
         rounds = reached_rounds(planned, booster.current_iteration())
         predictions[rounds[-1]] = _validation_outputs(booster, data, objective)
-        model, units = lightgbm_bytes(booster), (objective.center, objective.scale)
+        text = booster.model_to_string(num_iteration=-1)
+        whole = from_lightgbm(text, objective.link, objective.center, objective.scale)
         return FittedPath(
             rounds,
-            [Booster("lightgbm", model, count, objective.link, *units) for count in rounds],
+            [whole.after(count) for count in rounds],
             np.array([predictions[count] for count in rounds]),
             cut_short=cut_short,
         )
@@ -118,9 +116,8 @@ class LightGBM(Method):
         return slower_rate(settings)
 
     def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
-        rate = settings["learning_rate"] * self.seconds(settings, shape) / seconds
-        fastest = max(FASTEST_RATE if shape.outputs == 1 else 0.15, settings["learning_rate"])
-        return {"learning_rate": float(f"{min(rate, fastest):.2g}")}
+        fastest = FASTEST_RATE if shape.outputs == 1 else 0.15
+        return quicker_rate(settings, self.seconds(settings, shape) / seconds, fastest)
 
     def complexity(self, settings: Settings, point: float, shape: ProblemShape) -> float:
         leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)

@@ -1,13 +1,12 @@
 """Gradient-boosted trees grown layer by layer. One run scores every number of rounds."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
-from surefit._features.base import Feature, Recipe
+from surefit._features.base import Recipe
 from surefit._models.base import (
     FittedPath,
     FoldData,
@@ -17,7 +16,6 @@ from surefit._models.base import (
     Setting,
     Settings,
 )
-from surefit._models.boosting.lightgbm_format import tree_lines, write_model
 from surefit._models.boosting.methods.base import (
     CHECK_EVERY,
     ROUNDS,
@@ -25,18 +23,13 @@ from surefit._models.boosting.methods.base import (
     BoostingSchedule,
     expected_rounds,
     objective_of,
-    path_of,
     quicker_rate,
-    reached_rounds,
     slower_rate,
 )
 from surefit._models.boosting.predictors import Booster
-from surefit._models.trees.predictors import single_precision
-from surefit._utils.arrays import Bools, Matrix
+from surefit._models.trees.splits import Splits
+from surefit._utils.arrays import Bools, Floats, Ints, Matrix, single_precision
 
-# Explanations weigh a tree's leaves by whole numbers that add up to about this.
-TOTAL_COUNT = 10_000
-BEYOND_ALL = 1e300
 LOSSES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
@@ -48,80 +41,6 @@ LOSSES = {
     "squared": "reg:squarederror",
 }
 LOSS_PARAMETERS = {"quantile": "quantile_alpha", "tweedie": "tweedie_variance_power"}
-
-
-# An XGBoost model in the one format that surefit predicts from.
-#
-# So a saved model needs no XGBoost, is checked as every booster is, and predicts one row quickly.
-
-
-def xgboost_bytes(booster: Any, objective: BoostingObjective, data: FoldData) -> bytes:
-    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-    offsets = np.zeros(len(trees))
-    offsets[: len(objective.start)] = objective.center + objective.scale * objective.start
-    cut = _cutter(data.x)
-    lines = (
-        _lines(tree, offset, objective.scale, data.features, cut)
-        for tree, offset in zip(trees, offsets, strict=True)
-    )
-    return write_model(lines, len(objective.start), len(data.features))
-
-
-def _cutter(x: Matrix) -> Callable[[int, float], float]:
-    """From a feature and XGBoost's threshold to one that parts the training rows in the same way.
-
-    XGBoost's own is some row's exact value, or twice the least or the greatest.
-    """
-    values = [np.unique(column[~np.isnan(column)]) for column in single_precision(x).T]
-
-    @cache
-    def cut(feature: int, threshold: float) -> float:
-        known = values[feature]
-        below = int(np.searchsorted(known, np.float32(threshold)))
-        if 0 < below < len(known):
-            return (float(known[below - 1]) + float(known[below])) / 2
-        # The split only parts present values from missing ones.
-        return BEYOND_ALL if below else -BEYOND_ALL
-
-    return cut
-
-
-def _lines(
-    tree: dict[str, Any],
-    offset: float,
-    scale: float,
-    features: Sequence[Feature],
-    cut: Callable[[int, float], float],
-) -> dict[str, str]:
-    children = np.array([tree["left_children"], tree["right_children"]]).T
-    is_split = children[:, 0] >= 0
-    renumbered = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=np.int64))
-    missing_left = np.array(tree["default_left"], dtype=bool)
-    # A leaf's value stands where a split's threshold does.
-    numbers = np.array(tree["split_conditions"], dtype=np.float32)
-
-    left_levels: dict[int, Bools] = {}
-    stretches = (tree[f"categories_{part}"] for part in ("nodes", "segments", "sizes"))
-    for node, first, size in zip(*stretches, strict=True):
-        listed = np.zeros(len(features[tree["split_indices"][node]].levels), dtype=bool)
-        listed[tree["categories"][first : first + size]] = True
-        # XGBoost sends the listed levels right; in this format missing values must go right.
-        left_levels[renumbered[node]] = listed if missing_left[node] else ~listed
-        if missing_left[node]:
-            children[node] = children[node, ::-1].copy()
-
-    cover = np.array(tree["sum_hessian"])[~is_split]
-    counts = np.ceil(TOTAL_COUNT * (cover + 1e-30) / (cover + 1e-30).sum()).astype(int)
-    asked = np.array(tree["split_indices"])[is_split]
-    return tree_lines(
-        asked,
-        np.array(list(map(cut, asked.tolist(), numbers[is_split].tolist()))),
-        missing_left[is_split],
-        renumbered[children[is_split]],
-        offset + scale * numbers[~is_split].astype(float),
-        counts,
-        left_levels,
-    )
 
 
 class XGBoost(Method):
@@ -137,6 +56,7 @@ class XGBoost(Method):
         "l2": Range(1.0, 0.05, 20, "Ridge penalty on the leaves.", log=True),
     }
     path_setting = "rounds"
+    extra = ("xgboost", "xgboost")
     obeys_monotone = True
     anytime = True
 
@@ -146,10 +66,7 @@ class XGBoost(Method):
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         objective = objective_of(data)
         booster, schedule = boost(settings, data, objective)
-        model = xgboost_bytes(booster, objective, data)
-        rounds = reached_rounds(schedule.planned, booster.num_boosted_rounds())
-        predictors = [Booster("lightgbm", model, count, objective.link) for count in rounds]
-        return path_of(predictors, data, schedule.cut_short)
+        return schedule.path_of(exported(booster, objective, data))
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         features = settings["column_share"] * (shape.columns + 100 * shape.texts)
@@ -247,3 +164,69 @@ def parameters(settings: Settings, data: FoldData, objective: BoostingObjective)
     if data.monotone is not None:
         chosen["monotone_constraints"] = tuple(data.monotone.tolist())
     return chosen
+
+
+def exported(booster: Any, objective: BoostingObjective, data: FoldData) -> Booster:
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+
+    def by_node(key: str) -> Any:
+        return np.array([value for tree in trees for value in tree[key]])
+
+    sizes = np.array([len(tree["left_children"]) for tree in trees])
+    roots = np.cumsum(sizes) - sizes
+    own = np.column_stack([by_node("left_children"), by_node("right_children")])
+    is_split = own[:, 0] >= 0
+    children = (own + np.repeat(roots, sizes)[:, np.newaxis])[is_split]
+    features = by_node("split_indices")[is_split]
+    missing_left = by_node("default_left")[is_split].astype(bool)
+    # A leaf's value stands where a split's threshold does.
+    numbers = by_node("split_conditions").astype(np.float32)
+
+    # XGBoost sends the listed levels right. Missing values must go right, so some splits turn.
+    by_category = np.flatnonzero(by_node("split_type")[is_split])
+    levels = np.array([len(feature.levels) for feature in data.features])[features[by_category]]
+    listed, turns = _listed_levels(trees, levels), missing_left[by_category]
+    others = ~listed & (np.arange(listed.shape[1]) < levels[:, np.newaxis])
+    left_levels = np.where(turns[:, np.newaxis], listed, others)
+    children[by_category[turns]] = children[by_category[turns], ::-1]
+    missing_left[by_category] = False
+
+    renumbered = np.argsort(np.argsort(~is_split, kind="stable"))
+    splits = Splits.build(
+        len(data.features),
+        renumbered[roots],
+        features,
+        _halfway_cuts(data.x, features, numbers[is_split]),
+        missing_left,
+        renumbered[children],
+        by_category,
+        np.packbits(left_levels, axis=1, bitorder="little"),
+    )
+    cover = by_node("sum_hessian")[children] + 1e-30
+    left_shares = (cover[:, 0] / cover.sum(axis=1)).astype(np.float32)
+    values, units = numbers[~is_split, np.newaxis], (objective.base, objective.scale)
+    return Booster(splits, values, len(trees), *units, objective.link, left_shares)
+
+
+def _listed_levels(trees: list[dict[str, Any]], levels: Ints) -> Bools:
+    """(category splits, levels): those that the library sends right."""
+    listed = np.zeros((len(levels), levels.max(initial=0)), dtype=bool)
+    sizes = np.array([size for tree in trees for size in tree["categories_sizes"]], dtype=np.intp)
+    codes = np.array([code for tree in trees for code in tree["categories"]], dtype=np.intp)
+    listed[np.repeat(np.arange(len(levels)), sizes), codes] = True
+    return listed
+
+
+def _halfway_cuts(x: Matrix, features: Ints, thresholds: Floats) -> Floats:
+    """Thresholds that part the training rows as XGBoost's do.
+
+    Its own are some row's exact value, or twice the least or the greatest. A split that only parts
+    present values from missing ones gets an infinite one.
+    """
+    cuts = np.empty(len(features))
+    for feature in np.unique(features):
+        column, asked = single_precision(x[:, feature]), features == feature
+        known = np.unique(column[~np.isnan(column)])
+        halfway = np.concatenate([[-np.inf], (known[:-1].astype(float) + known[1:]) / 2, [np.inf]])
+        cuts[asked] = halfway[np.searchsorted(known, thresholds[asked])]
+    return cuts
