@@ -69,13 +69,11 @@ def test_an_edited_risk(path):
     assert "manifest.json fails its checksum" in refusal(path, content)
 
 
-@pytest.mark.parametrize("start", ["arrays", "bytes"])
-def test_an_altered_member(path, start):
+def test_an_altered_member(path):
     manifest, members = members_of(path)
-    name = next(name for name in members if name.startswith(start))
-    members[name] = members[name][::-1]
+    members["arrays.bin"] = members["arrays.bin"][::-1]
     content = rezipped(manifest, members, new_checksums=False)
-    assert f"{name} fails its checksum" in refusal(path, content)
+    assert "arrays.bin fails its checksum" in refusal(path, content)
 
 
 def test_a_newer_format_is_named_before_anything_else_is_judged(path):
@@ -86,7 +84,7 @@ def test_a_newer_format_is_named_before_anything_else_is_judged(path):
 
 def test_a_part_from_a_later_version(path):
     manifest, members = members_of(path)
-    parts(manifest, "booster")[0]["$type"] = "oracle"
+    parts(manifest, "boosted_trees")[0]["$type"] = "oracle"
     message = refusal(path, rezipped(manifest, members))
     assert '"oracle"' in message
     assert "Upgrade" in message
@@ -134,14 +132,10 @@ def test_a_member_that_claims_to_be_huge(path):
     assert "impossible sizes" in refusal(path, content)
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [(b"left_child=", b"left_child=99"), (b"split_feature=", b"split_feature=99"), (b"Tree=", b"")],
-)
-def test_a_damaged_booster_beneath_true_checksums(path, old, new):
+def test_a_damaged_booster_beneath_true_checksums(path):
     manifest, members = members_of(path)
-    members = {name: data.replace(old, new) for name, data in members.items()}
-    assert "is damaged" in refusal(path, rezipped(manifest, members))
+    parts(manifest, "tree_splits")[0]["width"] = 0
+    assert "feature is out of range" in refusal(path, rezipped(manifest, members))
 
 
 @pytest.mark.parametrize("position", [-1, 70])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit._features.transform import Transform
-from surefit._models.boosting.predictors import Booster, ObliviousTrees
+from surefit._models.boosting.predictors import Booster
 from surefit._models.linear.predictors import Linear
 from surefit._models.predictors import (
     Blend,
@@ -43,7 +43,7 @@ def additive_link(predictor: RowPredictor) -> str | None:
     """The link under which the predictor's scores are a sum over columns, if there is one."""
     if isinstance(predictor, Pipeline):
         core = predictor.core
-        if not isinstance(core, Linear | Booster | ObliviousTrees):
+        if not isinstance(core, Linear | Booster):
             return None
         # A booster's feature of two columns is shared between them. Any other mixture is sampled.
         most = 1 if isinstance(core, Linear) else 2
@@ -105,19 +105,14 @@ def _weighted(
 def _core_sums(pipeline: Pipeline, rows: Rows, usual: Rows) -> AdditiveScores:
     core, x = pipeline.core, pipeline.transform.apply(rows)
     owners = _owners(pipeline.transform, rows.values.shape[1])
-    assert isinstance(core, Linear | Booster | ObliviousTrees)
+    assert isinstance(core, Linear | Booster)
     if isinstance(core, Linear):
         mean = np.asarray(pipeline.transform.apply(usual).mean(axis=0, dtype=np.float64)).ravel()
         slopes = [owners.multiply(weights[:, np.newaxis]).tocsr() for weights in core.weights.T]
         shares = [_dense(x @ slope) - mean @ slope for slope in slopes]
         base = core.scores(mean)
     else:
-        if isinstance(core, Booster):
-            by_score = list(core.contributions(x).swapaxes(0, 1))
-        else:
-            usual_x = pipeline.transform.apply(usual)
-            boosters = (core.as_booster(one, usual_x) for one in np.eye(len(core.base)))
-            by_score = [booster.contributions(x)[:, 0] for booster in boosters]
+        by_score = core.contributions(x, pipeline.transform.apply(usual)).swapaxes(0, 1)
         shares = [found[:, :-1] @ owners for found in by_score]
         base = np.array([found[0, -1] for found in by_score])
     if core.link == "probabilities" and len(base) == 1:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit._features.embedding import embed
-from surefit._models.boosting.predictors import Booster, ObliviousTrees
+from surefit._models.boosting.predictors import Booster
 from surefit._models.kernel.predictors import KernelExpansion
 from surefit._models.neighbours.predictors import LocalPolynomial, NadarayaWatson, Neighbours
 from surefit._models.predictors import Predictor, RowPredictor
@@ -86,11 +86,9 @@ class Probe:
 
 def _core_seconds(core: Predictor) -> float:
     if isinstance(core, Booster):
-        return 7e-8 * core.rounds * core.outputs
+        return 5e-9 * core.trees
     if isinstance(core, Forest | MedianOfTrees):
-        return 1.5e-7 * len(core.splits.roots)
-    if isinstance(core, ObliviousTrees):
-        return 2e-9 * core.rounds * (2 + len(core.base))
+        return 6e-8 * len(core.splits.roots)
     if isinstance(core, Tree):
         return 5e-7
     # Linear models, networks and methods that hold rows use each of their numbers about once.

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefit._models.trees.predictors import is_array
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Bools, Floats
+from surefit._utils.arrays import Bools, Floats, is_array
 
 SHARES = (0.1, 0.5, 0.9)
 FEWEST_VALUES = 10

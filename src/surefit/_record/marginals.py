@@ -12,10 +12,9 @@ import numpy as np
 
 from surefit._checks.profile import Profile
 from surefit._checks.statistics import by_column, draw, is_kind, sample_size
-from surefit._models.trees.predictors import is_array
 from surefit._schema.columns import UNSEEN, Column, Rows
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Floats, Ints, Values
+from surefit._utils.arrays import Floats, Ints, Values, is_array
 from surefit._utils.privacy import FEWEST_SHARING, rounded_values
 
 MOST_ROWS, MOST_DRAWN = 20_000, 1_000

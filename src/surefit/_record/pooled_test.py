@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from surefit._models.trees.predictors import is_array
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Floats, Ints
+from surefit._utils.arrays import Floats, Ints, is_array
 from surefit._utils.privacy import FEWEST_SHARING
 from surefit.stats._outcomes import Outcomes
 

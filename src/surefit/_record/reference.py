@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit._checks.statistics import draw
-from surefit._models.trees.predictors import is_array, single_precision
 from surefit._record.magnitudes import Magnitudes, summarise_magnitudes
 from surefit._record.sketch import Sketch
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Bools, Floats, Ints
+from surefit._utils.arrays import Bools, Floats, Ints, is_array, single_precision
 from surefit._utils.privacy import FEWEST_SHARING, round_cuts
 
 MARKS = 19

@@ -15,10 +15,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._models.trees.predictors import single_precision
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Ints, Values
+from surefit._utils.arrays import Ints, Values, single_precision
 
 BITS_PER_ROW = 2
 KEPT = 0.8
