@@ -12,11 +12,10 @@ from surefit import AutoClassifier, AutoRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "repeating a row changes which rows are drawn for the test and for each fold"
-    ),
-}
+EXPECTED_FAILURES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
+    "repeating a row changes which rows are drawn for the test and for each fold",
+)
 
 
 @parametrize_with_checks(

@@ -23,7 +23,7 @@ def column(cells, name="x", **options):
         (["12,34,567", "1,000"], [1234567, 1000]),
         (["$1,200.50", "-$3", "$-4", "($5)", "6"], [1200.5, -3, -4, -5, 6]),
         (["12,5 €", "3 €"], [12.5, 3]),
-        (["12.5%", "3 %"], [12.5, 3]),
+        (["12.5%", "3 %"], [0.125, 0.03]),
         (["12 kg", "3.5kg"], [12, 3.5]),
         (["(1.5)", "2.5-", "−3", "+4", "１２"], [-1.5, -2.5, -3, 4, 12]),
         (["1.5E+03", "2e-2", ".5"], [1500, 0.02, 0.5]),
@@ -79,7 +79,7 @@ def test_a_repeated_name_is_reported():
 
 
 def test_a_few_non_numbers_are_blanked_and_counted():
-    values, said = column(["1.5", "about 3", *map(str, range(40)), "12k"])
+    values, said = column(["1.5", "about 3", *map(str, range(40)), "12 or so"])
     assert values == [1.5, None, *range(40), None]
     assert "2 values could not be read" in said and '"about 3" in row 2' in said
 
@@ -96,11 +96,17 @@ def test_other_columns_settle_a_doubtful_mark():
     assert frame["a"].to_list() == [1234, 2500] and not said
 
 
-def test_a_mark_that_nothing_settles_is_reported():
-    frame, said = read('a,b\n"1,234",x\n"2,500",y\n')
-    assert frame["a"].to_list() == [1234, 2500] and "`decimal`" in said
-    frame, said = read("a;b\n1,234;x\n2,500;y\n")
-    assert frame["a"].to_list() == [1.234, 2.5] and "`decimal`" in said
+@pytest.mark.parametrize("text", ['a,b\n"1,234",x\n"2,500",y\n', "a;b\n1.234;x\n2.500;y\n"])
+def test_a_mark_that_nothing_settles_stops_the_reading(text):
+    with pytest.raises(SurefitError, match="Set `decimal`"):
+        read(text)
+    assert {read(text, decimal=mark)[0]["a"][0] for mark in ".,"} == {1.234, 1234}
+
+
+def test_what_a_column_implies_settles_its_mark():
+    assert column(["$1,200", "$3,450"]) == ([1200, 3450], "")
+    assert column(["10,000", "50,000"]) == ([10_000, 50_000], "")
+    assert column(["682", *(f"2{i},772" for i in range(5))])[0][1] == 20_772
 
 
 @pytest.mark.parametrize(
@@ -136,11 +142,22 @@ def test_day_order_is_decided_for_each_column():
     assert frame.row(0) == (date(2024, 2, 1), date(2024, 1, 2)) and not said
 
 
-def test_a_day_order_that_nothing_settles_is_reported():
-    values, said = column(["03/02/2024", "05/04/2024"])
-    assert values[0] == date(2024, 3, 2) and "`day_first`" in said
+def test_a_day_order_that_nothing_settles_stops_the_reading():
+    for cells in (["03/02/2024", "05/04/2024"], ["01/02/2024", "01/03/2024", "01/04/2024"]):
+        with pytest.raises(SurefitError, match="Set `day_first`"):
+            column(cells)
     assert column(["03/02/2024"], day_first=True) == ([date(2024, 2, 3)], "")
-    assert column(["01/02/2024", "01/03/2024", "01/04/2024"])[0][0] == date(2024, 2, 1)
+    assert column(["03.02.2024"]) == ([date(2024, 2, 3)], "")
+    assert column(["01/11/2024", "01/12/2024", "01/01/2025"])[0][0] == date(2024, 11, 1)
+    assert read("a,b\n01/02/2024,13/02/2024\n")[0]["a"][0] == date(2024, 2, 1)
+
+
+def test_two_digit_years():
+    cells = ["26/05/45", "23/10/61", "21/10/88", "15/01/02"]
+    for name in ("date_of_birth", "DOB", "Born"):
+        assert [day.year for day in column(cells, name)[0]] == [1945, 1961, 1988, 2002]
+    assert [day.year for day in column(["26/05/45", "26/05/24"], "matures")[0]] == [2045, 2024]
+    assert [day.year for day in column(["26/05/68", "26/05/71"], "hired")[0]] == [1968, 1971]
 
 
 def test_dates_in_both_orders_are_not_read():
@@ -156,7 +173,11 @@ def test_numbers_as_dates():
     assert column(["31012024"], date_format="%d%m%Y")[0] == day
     for number in (45322, 20240131, 1706659200, 1706659200000):
         assert column([number], types={"x": "date"})[0] == day
-    assert "spreadsheet" in column([45322, 45323], name="date")[1]
+    for name in ("date", "OrderDate", "created_at", "dob"):
+        assert column([45322], name=name) == (day, "")
+    assert column(["45322", "2024-01-31"], name="due date")[0] == day * 2
+    for name in ("sales_to_date", "steps_per_day", "candidate", "date_id", "income"):
+        assert column([45322], name=name) == ([45322], "")
 
 
 def test_types_override_the_guess():

@@ -11,7 +11,6 @@ from surefit import SurefitError
 from surefit._io import decoding
 from surefit._options.groups import ReadOptions
 from surefit._schema.columns import UNSEEN, Column, Target
-from surefit._schema.fast_rows import fast_rows
 from surefit._schema.new_rows import read_rows, stream_rows
 
 TABLE = customers()
@@ -34,7 +33,6 @@ def test_one_row_at_a_time_gives_what_the_table_gives():
     for i in range(8):
         row = TABLE[i]
         german = row.write_csv(separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M")
-        assert fast_rows(row.to_dicts(), COLUMNS) is not None
         for source in (
             row.to_dicts()[0],
             row.write_csv(),
@@ -46,15 +44,15 @@ def test_one_row_at_a_time_gives_what_the_table_gives():
             np.testing.assert_array_equal(values(source, COLUMNS)[0], VALUES[i : i + 1])
 
 
-def test_the_quick_way_reads_text_and_iso_dates_as_the_general_way_does():
+def test_records_and_frames_give_the_same_text_and_dates():
     columns = [Column("t", "text"), Column("d", "date")]
     records = [
         {"t": " e\u0301\xa0x\r\ny ", "d": "2024-01-31T10:00:00.25+01:00"},
         {"t": "", "d": None},
     ]
-    quick, general = fast_rows(records, columns)[0], read_rows(pl.LazyFrame(records), columns).rows
-    np.testing.assert_array_equal(quick.values, general.values)
-    assert quick.texts["t"].tolist() == general.texts["t"].tolist() == ["é x\ny", None]
+    given, framed = (read_rows(each, columns).rows for each in (records, pl.LazyFrame(records)))
+    np.testing.assert_array_equal(given.values, framed.values)
+    assert given.texts["t"].tolist() == framed.texts["t"].tolist() == ["é x\ny", None]
 
 
 NUMERALS = st.from_regex(r"-?[0-9]{0,3}([.,][0-9]{0,5})?", fullmatch=True) | st.none()
@@ -65,7 +63,7 @@ RECORDS = st.fixed_dictionaries({"x": NUMERALS, "y": NUMERALS, "c": LEVELS, "d":
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(RECORDS, min_size=1, max_size=2))
 @example([{"y": "-", "x": "0", "c": "a", "d": "a"}, {"x": "-", "y": "0", "c": "a", "d": "a"}])
-def test_the_quick_way_gives_the_values_and_warnings_of_the_general_way(records):
+def test_records_and_frames_give_the_same_values_and_warnings(records):
     columns = [Column(name, "number") for name in "xy"]
     columns += [Column(name, "category", ("1,5", "a", "b")) for name in "cd"]
     # Warnings name columns in the source's order, and the keys are drawn in any.
@@ -75,10 +73,9 @@ def test_the_quick_way_gives_the_values_and_warnings_of_the_general_way(records)
     assert said == told
 
 
-def test_numbers_as_text_and_a_new_level_leave_the_rest_of_a_row_to_the_quick_way():
+def test_one_row_with_a_number_as_text_and_a_new_level():
     columns = [Column("x", "number"), *(Column(name, "category", ("a", "b")) for name in "cd")]
     row = {"x": "-12.5", "c": "b", "d": "new"}
-    assert fast_rows(row, columns)[1] == [2]
     found, said = values(row, columns)
     assert found == [[-12.5, 1, UNSEEN]] and '"new"' in said
 
@@ -127,8 +124,9 @@ def test_training_settles_what_one_row_cannot():
     columns = columns_of(file_of("d;n;w\n13/01/2024;1.234,5;5 kg\n02/02/2024;7;6 kg\n"))
     assert values("d;n;w\n01/02/2024;1.234;7\n", columns) == ([[days(2024, 2, 1), 1234, 7]], "")
     assert values("d,n,w\n2024-02-01,1.234,7 kg\n", columns) == ([[days(2024, 2, 1), 1.234, 7]], "")
-    found, said = values("d,n,w\n01/02/2024,1,7 lb\n01/13/2024,1,7\n", columns)
-    assert found[0] == [days(2024, 1, 2), 1, NAN] and '"7 lb" in row 1' in said
+    found, said = values("d,n,w\n01/02/2024,1,7 cm\n01/13/2024,1,7000 g\n", columns)
+    assert found[0] == [days(2024, 1, 2), 1, NAN] and '"7 cm" in row 1' in said
+    assert found[1][2] == 7
 
 
 def test_the_options_of_training_hold_for_new_rows():

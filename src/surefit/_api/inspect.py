@@ -181,7 +181,8 @@ def read(path: Any, *, types: dict[str, str] | None = None, **options: Any) -> p
         Delimited text, Excel, OpenDocument, Parquet, Arrow, JSON Lines or ARFF, packed or not;
         ``"-"`` for standard input; or a table in memory.
     types : dict, optional
-        Column name to ``"number"``, ``"category"``, ``"date"``, ``"text"`` or ``"image"``.
+        Column name to ``"number"``, ``"category"``, ``"date"``, ``"text"``, ``"image"``,
+        ``"tags"`` or ``"vector"``.
     **options
         Overrides of the guesses: `sheet`, `encoding`, `delimiter`, `header`, `skip_rows`,
         `skip_footer`, `decimal`, `day_first`, `date_format` and `missing`.
@@ -200,7 +201,7 @@ def read(path: Any, *, types: dict[str, str] | None = None, **options: Any) -> p
     """
     (reading,) = build_groups([ReadOptions], options)
     kinds = _checked_types({} if types is None else types)
-    frame = load_table(path, reading, types=kinds).frame
+    frame = load_table(path, reading, types=kinds).at_limits()
     for name in kinds:
         find_column(name, frame.columns, "in `types`")
     return frame

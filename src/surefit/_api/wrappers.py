@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -18,6 +19,7 @@ from sklearn.utils.validation import (
 )
 
 from surefit._api.fit import fit
+from surefit._io.frames import columns_of, is_pandas
 from surefit._options.groups import (
     ComputeOptions,
     MediaOptions,
@@ -59,12 +61,13 @@ class _Auto(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.non_deterministic = self.trials is None
         return tags
 
     def _fit(self, X: Any, y: Values, sample_weight: Any) -> Self:
-        frame = load_table(self._checked(X, reset=True)).frame
+        # Text stays as it is written, for `fit` to type by the training rows.
+        frame = load_table(self._checked(X, reset=True), only=()).frame
         check_consistent_length(frame, y)
         options = {n: v for n, v in self.get_params().items() if v is not _OPTIONS[n]}
         added = {_unused_name("target", frame): y.tolist() if y.dtype == object else y}
@@ -85,13 +88,13 @@ class _Auto(BaseEstimator):
         """Columns go by position here, as they do throughout scikit-learn."""
         check_is_fitted(self)
         X = self._checked(X, reset=False)
-        if isinstance(X, np.ndarray):
-            values = X.T.tolist() if X.dtype == object else X.T
-            return dict(zip(self._column_names, values, strict=True))
-        if hasattr(self, "feature_names_in_"):
+        if len(self._column_names) < self.n_features_in_:
+            # A sparse matrix is one column of vectors.
+            return X if issparse(X) else np.asarray(X)
+        if hasattr(self, "feature_names_in_") and hasattr(X, "columns"):
             return X
-        frame = load_table(X).frame
-        return frame.rename(dict(zip(frame.columns, self._column_names, strict=True)))
+        columns = columns_of(X.toarray() if issparse(X) else X, "X")[1]
+        return dict(zip(self._column_names, columns, strict=True))
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if hasattr(X, "reset_index") and hasattr(X, "columns"):
@@ -101,8 +104,17 @@ class _Auto(BaseEstimator):
             # Mixed rows given as lists would otherwise all become text.
             X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
             X = check_array(
-                X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset, estimator=self
+                X,
+                accept_sparse="csr",
+                dtype=None,
+                ensure_all_finite=False,
+                ensure_min_samples=1 + reset,
+                estimator=self,
             )
+            X = X.toarray() if issparse(X) and X.shape[1] == 1 else X
+        elif is_pandas(X, "DataFrame"):
+            # To scikit-learn, an index is never a column.
+            X = X.reset_index(drop=True)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
@@ -136,7 +148,7 @@ class AutoClassifier(ClassifierMixin, _Auto):
     _task = "classification"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search, choose and test, on an array or a frame."""
+        """Search, choose and test, on an array, a frame or a sparse matrix."""
         y = self._target(y)
         check_classification_targets(y)
         self._fit(X, y, sample_weight)
@@ -174,7 +186,7 @@ class AutoRegressor(RegressorMixin, _Auto):
     _task = "regression"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search, choose and test, on an array or a frame."""
+        """Search, choose and test, on an array, a frame or a sparse matrix."""
         return self._fit(X, self._target(y).astype(float), sample_weight)
 
     def predict(self, X: Any, *, allow_broken: bool = False) -> Floats:

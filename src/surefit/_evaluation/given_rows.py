@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit._evaluation.labelled import IF_ABSENT, Labels, make_labels
+from surefit._evaluation.labelled import Labels, read_labels
 from surefit._evaluation.overlap import untrained
 from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
@@ -16,7 +16,7 @@ from surefit._record.run import Framing, Run
 from surefit._schema.columns import UNSEEN, Rows, cell_texts
 from surefit._schema.new_rows import Batch, read_rows
 from surefit._utils.arrays import Floats, Ints
-from surefit._utils.errors import SurefitError, warn
+from surefit._utils.errors import SurefitError
 from surefit.stats._outcomes import LATER, NEW_GROUPS
 
 
@@ -27,9 +27,6 @@ class BatchLabels:
     positions: Ints
     y: Floats
     weight: Floats | None = None
-
-
-# Reading the rows that a user gives to be explained, grouped or monitored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,16 +104,11 @@ def read_to_score(
     run: Run, source: Any, reading: Mapping[str, Any], *extra: str
 ) -> tuple[Batch, Labels, str]:
     """As `read_with_labels`, with what a claim about those rows must add."""
-    framing = _framing_of_new_rows(run)
-    named = (getattr(framing, role) for role in IF_ABSENT)
-    special = [name for name in dict.fromkeys(named) if name is not None and name not in extra]
-    batch = read_rows(
-        source, run.columns, _reading(reading), extra=extra, optional=special, target=run.target
-    )
-    labels, remarks = _labels(run, batch, framing)
-    for remark in remarks:
-        warn(remark)
-    labels, caveat = untrained(run, source, _reading(reading), batch.rows, labels)
+    framing, options = _framing_of_new_rows(run), _reading(reading)
+    found = [role for role in ("group", "order_by") if not getattr(run.framing, role)]
+    batch, labels = read_labels(source, run.columns, run.target, framing, options, extra, found)
+    assert labels is not None
+    labels, caveat = untrained(run, source, options, batch.rows, labels)
     if not caveat and not run.framing.group and labels.structure.group is not None:
         caveat = (
             f'it holds only if the model was trained on none of these groups of "{framing.group}"'
@@ -136,50 +128,18 @@ def read_to_monitor(
     run: Run, source: Any, reading: Mapping[str, Any]
 ) -> tuple[GivenRows, BatchLabels | None]:
     """The rows, and the labels of those that have one."""
-    batch = read_rows(
+    framing = dataclasses.replace(run.framing, group=run.column_for(NEW_GROUPS), order_by=None)
+    batch, labels = read_labels(
         source,
         run.columns,
+        run.target,
+        framing,
         _reading(reading),
-        extra=_categories(run),
-        optional=[
-            name
-            for name in (run.target.name, run.framing.weight, run.column_for(NEW_GROUPS))
-            if name is not None
-        ],
-        target=run.target,
+        _categories(run),
+        need="nothing",
     )
-    if batch.y is None or not np.isfinite(batch.y).any():
-        return GivenRows(run, batch), None
-    labels, _ = _labels(run, batch, dataclasses.replace(run.framing, group=None, order_by=None))
-    return GivenRows(run, batch), BatchLabels(labels.positions, labels.y, labels.weight)
-
-
-def _labels(run: Run, batch: Batch, framing: Framing) -> tuple[Labels, list[str]]:
-    for role, consequence in IF_ABSENT.items():
-        name = getattr(framing, role)
-        if name is None:
-            continue
-        values, is_found = (
-            batch.extra.get_column(name, default=None),
-            not getattr(run.framing, role),
-        )
-        if values is None:
-            warn(f'These rows lack the {role} column "{name}", so {consequence}.')
-        elif is_found and not _can_serve(values, role):
-            # Nobody asked for this column, so its faults are no reason to refuse the rows.
-            warn(f'"{name}" has gaps or is of the wrong type in these rows, so {consequence}.')
-        else:
-            continue
-        absent: dict[str, Any] = {role: None}
-        framing = dataclasses.replace(framing, **absent)
-    assert batch.y is not None
-    return make_labels(batch.y, batch.extra, run.target, framing)
-
-
-def _can_serve(values: pl.Series, role: str) -> bool:
-    if values.has_nulls() or (values.dtype.is_float() and not values.is_finite().all()):
-        return False
-    return role == "group" or values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)
+    found = None if labels is None else BatchLabels(labels.positions, labels.y, labels.weight)
+    return GivenRows(run, batch), found
 
 
 def _categories(run: Run) -> list[str]:

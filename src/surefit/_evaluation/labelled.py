@@ -1,21 +1,22 @@
 """Rows with their truth, weights, groups and times: what is trained on, or tested on."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from surefit._options.groups import ReadOptions
+from surefit._parsing.dates import days_since_1970
 from surefit._record.run import Framing
 from surefit._schema.columns import Column, Rows, Target
-from surefit._schema.new_rows import read_rows
+from surefit._schema.new_rows import Batch, read_rows
 from surefit._splits import Structure
 from surefit._utils.arrays import Bools, Floats, Ints, Values
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._outcomes import Outcomes
 
-MICROSECONDS_IN_A_DAY = 86_400e6
 IF_ABSENT = {
     "group": "the intervals take them to be independent, and may be too narrow",
     "order_by": "the intervals take them to be independent, and may be too narrow",
@@ -87,26 +88,60 @@ def make_labels(
     return everything.take(positions), remarks
 
 
-def read_labelled(
+def read_labels(
     source: Any,
-    columns: tuple[Column, ...],
+    columns: Sequence[Column],
     target: Target,
     framing: Framing,
     reading: ReadOptions,
-) -> LabelledRows:
-    """A separate table of test rows, read as the model's were."""
+    extra: Sequence[str] = (),
+    found: Sequence[str] = (),
+    *,
+    need: Literal["all", "target", "nothing"] = "target",
+) -> tuple[Batch, Labels | None]:
+    """Rows read as the model's were, with the labels of those that count.
+
+    `need` says what may not be absent, of the target and the group, time and weight columns.
+    Where "nothing" is needed, rows without a target are expected, and may be all of them.
+    Nobody asked for the roles that were `found`, so their faults are no reason to refuse the rows.
+    """
     special = {role: name for role in IF_ABSENT if (name := getattr(framing, role)) is not None}
-    optional = tuple(dict.fromkeys(special.values()))
-    batch = read_rows(source, columns, reading, optional=optional, target=target)
-    assert batch.y is not None
-    frame = batch.extra
-    for role, name in special.items():
-        if name not in frame.columns:
-            raise SurefitError(f'The test rows lack the {role} column "{name}". Add it to them.')
-    labels, remarks = make_labels(batch.y, frame, target, framing)
-    for remark in remarks:
+    optional = [*special.values(), *([target.name] if need == "nothing" else [])]
+    batch = read_rows(source, columns, reading, extra=extra, optional=optional, target=target)
+    if batch.y is None or (need == "nothing" and not np.isfinite(batch.y).any()):
+        return batch, None
+    absent: dict[str, Any] = {r: None for r, name in special.items() if name not in batch.extra}
+    for role in absent:
+        lack = f'lack the {role} column "{special[role]}"'
+        if need == "all":
+            raise SurefitError(f"The test rows {lack}. Add it to them.")
+        if need == "target" or role == "weight":
+            warn(f"These rows {lack}, so {IF_ABSENT[role]}.")
+    for role in (each for each in found if each in special and each not in absent):
+        if not _can_serve(batch.extra[name := special[role]], role):
+            warn(f'"{name}" has gaps or is of the wrong type in these rows, so {IF_ABSENT[role]}.')
+            absent[role] = None
+    if need == "nothing":
+        absent |= {"group": None, "order_by": None}
+    labels, remarks = make_labels(batch.y, batch.extra, target, replace(framing, **absent))
+    for remark in remarks if need != "nothing" else ():
         warn(remark)
-    group_names = frame[framing.group].gather(labels.positions) if framing.group else None
+    return batch, labels
+
+
+def _can_serve(values: pl.Series, role: str) -> bool:
+    if values.has_nulls() or (values.dtype.is_float() and not values.is_finite().all()):
+        return False
+    return role == "group" or values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)
+
+
+def read_labelled(
+    source: Any, columns: Sequence[Column], target: Target, framing: Framing, reading: ReadOptions
+) -> LabelledRows:
+    """A separate table of test rows."""
+    batch, labels = read_labels(source, columns, target, framing, reading, need="all")
+    assert labels is not None
+    group_names = batch.extra[framing.group].gather(labels.positions) if framing.group else None
     return LabelledRows(batch.rows.take(labels.positions), labels, group_names)
 
 
@@ -151,7 +186,7 @@ def _groups(series: pl.Series, kept: Bools) -> Ints:
 def _times(series: pl.Series, kept: Bools) -> Floats:
     """Days for dates."""
     if series.dtype in (pl.Date, pl.Datetime):
-        time: Floats = series.dt.epoch("us").cast(pl.Float64).to_numpy() / MICROSECONDS_IN_A_DAY
+        time = days_since_1970(series)
     else:
         time = _numbers(series, "order_by", "dates or numbers")
     remedy = "Give each row a time, or remove those rows."

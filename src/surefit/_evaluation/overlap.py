@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefit._evaluation.labelled import LabelledRows, Labels
+from surefit._io.column_names import match_names
 from surefit._io.frames import fingerprint
 from surefit._io.sources import is_file, is_rereadable, name_of
 from surefit._options.fields import build_groups, mapping
@@ -15,7 +16,7 @@ from surefit._options.groups import ReadOptions
 from surefit._record.run import Run
 from surefit._record.sketch import row_keys, sketch_of
 from surefit._schema.columns import Rows
-from surefit._schema.table import load_table
+from surefit._schema.table import load_table, settle_types
 from surefit._splits import Structure
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._risk import Risk
@@ -38,7 +39,7 @@ def untrained(
 ) -> tuple[Labels, str]:
     """Those of a table's `labels` that may be scored, and what a claim about them must add."""
     name = name_of(source)
-    if len(rows) == run.provenance.rows and _is_fitted_table(run, source, reading):
+    if len(rows) == run.provenance.rows and _is_fitted_table(run, source, reading, labels):
         if not _has_untouched_rows(run):
             raise SurefitError(f"The model was trained on all the rows of {name}. {_remedy(run)}")
         tested = labels.take(np.flatnonzero(np.isin(labels.positions, run.split.test_rows)))
@@ -97,8 +98,8 @@ def _remedy(run: Run) -> str:
     )
 
 
-def _is_fitted_table(run: Run, source: Any, reading: ReadOptions) -> bool:
-    """Reads the source again, as `fit` read it. Columns may have been added at its end."""
+def _is_fitted_table(run: Run, source: Any, reading: ReadOptions, labels: Labels) -> bool:
+    """Reads and types the source again, as `fit` did. Columns may have been added at its end."""
     given = {key: value for key, value in dataclasses.asdict(reading).items() if value is not None}
     try:
         if isinstance(source, str | os.PathLike):
@@ -109,8 +110,15 @@ def _is_fitted_table(run: Run, source: Any, reading: ReadOptions) -> bool:
             source.seek(0)
         (reading,) = build_groups([ReadOptions], run.reading | given)
         types = mapping(run.provenance.options.get("types") or {})
+        target, framing = run.target.name, run.framing
+        first = [target, *filter(None, (framing.group, framing.order_by, framing.weight))]
         with warnings.catch_warnings(action="ignore"):
-            frame = load_table(source, reading, types=types, verbatim=(run.target.name,)).frame
-    except (ValueError, OSError, AttributeError):
+            table = load_table(source, reading, types=types, verbatim=(target,), only=first)
+            names = table.frame.columns[: run.provenance.columns]
+            types = {found: types[name] for name, found in match_names(types, names).items()}
+            training = np.setdiff1d(labels.positions, run.split.test_rows)
+            rest = [name for name in names if name not in first]
+            frame = settle_types(table, rest, training, reading, types).frame
+    except (ValueError, OSError, AttributeError, IndexError):
         return False
     return fingerprint(frame[:, : run.provenance.columns]) == run.provenance.fingerprint

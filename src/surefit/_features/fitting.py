@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._features import categories, expansions, reduction, target_coding, text
+from surefit._features import categories, expansions, lists, reduction, target_coding, text
 from surefit._features.base import (
     Feature,
     FeatureSource,
@@ -23,6 +23,7 @@ from surefit._features.base import (
 from surefit._features.categories import MOST_INDICATORS
 from surefit._features.dates import fit_dates
 from surefit._features.images import backbone_files, fit_pixel_grid, locate_pixels, recognise_square
+from surefit._features.limits import fit_limits
 from surefit._features.numbers import fit_numbers, fit_scaling, fit_shift
 from surefit._features.pretrained import (
     EMBEDDING,
@@ -37,7 +38,7 @@ from surefit._features.pretrained import (
 from surefit._features.target_coding import fit_coding, looks_like_code, repeating_whole_numbers
 from surefit._features.transform import Transform
 from surefit._options.groups import MediaOptions
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._utils.arrays import Bools, Floats, Ints, Matrix, Values
 from surefit._utils.privacy import FEWEST_SHARING
 
@@ -77,6 +78,7 @@ def fit_features(
     fold.add_numbers()
     fold.add_categories()
     fold.add_media()
+    fold.add_lists()
     transform = fold.finish()
     return transform, transform.apply(rows, fold.known)
 
@@ -148,6 +150,9 @@ class _Fold:
                 expansions.choose_arithmetic(self.rows.values[few], free, target, recipe.arithmetic)
             )
         self.quantities += filter(None, found)
+        free = self.positions("number", free=True).tolist()
+        censored = [j for j in free if self.columns[j].spelling.censored]
+        self.levels += filter(None, [fit_limits(self.rows.values, censored)])
 
     def add_categories(self) -> None:
         style, values = self.recipe.categories, self.rows.values
@@ -208,6 +213,20 @@ class _Fold:
             self.quantities += filter(None, [block])
         for j in self.positions("text").tolist():
             self._add_text(j, self.names[j])
+
+    def add_lists(self) -> None:
+        rows, fewest = self.rows, self.target.fewest
+        for j in self.positions("tags").tolist():
+            self.levels += filter(None, [lists.fit_tags(rows, j, self.names[j], fewest)])
+        for j in self.positions("vector").tolist():
+            column, style = self.columns[j], self.recipe.text
+            if not lists.is_sparse(rows.texts[column.name]):
+                self.quantities.append(lists.DenseVector(j, column.name, column.spelling.length))
+            elif entries := lists.fit_sparse(rows, j, column, fewest, counts=style == "counts"):
+                if style == "sparse" or entries.are_counts:
+                    self.sparse.append(entries)
+                else:
+                    self.quantities.append(lists.reduce_sparse(entries, rows, self.target))
 
     def _add_text(self, column: int, name: str) -> None:
         style, rows, fewest = self.recipe.text, self.rows, self.target.fewest
@@ -315,20 +334,26 @@ def survey(
     numbers = whole_numbers([j for j, column in enumerate(columns) if column.kind == "number"])
     values = rows.values[sample_of(len(rows), 20_000)]
     has_gaps = np.isnan(np.minimum.reduce(rows.values, axis=0, initial=0.0))
-    has_gaps &= np.array([column.kind not in ("text", "image") for column in columns], dtype=bool)
+    has_gaps &= np.array([column.kind not in TEXT_KINDS for column in columns], dtype=bool)
     whole = repeating_whole_numbers(values, numbers)
     width = (
         len(numbers) + has_gaps.sum() + _DATE_WIDTH * kinds["date"] + _TEXT_WIDTH * kinds["text"]
     )
     for column in (column for column in columns if column.kind == "image"):
         width += prod(_block(rows, EMBEDDING, column) or _block(rows, THUMBNAIL, column))
+    listed = [(c, rows.texts[c.name]) for c in columns if c.kind in ("tags", "vector")]
+    sparse = [c.spelling.length for c, cells in listed if lists.is_sparse(cells)]
+    entries = sum(c.spelling.length for c, _ in listed) - sum(sparse)
+    tags = sum(len(lists.common_tags(cells[:5000], 1)) for c, cells in listed if c.kind == "tags")
+    added = entries + tags + sum(min(length, lists.MOST_ENTRIES) for length in sparse)
     return {
-        "columns": len(columns),
-        "width": max(1, int(width) + sum(map(_indicators, levels))),
-        "numbers": kinds["number"],
+        "columns": max(len(columns), len(columns) + added - len(listed)),
+        "width": max(1, int(width) + added + sum(map(_indicators, levels))),
+        "numbers": kinds["number"] + entries,
         "categories": kinds["category"],
         "dates": kinds["date"],
-        "texts": kinds["text"],
+        # A sparse vector suits the methods that text does, and costs about as much.
+        "texts": kinds["text"] + len(sparse),
         "images": kinds["image"],
         "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole),
         "most_levels": max(levels, default=0),

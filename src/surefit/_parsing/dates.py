@@ -1,177 +1,191 @@
-"""Dates and times as people write them."""
+"""Dates and times as people write them. A moment is a count of microseconds since 1970, in UTC."""
 
+import datetime
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from surefit._parsing.cells import blank, even_sample
+from surefit._parsing.words import naive_utc
 from surefit._utils.arrays import Floats
 
 MICROSECONDS_PER_DAY = 86_400_000_000
-_MOMENT = pl.Datetime("us")
-# The years 100 to 9999.
-_CREDIBLE = (-683_003 * MICROSECONDS_PER_DAY, 2_932_897 * MICROSECONDS_PER_DAY - 1)
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_NAMED = rf"{_MONTH}(?P<b>\.?,? |[-/]|)"
-# Each shape, and its format. {first} and {second} are the day and the month, in some order.
-_DATE_SHAPES = {
-    r"\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?": "%Y{a}%m{a}%d",
-    rf"\d\d?(?P<a>[-/])\d\d?(?P=a){_YEAR}": "{first}{a}{second}{a}{year}",
-    r"\d\d?(?P<a>\. ?)\d\d?(?P=a)(?P<year>\d{4})": "{first}{a}{second}{a}{year}",
-    r"\d\d\.\d\d\.(?P<year>\d\d)": "{first}.{second}.{year}",
-    rf"\d\d?(?P<a>\.? |[-/]|){_NAMED}{_YEAR}": "%d{a}%B{b}{year}",
-    rf"{_NAMED}\d\d?(?P<a>,? |[-/]){_YEAR}": "%B{b}%d{a}{year}",
-    rf"\d{{4}}(?P<a>[-/ ]){_NAMED}\d\d?": "%Y{a}%B{b}%d",
-    r"\d{4}年\d\d?月\d\d?日": "%Y年%m月%d日",
-    r"(?:19|20)\d\d(?P<a>[-/])(?:0[1-9]|1[0-2])": "%Y{a}%m",
-    r"(?:0?[1-9]|1[0-2])/(?:19|20)\d\d": "%m/%Y",
-    rf"{_NAMED}\d{{4}}": "%B{b}%Y",
-}
-_TIME = (
-    r"(?:(?P<between>T|,? |:| at )\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<half> ?[ap]m)?"
-    r"(?P<zone> ?(?:z|[-+]\d\d(?::?\d\d)?))?)?"
-)
-_SHAPES = [(re.compile(s + _TIME, re.I | re.A), format) for s, format in _DATE_SHAPES.items()]
-# Words that add nothing, or that polars does not know, with what stands in for them.
-_NOISE = {
-    r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ": "",
-    r"(?i)(\d)(?:st|nd|rd|th)\b": r"\1",
-    r"(?i)\b(sep)t\b": r"\1",
-    r" ?(?:UTC|GMT)$": "",
-    r"[\s\u202f]+": " ",
-}
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?", re.I | re.A)
-_MOST_FORMATS = 24
+_EPOCH = datetime.datetime(1970, 1, 1)
 _SERIAL_OF_1970 = 25_569
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?:\.?,? |[-/]|)"
+)
+_YEAR, _DAY = r"(?P<year>\d{4}|\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+# Where the group `mark` is present, the day and the month may be the other way round.
+_DATE_SHAPES = (
+    r"(?P<year>\d{4})(?P<a>[-/.])(?P<month>\d\d?)(?P=a)(?P<day>\d\d?)",
+    rf"(?P<day>\d\d?)(?P<mark>[-/])(?P<month>\d\d?)(?P=mark){_YEAR}",
+    r"(?P<day>\d\d?)(?P<mark>\. ?)(?P<month>\d\d?)(?P=mark)(?P<year>\d{4})",
+    r"(?P<day>\d\d)(?P<mark>\.)(?P<month>\d\d)\.(?P<year>\d\d)",
+    rf"{_DAY}(?:\.? |[-/]|){_NAMED}{_YEAR}",
+    rf"{_NAMED}{_DAY}(?:,? |[-/]){_YEAR}",
+    rf"(?P<year>\d{{4}})[-/ ]{_NAMED}{_DAY}",
+    r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+    r"(?P<year>(?:19|20)\d\d)[-/](?P<month>0[1-9]|1[0-2])",
+    r"(?P<month>0?[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)",
+    rf"{_NAMED}(?P<year>\d{{4}})",
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_TIME = (
+    r"(?:(?:T|,? |:| at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d|60)(?:\.(?P<fraction>\d+))?)? ?(?P<half>[ap]m)?"
+    r" ?(?:z|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?(?: ?(?:utc|gmt))?"
+)
+_SHAPES = [re.compile(_WEEKDAY + shape + _TIME, re.I | re.A) for shape in _DATE_SHAPES]
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?", re.I | re.A)
+# Directives that `strptime` lacks.
+_SHORTHANDS = {
+    "%F": "%Y-%m-%d",
+    "%D": "%m/%d/%y",
+    "%T": "%H:%M:%S",
+    "%R": "%H:%M",
+    "%e": "%d",
+    "%:z": "%z",
+    "%#z": "%z",
+    "%-": "%",
+    **dict.fromkeys(("%.f", "%.3f", "%.6f"), ".%f"),
+}
 
 
-def _format_of(cell: str) -> str | None:
-    for shape, format in _SHAPES:
-        if found := shape.fullmatch(cell):
-            parts = found.groupdict()
-            parts["year"] = "%y" if len(parts.get("year") or "") == 2 else "%Y"
-            day = format.format(first="{first}", second="{second}", **parts)
-            if not parts["between"]:
-                return day
-            zone = " %#z" if (parts["zone"] or "").startswith(" ") else "%#z"
-            return day + parts["between"] + _clock_format(parts) + (zone if parts["zone"] else "")
-    return None
+class WrittenDate(NamedTuple):
+    """One cell taken apart. With a `mark` between them, `day` and `month` may be swapped.
+
+    A `year` under 100 was written with two digits. `time` is in microseconds.
+    """
+
+    year: int
+    month: int
+    day: int
+    time: int = 0
+    mark: str = ""
+
+    def moment(self, day_first: bool, past: bool = False) -> int | None:
+        """None for a day that no calendar has. With `past`, two-digit years are never ahead."""
+        year, month, day = self[:3]
+        if self.mark and not day_first:
+            month, day = day, month
+        if year < 100 and past:
+            year += 2000 if (2000 + year, month, day) <= datetime.date.today().timetuple() else 1900
+        elif year < 100:
+            year += 2000 if year < 70 else 1900
+        try:
+            return moment_of(datetime.datetime(year, month, day)) + self.time
+        except ValueError:
+            return None
 
 
-def _clock_format(parts: dict[str, Any]) -> str:
-    rest = ":%M" + (":%S%.f" if parts["seconds"] else "")
+def moment_of(value: datetime.date) -> int:
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    return (naive_utc(value) - _EPOCH) // datetime.timedelta(microseconds=1)
+
+
+def parse_date(cell: str, format: str | None = None) -> WrittenDate | None:
+    """The parts of a tidy cell, by `format` if it fits and else by its shape.
+
+    >>> parse_date("Jan 31st, 2024")[:3]
+    (2024, 1, 31)
+    """
+    if format and (date := parse_with(cell, format)):
+        return date
+    text = " ".join(cell[:80].split())
+    found = next(filter(None, (shape.fullmatch(text) for shape in _SHAPES)), None)
+    if found is None or (len(found["year"]) == 4 and found["year"] < "0100"):
+        return None
+    parts = found.groupdict("")
+    month = parts["month"]
+    number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
+    time = _time(parts) if parts["hour"] else 0
+    return WrittenDate(
+        int(parts["year"]), number, int(parts.get("day", 1)), time, parts.get("mark", "")
+    )
+
+
+def _time(parts: dict[str, str]) -> int:
+    hour, minute = int(parts["hour"]), int(parts["minute"])
     if parts["half"]:
-        return f"%I{rest}{' ' if parts['half'].startswith(' ') else ''}%p"
-    return f"%H{rest}"
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    if zone := parts["zone"]:
+        hour, minute = hour - int(zone), minute - int(zone[0] + (parts["zone_minute"] or "0"))
+    seconds = (hour * 60 + minute) * 60 + int(parts["second"] or 0)
+    return seconds * 10**6 + int(parts["fraction"][:6].ljust(6, "0"))
+
+
+def parse_with(cell: str, format: str) -> WrittenDate | None:
+    for short, long in _SHORTHANDS.items():
+        format = format.replace(short, long)
+    try:
+        found = datetime.datetime.strptime(cell, format)
+        time = moment_of(found) - moment_of(found.date())
+    except (ValueError, OverflowError, re.error):
+        return None
+    if found.year < 100:
+        return None
+    return WrittenDate(
+        found.year % 100 if "%y" in format else found.year, found.month, found.day, time
+    )
 
 
 def looks_like_date(cell: str) -> bool:
-    if not 4 <= len(cell) <= 60 or not re.search(r"\d\d", cell):
-        return False
-    for noise, stand_in in _NOISE.items():
-        cell = re.sub(noise, stand_in, cell)
-    return looks_like_clock(cell) or _format_of(cell) is not None
+    return 4 <= len(cell) <= 60 and (looks_like_clock(cell) or parse_date(cell) is not None)
 
 
 def looks_like_clock(cell: str) -> bool:
     return _CLOCK.fullmatch(cell) is not None
 
 
-def parse_clocks(text: pl.Series) -> pl.Series:
-    text = text.str.replace(r"(?i) ?([ap]m)$", " $1")
-    formats = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
-    times = [text.str.to_time(format, strict=False) for format in formats]
-    return pl.select(pl.coalesce(times)).to_series()
-
-
-def parse_with(text: pl.Series, format: str) -> pl.Series:
-    """Moments in UTC, with null where the text does not have this format."""
-    try:
-        moments = text.str.to_datetime(format, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError:
-        return _no_moments(text)
-    moments = moments.dt.replace_time_zone(None)
-    # "%Y" also takes the 24 of 1/2/24, as the year 24, and years with a sign.
-    counts = moments.to_physical()
-    return blank(moments, ~counts.is_between(*_CREDIBLE)) if "%Y" in format else moments
-
-
-def _no_moments(text: pl.Series) -> pl.Series:
-    return pl.Series(text.name, [None], dtype=_MOMENT).new_from_index(0, len(text))
-
-
-def parse_dates(text: pl.Series) -> dict[bool, pl.Series]:
-    """The moments if the day comes first (True), and if the month does. Shapes may be mixed."""
-    results = dict.fromkeys((True, False), _no_moments(text))
-    tried: set[str | None] = {None}
-    for denoise in (False, True):
-        left = blank(text, results[True].is_not_null() | results[False].is_not_null())
-        if denoise and left.null_count() < len(left):
-            left, tried = _without_noise(left), {None}
-        while left.null_count() < len(left) and len(tried) <= _MOST_FORMATS:
-            format = next((f for f in map(_format_of, even_sample(left)) if f not in tried), None)
-            if format is None:
-                break
-            tried.add(format)
-            results = _with_format(results, left, format)
-            left = blank(left, results[True].is_not_null() | results[False].is_not_null())
-    return results
-
-
-def _without_noise(text: pl.Series) -> pl.Series:
-    for noise, stand_in in _NOISE.items():
-        text = text.str.replace_all(noise, stand_in.replace(r"\1", "${1}"))
-    return text
-
-
-def _with_format(
-    results: dict[bool, pl.Series], text: pl.Series, format: str
-) -> dict[bool, pl.Series]:
-    formats = {True: format.format(first="%d", second="%m")}
-    formats[False] = format.format(first="%m", second="%d")
-    parsed = {format: parse_with(text, format) for format in set(formats.values())}
-    return {order: results[order].fill_null(parsed[formats[order]]) for order in results}
-
-
-def proven_order(parsed: dict[bool, pl.Series]) -> bool | None:
-    """Whether the day comes first, if more cells make sense one way than the other."""
-    excess = parsed[False].null_count() - parsed[True].null_count()
+def proven_order(dates: Iterable[WrittenDate]) -> bool | None:
+    """Whether the day comes first, if more of the dates make sense one way than the other."""
+    excess = sum((date.day > 12) - (date.month > 12) for date in dates if date.mark)
     return excess > 0 if excess else None
 
 
-def dates_from_numbers(numbers: pl.Series) -> tuple[pl.Series, str]:
-    """Numbers that are known to be dates, each read by its size, and their usual form."""
-    x = numbers.cast(pl.Float64).to_numpy()
-    forms = {
-        "years": (x >= 1000) & (x < 2200) & (np.floor(x) == x),
-        "spreadsheet day numbers": (x >= 2200) & (x < 150_000),
-        "year and month": (x >= 150_000) & (x < 220_000),
-        "year, month and day": (x >= 1e7) & (x < 3e7),
-        "seconds since 1970": (x >= 1e8) & (x < 1e11),
-        "milliseconds since 1970": (x >= 1e11) & (x < 1e14),
-    }
-    with np.errstate(invalid="ignore", over="ignore"):
-        stamps = np.select(list(forms.values()), [x * 1e4 + 101, 0, x * 100 + 1, x, 0, 0], 0)
-        serial = np.round((x - _SERIAL_OF_1970) * 86_400_000) * 1000
-        counts = np.select(
-            list(forms.values()), [np.nan, serial, np.nan, np.nan, x * 1e6, x * 1e3], np.nan
-        )
-    counted = pl.Series(numbers.name, counts.round(), nan_to_null=True).cast(pl.Int64).cast(_MOMENT)
-    moments = counted.fill_null(
-        parse_with(pl.Series(stamps.astype(np.int64)).cast(pl.String), "%Y%m%d")
-    )
-    return moments, max(forms, key=lambda form: int(forms[form].sum()))
+def implied_order(dates: list[WrittenDate]) -> bool | None:
+    """The order that dates imply, though each could be read both ways."""
+    if all(date.mark.startswith(".") for date in dates):
+        return True
+    # Monthly figures are dated on the first of each month.
+    if len({date.year for date in dates}) > 1 and len({date[1:3] for date in dates}) > 2:
+        for day_first in (True, False):
+            if all((date.day if day_first else date.month) == 1 for date in dates):
+                return day_first
+    return None
+
+
+def date_from_number(number: float) -> tuple[int | None, str]:
+    """A number that is known to be a date, read by its size, and the name of its form."""
+    if 2200 <= number < 150_000:
+        return round((number - _SERIAL_OF_1970) * 86_400_000) * 1000, "spreadsheet day numbers"
+    if 1e8 <= number < 1e11:
+        return round(number * 1e6), "seconds since 1970"
+    if 1e11 <= number < 1e14:
+        return round(number * 1e3), "milliseconds since 1970"
+    if 1000 <= number < 2200 and number % 1 == 0:
+        stamp, form = number * 10_000 + 101, "years"
+    elif 150_000 <= number < 220_000:
+        stamp, form = number * 100 + 1, "year and month"
+    elif 1e7 <= number < 3e7:
+        stamp, form = number, ""
+    else:
+        return None, ""
+    year, rest = divmod(int(stamp), 10_000)
+    return WrittenDate(year, *divmod(rest, 100)).moment(True), form
 
 
 def narrowed(moments: pl.Series) -> pl.Series:
     """Plain dates, if no moment has a time of day."""
-    if moments.dtype == _MOMENT and not (moments.to_physical() % MICROSECONDS_PER_DAY != 0).any():
+    if (
+        moments.dtype == pl.Datetime
+        and not (moments.to_physical() % MICROSECONDS_PER_DAY != 0).any()
+    ):
         return moments.cast(pl.Date)
     return moments
 

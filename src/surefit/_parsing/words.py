@@ -4,7 +4,8 @@ import datetime
 import json
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 import numpy as np
@@ -40,6 +41,10 @@ BOOLEANS = (
 _ANSWERS = (("no", "yes"), ("n", "y"), ("f", "t"), ("nein", "ja"), ("non", "oui"), ("no", "sí"))
 _TRUTH = {word: bool(i) for pair in BOOLEANS + _ANSWERS for i, word in enumerate(pair)}
 _DIGIT_TRUTH = {"0": False, "1": True, "0.0": False, "1.0": True}
+
+# Case may tell these apart: one or two letters, letters with digits, and genotypes or ratings.
+_CODE = re.compile(r"\W*\w\w?\W*|\S*[0-9]\S*|((\w)\2+)+[-+]?")
+_SHORT_WORDS = listed("no ok ja si sí on up да")
 
 # ISO 3166 country codes, and codes of continents and sales regions.
 _PLACES = listed(
@@ -84,6 +89,37 @@ def tidy_text(text: str) -> str:
     return re.sub(SHIELDED, r"\1", text) if text.startswith('="') else text
 
 
+def level_key(text: str) -> str:
+    """What spellings of one level share: all but width, spacing, a final stop and a word's case.
+
+    >>> [level_key(text) for text in ("GOOD.", "Ｎｏ", "B", "Aa", "X1a")]
+    ['good', 'no', 'B', 'Aa', 'X1a']
+    """
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = text[:-1] if len(text) > 1 and text[-1] == "." != text[-2] else text
+    folded = text.casefold()
+    return text if _CODE.fullmatch(folded) and folded not in _SHORT_WORDS else folded
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each text that has a commoner spelling, the commonest."""
+    groups = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (counts[text], text.isascii(), -len(text), text)):
+        groups[level_key(text)].append(text)
+    return {
+        text: texts[-1]
+        for texts in groups.values()
+        # Where case is mixed in two ways, as in "aBc" and "AbC", it is part of a code.
+        if len(texts) > 1 and len({t for t in texts if re.fullmatch(r"\w*[a-z][A-Z]\w*", t)}) < 2
+        for text in texts[:-1]
+    }
+
+
+def words_in(name: str) -> list[str]:
+    """The lower-case words of a name such as "PassengerId" or "order_no"."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
 def text_of(value: object) -> str:
     """The text that stands for a value, the same for 1, 1.0 and "1"."""
     if isinstance(value, str):
@@ -97,9 +133,19 @@ def text_of(value: object) -> str:
         return naive_utc(value).isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
     return str(value)
+
+
+def is_absent(value: object) -> bool:
+    """Whether a cell of a frame is None, NaN, NaT or pandas' NA."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    can_be_nan = isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal)
+    return can_be_nan and bool(value != value)
 
 
 def naive_utc(moment: datetime.datetime) -> datetime.datetime:

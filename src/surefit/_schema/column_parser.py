@@ -1,274 +1,301 @@
-"""Reading a column as numbers or dates, and settling what its cells leave open.
-
-A cell such as 1,234 or 01/02/2024 is settled by the first of these that speaks: the user's option,
-the rest of its column, the rest of the file, the training file, custom. Custom is reported.
-"""
+"""Reading a column as numbers or dates: the one way, for training and for new rows alike."""
 
 import dataclasses
+import datetime
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from decimal import Decimal
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from surefit._io.read_log import ReadLog
+from surefit._io.read_log import ReadLog, excerpt
 from surefit._options.groups import ReadOptions
-from surefit._parsing import dates
-from surefit._parsing.cells import as_text, blank, even_sample, first_rows, tidy, without
-from surefit._parsing.numbers import Numerals, is_sign, looks_like_number, split_numerals
-from surefit._parsing.words import MISSING_VALUE, truth_of
-from surefit._schema.columns import Spelling
+from surefit._parsing import dates, numbers
+from surefit._parsing.cells import Cells, Distinct, blank, even_sample
+from surefit._parsing.numbers import OTHER_MARK, Quantity
+from surefit._parsing.words import (
+    MISSING_VALUE,
+    is_absent,
+    listed,
+    text_of,
+    tidy_text,
+    truth_of,
+    words_in,
+)
+from surefit._schema import bulk
+from surefit._schema.columns import PERCENT, PLAIN, Spelling
+from surefit._schema.conventions import Conventions, Hints
+from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import SurefitError
 
-_EVIDENCE_CELLS = 50_000
+_HINT_CELLS = 50_000
+_SAMPLE_CELLS = 2000
+BIRTH_WORDS = listed("birth birthday birthdate dateofbirth dob born bday geburtsdatum nacimiento")
 
 
-@dataclass(frozen=True)
+@dataclass
 class ParsedColumn:
-    """`text` is what `values` were read from, less the `spelt` missing. `doubt` is a guess made."""
+    """What was `found` for each distinct value: a number, a moment, or None.
 
-    values: pl.Series
-    text: pl.Series
-    spelling: Spelling
-    spelt: dict[str, int] = field(default_factory=dict)
+    `strays` are the positions of those that could not be read, and `spelt` of those that spell
+    missing. `doubt` says what could not be settled. Rows `cast` in bulk are empty in `cells`.
+    """
+
+    name: str
+    cells: Distinct
+    found: list[Any] = field(default_factory=list)
+    strays: list[int] = field(default_factory=list)
+    spelt: list[int] = field(default_factory=list)
+    spelling: Spelling = PLAIN
     doubt: str = ""
+    cast: pl.Series | None = None
 
-    @property
-    def strays(self) -> pl.Series:
-        return self.values.is_null() & self.text.is_not_null()
+    def floats(self) -> Floats:
+        floats: Floats = self.cells.expand(self.found)
+        if self.cast is None:
+            return floats
+        return np.where(np.isnan(floats), self.cast.cast(pl.Float64).to_numpy(), floats)
 
+    def series(self) -> pl.Series:
+        """Whole numbers if they all are, so that long ones stay exact."""
+        is_whole = all(type(v) is int and abs(v) < 2**63 for v in self.found if v is not None)
+        if not is_whole or (self.cast is not None and self.cast.dtype.is_float()):
+            return pl.Series(self.name, self.floats(), nan_to_null=True)
+        values = pl.Series(self.name, self.found, dtype=pl.Int64)
+        values = values if self.cells.codes is None else values.gather(self.cells.codes)
+        return values if self.cast is None else values.fill_null(self.cast)
 
-class FormatHints:
-    """What the first rows of all the columns show of a file's habits."""
-
-    def __init__(self, frame: pl.DataFrame, delimiter: str | None) -> None:
-        self._head = frame.head(max(5, min(500, _EVIDENCE_CELLS // max(frame.width, 1))))
-        self._from_text = delimiter is not None
-
-    @cached_property
-    def _cells(self) -> pl.Series:
-        columns = [
-            series.cast(pl.String)
-            for series in self._head
-            if series.dtype == pl.String or (self._from_text and series.dtype.is_float())
-        ]
-        return pl.concat([pl.Series(dtype=pl.String), *columns]).str.strip_chars().drop_nulls()
-
-    @cached_property
-    def mark(self) -> str | None:
-        return split_numerals(self._cells).proven_mark()
-
-    @cached_property
-    def day_first(self) -> bool | None:
-        cells = self._cells.filter(self._cells.str.contains(r"^\d\d?[-/.]\d\d?[-/.]\d\d"))
-        return dates.proven_order(dates.parse_dates(cells))
+    def counts(self, positions: Iterable[int]) -> Counter[str]:
+        """How often the text of each of these values occurs."""
+        counts, found = self.cells.counts(), Counter[str]()
+        for position in positions:
+            found[tidy_text(text_of(self.cells.values[position]))] += counts[position]
+        return found
 
 
 class ColumnParser:
-    """Reads the columns of one table, chunk after chunk, and keeps to the choices it has made."""
+    """Reads the columns of one table, chunk after chunk, and counts what it could not read."""
 
     def __init__(self, reading: ReadOptions, delimiter: str | None, read_log: ReadLog) -> None:
-        self.reading, self.delimiter, self.read_log = reading, delimiter, read_log
+        self.reading, self.read_log = reading, read_log
+        self.conventions = Conventions(reading, delimiter, read_log.name)
         self.offset = self._rows_seen = 0
-        self._evidence = FormatHints(pl.DataFrame(), delimiter)
-        # The cells of the next column that are not being read. They speak only where its own
-        # cells leave the decimal mark or the order of day and month open.
-        self.other_cells = pl.Series(dtype=pl.String)
-        self._marks: dict[str, str] = {}
-        self._orders: dict[str, bool] = {}
 
-    def begin(self, frame: pl.DataFrame) -> None:
+    def begin(self, columns: Collection[Cells], height: int) -> None:
         """Call with each chunk before reading its columns."""
         if not self._rows_seen:
-            self._evidence = FormatHints(frame, self.delimiter)
-        self.offset, self._rows_seen = self._rows_seen, self._rows_seen + frame.height
+            self.conventions.file = Hints(lambda: self._first_cells(columns))
+        self.offset, self._rows_seen = self._rows_seen, self._rows_seen + height
+
+    def _first_cells(self, columns: Collection[Cells]) -> Iterable[Any]:
+        rows = max(5, min(500, _HINT_CELLS // max(len(columns), 1)))
+        # Fractions that were cast from a text file show its decimal mark too.
+        kinds = (str, float) if self.conventions.delimiter else str
+        heads = [Distinct(cells[:rows]).values for cells in columns]
+        tops = (head[row] for row in range(rows) for head in heads if row < len(head))
+        return (text_of(cell) for cell in tops if isinstance(cell, kinds))
 
     def restarted(self, read_log: ReadLog) -> "ColumnParser":
-        """A parser for whole columns of the same table, with the same evidence."""
-        parser = ColumnParser(self.reading, self.delimiter, read_log)
-        parser._evidence, parser.other_cells = self._evidence, self.other_cells
+        """A parser for whole columns of the same table, with the same hints."""
+        parser = ColumnParser(self.reading, self.conventions.delimiter, read_log)
+        parser.conventions.file = self.conventions.file
         return parser
 
-    def _other_evidence(self) -> FormatHints:
-        return FormatHints(even_sample(self.other_cells, 500).to_frame("cells"), None)
+    @property
+    def plain(self) -> Spelling:
+        """The spelling of a column that needed no parsing."""
+        return Spelling(missing=self.reading.missing, percent=PERCENT)
 
     def own_missing(self, known: Spelling | None) -> tuple[str, ...] | None:
         """The user's own spellings of missing, given now or in training."""
         given = self.reading.missing
         return known.missing if given is None and known else given
 
-    def points_are_decimal(self) -> bool:
-        """Whether 1.234 can be taken at face value, without a look at its column."""
-        if self.reading.decimal:
-            return self.reading.decimal == "."
-        mark = self._evidence.mark
-        return mark == "." or (mark is None and self.delimiter != ";")
+    def missing_codes(self, name: str, values: Floats, known: Spelling | None) -> Bools:
+        """Which numbers, such as -999, the user says mean missing."""
+        where = np.zeros(len(values), dtype=bool)
+        for text in self.own_missing(known) or ():
+            code = numbers.parse_quantity(text)
+            if code and (same := values == code.value(code.marks[0], "")).any():
+                self.read_log.spelt_missing(name, {text: int((same & ~where).sum())})
+                where |= same
+        return where
 
-    def accept(self, parsed: ParsedColumn, kind: str) -> pl.Series:
-        """Count what a reading turned into missing values, and give the values."""
-        name, strays = parsed.values.name, parsed.strays
-        self.read_log.spelt_missing(name, parsed.spelt)
-        if count := int(strays.sum()):
-            examples = first_rows(parsed.text, strays, self.offset)
-            self.read_log.cells(f"non_{kind}s", name, count, examples)
+    def accept(self, parsed: ParsedColumn, kind: str) -> ParsedColumn:
+        """Refuse a reading that rests on a guess, and count what it turned into missing values."""
         if parsed.doubt:
-            self.read_log.note(f"ambiguous_{kind}s", name, parsed.doubt)
-        return parsed.values
+            raise SurefitError(f"{self.read_log.name}: {parsed.doubt}")
+        if parsed.spelt:
+            self.read_log.spelt_missing(parsed.name, parsed.counts(parsed.spelt))
+        if parsed.strays:
+            found = parsed.cells.find(parsed.strays, self.offset)
+            self.read_log.cells(f"non_{kind}s", parsed.name, *found)
+        return parsed
 
-    def _cells(self, series: pl.Series, known: Spelling | None) -> tuple[pl.Series, dict[str, int]]:
-        own = self.own_missing(known)
-        return without(tidy(as_text(series)), MISSING_VALUE if own is None else own)
+    def texts(
+        self, name: str, cells: Cells, known: Spelling | None, usual: Collection[str]
+    ) -> tuple[ParsedColumn, dict[int, str]]:
+        """A reading in which nothing is found yet, and the tidy text of each value to be read."""
+        distinct, own = Distinct(cells), self.own_missing(known)
+        parsed = ParsedColumn(name, distinct, [None] * len(distinct.values))
+        texts = {}
+        for position, value in enumerate(distinct.values):
+            if type(value) is not str and is_absent(value):
+                continue
+            if (text := tidy_text(text_of(value))) in (usual if own is None else own):
+                parsed.spelt += [position] * bool(text)
+            elif text:
+                texts[position] = text
+        return parsed, texts
 
-    def without_own_missing(self, series: pl.Series, known: Spelling | None) -> pl.Series:
-        """Stored numbers without those, such as -999, that the user says mean missing."""
-        own = self.own_missing(known)
-        if not own or not series.dtype.is_numeric():
-            return series
-        codes = pl.Series(own).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        where = series.cast(pl.Float64).is_in(codes)
-        self.read_log.spelt_missing(series.name, without(as_text(series.filter(where)), own)[1])
-        return blank(series, where)
-
-    def numbers(self, series: pl.Series, known: Spelling | None = None) -> ParsedColumn:
+    def numbers(self, name: str, cells: Cells, known: Spelling | None = None) -> ParsedColumn:
         """`known` is how training wrote this column."""
-        text, spelt = self._cells(series, known)
-        numerals = split_numerals(text)
-        mark, doubt = self._decimal_mark(numerals, known)
-        values = numerals.values(mark, only=self.reading.decimal is not None)
-        unit = _unit(numerals, known, text.count())
-        values = blank(values, numerals.units != unit)
-        if values.null_count() > text.null_count():
-            values = _with_words(values, text, truths=known is not None)
-        grouping = f"[{'.' if mark == ',' else ','}]"
-        grouped = numerals.digits.filter(numerals.valid[mark]).str.contains(grouping).any()
-        spelling = Spelling(mark, bool(grouped), unit, missing=self.reading.missing)
-        return ParsedColumn(values, text, spelling, spelt, doubt)
+        return self._with_bulk(self._numbers, bulk.cast_numbers, name, cells, known)
 
-    def _decimal_mark(self, numerals: Numerals, known: Spelling | None) -> tuple[str, str]:
-        name, doubtful = numerals.digits.name, numerals.doubtful()
-        if self.reading.decimal:
-            return self.reading.decimal, ""
-        if proven := numerals.proven_mark():
-            self._keep_to(self._marks.get(name, proven) == proven, name, "decimal")
-        if not len(doubtful):
-            return proven or self._marks.get(name, "."), ""
-        mark = proven or self._marks.get(name) or self._other_evidence().mark
-        mark, doubt = mark or self._evidence.mark, ""
-        seen = "," if "," in doubtful[0] else "."
-        if mark is None and known and (known.grouped or known.decimal == seen):
-            mark = "." if seen == "." and self.delimiter == "," else known.decimal
-        if mark is None:
-            mark = self._customary_mark(seen, len(doubtful), numerals)
-            if seen == "," or (self.delimiter == ";" and known is None):
-                value = doubtful[0].replace(seen, "." if seen == mark else "")
-                doubt = (
-                    f'in "{name}", nothing shows what the mark in "{doubtful[0]}" is. It was read '
-                    f"as {float(value.replace(' ', '')):g}. Set `decimal` to settle it."
-                )
-        self._marks[name] = mark
-        return mark, doubt
-
-    def _customary_mark(self, seen: str, doubtful: int, numerals: Numerals) -> str:
-        if self.delimiter != ";":
-            return "."
-        # Semicolons go with decimal commas. Beside 682, though, 26,772 and 26.772 are thousands.
-        plain = int(numerals.digits.str.contains(r"^-?[1-9][0-9]{1,2}$").sum())
-        is_grouping = plain > 0 and doubtful >= 5
-        return {".": ",", ",": "."}[seen] if is_grouping else seen
-
-    def _keep_to(self, consistent: bool, name: str, option: str) -> None:
-        if not consistent:
-            raise SurefitError(
-                f'{self.read_log.name}: after row {self.offset:,}, "{name}" proves to be written '
-                f"another way than the rows before were read. Set `{option}` and run again."
-            )
-
-    def dates(self, series: pl.Series, known: Spelling | None = None) -> ParsedColumn:
-        """Moments, or times of day if that is what the cells hold."""
-        text, spelt = self._cells(series, known)
-        format = self.reading.date_format or (known.date_format if known else None)
-        by_format = dates.parse_with(text, format) if format else None
-        left = text if by_format is None else blank(text, by_format.is_not_null())
-        parsed = dates.parse_dates(left)
-        order, doubt = self._day_order(parsed, left, known)
-        values = parsed[bool(order)]
-        if by_format is not None:
-            values = by_format.fill_null(values)
-        spelling = Spelling(day_first=order, date_format=format, missing=self.reading.missing)
-        return ParsedColumn(values, text, spelling, spelt, doubt)
-
-    def dates_or_day_numbers(
-        self, series: pl.Series, known: Spelling | None = None
+    def dates(
+        self, name: str, cells: Cells, known: Spelling | None = None, *, numbers_too: bool = True
     ) -> ParsedColumn:
-        """For a column that must hold dates: plain numbers are taken for dates too."""
-        parsed = self.dates(series, known)
-        left = blank(parsed.text, parsed.values.is_not_null())
-        if not any(map(looks_like_number, even_sample(left, 20))):
-            return parsed
-        moments, form = dates.dates_from_numbers(split_numerals(left).values(".", only=False))
-        if moments.count() and form != "year, month and day":
-            self.read_log.remark(f'the numbers in "{series.name}" were read as {form}.')
-        return dataclasses.replace(parsed, values=parsed.values.fill_null(moments))
+        """Moments. With `numbers_too`, plain numbers are taken for dates, each by its size."""
 
-    def _day_order(
-        self, parsed: dict[bool, pl.Series], text: pl.Series, known: Spelling | None
-    ) -> tuple[bool | None, str]:
-        name = text.name
-        if self.reading.day_first is not None:
-            return self.reading.day_first, ""
-        if (proven := dates.proven_order(parsed)) is not None:
-            self._keep_to(self._orders.get(name, proven) == proven, name, "day_first")
-        differing = text.filter(parsed[True] != parsed[False])
-        if proven is None and len(differing) and name not in self._orders:
-            proven = self._other_evidence().day_first
-        if proven is not None or name in self._orders or not len(differing):
-            order = self._orders.get(name, proven)
-            if len(differing) and order is not None:
-                self._orders[name] = order
-            return order, ""
-        order, doubt = self._evidence.day_first, ""
-        if order is None and known:
-            order = known.day_first
-        is_guess = order is None or known is None
-        if order is None:
-            order = self._customary_order(parsed, differing[0])
-        if is_guess:
-            doubt = (
-                f'the dates in "{name}" do not show whether the day or the month comes first. '
-                f'"{differing[0]}" was read with the {"day" if order else "month"} first. '
-                "Set `day_first` to settle it."
+        def parse(name: str, cells: Cells, known: Spelling | None) -> ParsedColumn:
+            return self._dates(name, cells, known, numbers_too)
+
+        return self._with_bulk(parse, bulk.cast_dates, name, cells, known)
+
+    def _with_bulk(
+        self,
+        parse: Callable[[str, Cells, Spelling | None], ParsedColumn],
+        cast: Callable[[pl.Series, pl.Series, pl.Series, Spelling], pl.Series | None],
+        name: str,
+        cells: Cells,
+        known: Spelling | None,
+    ) -> ParsedColumn:
+        """In a long column, the cells of the usual form are cast at once, as a sample was read."""
+        if not isinstance(cells, pl.Series) or not bulk.is_long_and_varied(cells):
+            return parse(name, cells, known)
+        sample = even_sample(cells, _SAMPLE_CELLS)
+        trial = parse(name, sample, known)
+        done = None if trial.doubt else cast(cells, sample, trial.series(), trial.spelling)
+        if done is None:
+            return parse(name, cells, known)
+        rest = parse(name, blank(cells, done.is_not_null()), trial.spelling)
+        return dataclasses.replace(rest, spelling=trial.spelling, cast=done)
+
+    def _numbers(self, name: str, cells: Cells, known: Spelling | None) -> ParsedColumn:
+        parsed, texts = self.texts(name, cells, known, MISSING_VALUE)
+        values, counts = parsed.cells.values, parsed.cells.counts()
+        written, quantities = {}, Counter[Quantity]()
+        for position, text in texts.items():
+            value = values[position]
+            if isinstance(value, datetime.timedelta):
+                text = f"{value.total_seconds():.6f} s"
+            if isinstance(value, int | float | Decimal | np.number | np.bool_):
+                parsed.found[position] = float(value)
+            elif quantity := numbers.parse_quantity(text):
+                written[position] = quantity
+                quantities[quantity] += counts[position]
+            elif known and len(text) > 1 and (truth := truth_of(text)) is not None:
+                parsed.found[position] = int(truth)
+            else:
+                parsed.strays.append(position)
+        mark = self.conventions.decimal_mark(name, quantities, known)
+        if mark is None:
+            example = next(texts[i] for i, quantity in written.items() if quantity.doubtful_mark)
+            parsed.doubt = (
+                f'in "{name}", nothing shows whether the mark in "{excerpt(example)}" is decimal '
+                'or stands between thousands. Set `decimal` to "." or ",".'
             )
-        self._orders[name] = order
-        return order, doubt
+        parsed.spelling = spelling = self._spelling(quantities, mark or ".", known)
+        # Beside 29%, a bare 30 has only lost its sign, while a bare 0.3 is a fraction already.
+        bare = [q.value(q.marks[0], "") for q in quantities if not q.terms[0][1]]
+        has_percent = any(quantity.terms[0][1] == "%" for quantity in quantities)
+        bare_are_points = has_percent and any(abs(value or 0) > 1 for value in bare)
+        for position, quantity in written.items():
+            parsed.found[position] = value = self._amount(quantity, spelling, bare_are_points)
+            if value is None:
+                parsed.strays.append(position)
+        return parsed
 
-    def _customary_order(self, parsed: dict[bool, pl.Series], example: str) -> bool:
-        for order, moments in parsed.items():
-            # Monthly figures are dated on the first of each month.
-            if moments.n_unique() > 2 and (moments.dt.day() == 1).all():
-                return order
-        return "/" not in example or self.delimiter == ";"
+    def _spelling(self, found: Counter[Quantity], mark: str, known: Spelling | None) -> Spelling:
+        if known and known.unit:
+            return dataclasses.replace(known, decimal=mark)
+        unit, multiples = numbers.shared_unit(found, any_word=known is not None)
+        if known:
+            multiples |= known.multiples
+            unit = "" if known.multiples and unit == "m" else unit
+            return dataclasses.replace(known, decimal=mark, unit=unit, multiples=multiples)
+        clocks = {quantity.clock for quantity in found}
+        is_long = any(each.clock == 2 and int(each.terms[0][0]) > 24 for each in found)
+        return Spelling(
+            mark,
+            grouped=any(OTHER_MARK[mark] in q.terms[0][0] and mark in q.marks for q in found),
+            unit=unit,
+            missing=self.reading.missing,
+            percent=PERCENT,
+            multiples=multiples,
+            minutes_first=is_long or {2, 3} <= clocks,
+            censored=len({quantity.side for quantity in found}) > 1,
+        )
+
+    def _amount(
+        self, quantity: Quantity, spelling: Spelling, bare_are_points: bool
+    ) -> float | None:
+        mark, unit = spelling.decimal, quantity.terms[0][1]
+        if mark not in quantity.marks:
+            if self.reading.decimal:
+                return None
+            mark = OTHER_MARK[mark]
+        value = quantity.value(mark, spelling.unit, spelling.multiples)
+        if value is None:
+            return None
+        if quantity.clock == 2 and spelling.minutes_first:
+            value /= 60
+        if spelling.percent != 1 and (unit == "%" or (bare_are_points and not unit)):
+            value = numbers.rounded(value * spelling.percent)
+        return (
+            numbers.beyond(value, quantity.side) if quantity.side and spelling.censored else value
+        )
+
+    def _dates(
+        self, name: str, cells: Cells, known: Spelling | None, numbers_too: bool
+    ) -> ParsedColumn:
+        parsed, texts = self.texts(name, cells, known, MISSING_VALUE)
+        format = self.reading.date_format or (known.date_format if known else None)
+        written, forms = {}, Counter[str]()
+        for position, text in texts.items():
+            if isinstance(value := parsed.cells.values[position], datetime.date):
+                parsed.found[position] = dates.moment_of(value)
+            elif date := dates.parse_date(text, format):
+                written[position] = date
+            elif numbers_too and (quantity := numbers.parse_quantity(text)):
+                number = quantity.value(quantity.marks[0], "") or 0
+                parsed.found[position], form = dates.date_from_number(number)
+                forms[form] += 1
+        order, is_open = self.conventions.day_first(name, list(written.values()), known)
+        if is_open:
+            example = next(texts[i] for i, d in written.items() if d.mark and d.day != d.month)
+            parsed.doubt = (
+                f'the dates in "{name}", such as "{excerpt(example)}", do not show whether the '
+                "day or the month comes first. Set `day_first` to true or false."
+            )
+        past = known.past if known else _are_past(name, written.values())
+        for position, date in written.items():
+            parsed.found[position] = date.moment(bool(order), past)
+        parsed.strays = [position for position in texts if parsed.found[position] is None]
+        del forms[""]
+        form = forms.most_common(1)[0][0] if forms else ""
+        if form and known and form != known.unit:
+            self.read_log.remark(f'the numbers in "{name}" were read as {form}.')
+        parsed.spelling = Spelling(
+            unit=form, day_first=order, date_format=format, missing=self.reading.missing, past=past
+        )
+        return parsed
 
 
-def _unit(numerals: Numerals, known: Spelling | None, cells: int) -> str:
-    """The one unit that may stand beside the numbers. Numbers with another are not comparable."""
-    if known and known.unit:
-        return known.unit
-    unit, count = numerals.commonest_unit()
-    if is_sign(unit):
-        return unit
-    # "12k" among plain numbers, or where training had none, is a multiple and not a unit.
-    is_multiple = unit.lower() in ("k", "bn", "mn", "mio", "million", "thousand") or unit == "M"
-    return unit if count >= 0.8 * cells and not (is_multiple and (known or count < cells)) else ""
-
-
-def _with_words(values: pl.Series, text: pl.Series, truths: bool) -> pl.Series:
-    """Fill in infinities and, for a column that training knew as numbers, true and false."""
-    words = {"inf": float("inf"), "infinity": float("inf"), "∞": float("inf")}
-    found = {}
-    for word in text.filter(values.is_null()).drop_nulls().unique().head(1000):
-        if (size := words.get(word.lower().lstrip("+-"))) is not None:
-            found[word] = -size if word.startswith("-") else size
-        elif truths and len(word) > 1 and (truth := truth_of(word)) is not None:
-            found[word] = float(truth)
-    if not found:
-        return values
-    return values.cast(pl.Float64).fill_null(text.replace_strict(found, default=None))
+def _are_past(name: str, written: Iterable[dates.WrittenDate]) -> bool:
+    """Whether two-digit years are of births, or run on from the sixties into the seventies."""
+    decades = {date.year // 10 for date in written}
+    return {6, 7} <= decades or not BIRTH_WORDS.isdisjoint(words_in(name))

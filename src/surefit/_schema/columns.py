@@ -12,17 +12,21 @@ from typing import Literal, get_args
 import numpy as np
 
 from surefit._io.column_names import fold
+from surefit._parsing.lists import vector_text
 from surefit._parsing.words import text_of, truth_of, truths_of
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,3})?")
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)t?00:00:00(\.0+)?$")
-Kind = Literal["number", "category", "date", "text", "image"]
+Kind = Literal["number", "category", "date", "text", "image", "tags", "vector"]
 Label = bool | int | float | str
 KINDS = get_args(Kind)
+# Their values are in `Rows.texts`.
+TEXT_KINDS = ("text", "image", "tags", "vector")
 RARE = "(rare)"
 UNSEEN = -1.0
+PERCENT = 0.01
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
 
@@ -34,7 +38,7 @@ def _meaning(text: str) -> object:
     folded = fold(text)
     if _NUMBER.fullmatch(folded):
         return Decimal(folded.replace(",", "."))
-    return _MIDNIGHT.sub("", folded)
+    return _MIDNIGHT.sub("", folded).removesuffix(".")
 
 
 class Levels:
@@ -78,8 +82,9 @@ class Levels:
 class Spelling:
     """How a column was written in training. It settles what new rows cannot settle themselves.
 
-    `grouped` says that points or commas stood between thousands, and `unit` is the sign or word
-    beside the numbers. `missing` is None for the usual spellings.
+    `grouped` says that points or commas stood between thousands. `unit` is the one in which the
+    numbers are held, or for dates the form of those that came as numbers. `missing` is None for
+    the usual spellings.
     """
 
     decimal: str = "."
@@ -88,11 +93,33 @@ class Spelling:
     day_first: bool | None = None
     date_format: str | None = None
     missing: tuple[str, ...] | None = None
+    # What 1% is read as. Format 1 has no such field, and learnt on a scale of 0 to 100.
+    percent: float = 1.0
+    # Whether there were multiples such as 800K, beside which "m" is a million.
+    multiples: bool = False
+    # Whether 45:30 is minutes and seconds.
+    minutes_first: bool = False
+    # Whether values beyond a limit, such as <0.5, are told from the limit itself.
+    censored: bool = False
+    # Whether two-digit years lie in the past.
+    past: bool = False
+    separator: str = ""
+    # Of a vector.
+    length: int = 0
+
+    @property
+    def is_dressed(self) -> bool:
+        """Whether more than digits stood in the cells."""
+        return bool(self.unit or self.multiples or self.censored)
 
     def check(self) -> None:
         require(self.decimal in (".", ","), "a decimal mark is unknown")
+        require(self.percent > 0 and self.length >= 0, "a spelling is out of range")
         texts = (self.unit, self.date_format or "", *(self.missing or ()))
         require(all(isinstance(text, str) for text in texts), "a spelling is not text")
+
+
+PLAIN = Spelling(percent=PERCENT)
 
 
 @storable("column", eq=True)
@@ -107,7 +134,7 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     reason: str = ""
-    spelling: Spelling = field(default=Spelling(), compare=False, repr=False)
+    spelling: Spelling = field(default=PLAIN, compare=False, repr=False)
     rare_share: float = field(default=0.0, compare=False, repr=False)
 
     @cached_property
@@ -137,7 +164,7 @@ class Target:
     name: str
     classes: tuple[Label, ...] = ()
     reason: str = ""
-    spelling: Spelling = field(default=Spelling(), compare=False, repr=False)
+    spelling: Spelling = field(default=PLAIN, compare=False, repr=False)
     written: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -163,9 +190,10 @@ class Rows:
 
     `values` is float64, with a column for each `Column` and NaN for missing. A number stands as it
     is, a date as days since 1970 (with a fraction), and a category as its position in the column's
-    `levels`, or `UNSEEN`. Text and image columns are NaN there; their strings (None for missing)
-    are in `texts`, by column name. `blocks` holds what is computed once per row and depends on no
-    other row, such as embeddings.
+    `levels`, or `UNSEEN`. A value beyond a limit is as `numbers.beyond` gives it. Columns of
+    `TEXT_KINDS` are NaN there; their strings (None for missing) are in `texts`, by column name,
+    with tags and vectors as `_parsing.lists` writes them. `blocks` holds what is computed once per
+    row and depends on no other row, such as embeddings.
     """
 
     values: Floats
@@ -215,6 +243,8 @@ def value_text(column: Column, value: float) -> str | None:
 
 def cell_texts(columns: Sequence[Column], rows: Rows, position: int) -> list[str | None]:
     column = columns[position]
+    if column.kind == "vector":
+        return [cell and vector_text(cell) for cell in rows.texts[column.name]]
     if column.name in rows.texts:
         return list(rows.texts[column.name])
     return [value_text(column, value) for value in rows.values[:, position].tolist()]

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import cast
 
@@ -11,15 +12,26 @@ import polars as pl
 
 from surefit._finding import Finding
 from surefit._io.column_names import match_names
-from surefit._parsing.cells import as_text, even_sample
-from surefit._parsing.numbers import has_leading_zeros
-from surefit._parsing.words import listed
-from surefit._schema.columns import RARE, Column, Kind, Levels, Spelling, are_image_paths, located
+from surefit._parsing import lists
+from surefit._parsing.cells import as_text, even_sample, has_leading_zeros, value_counts
+from surefit._parsing.words import listed, words_in
+from surefit._schema.columns import (
+    PLAIN,
+    RARE,
+    Column,
+    Kind,
+    Levels,
+    Spelling,
+    are_image_paths,
+    located,
+)
 from surefit._schema.table import NO_TYPES, Table
 from surefit._utils.arrays import Ints
+from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
 
 _FEWEST_ROWS = 10
+_UNIT_NAMES = {"s": "seconds", "min": "minutes", "h": "hours", "in": "inches", "m": "metres"}
 _UNIQUE_SHARE = 0.95
 _LAST_WORDS = listed("id uuid guid key no nr num number numero nummer serial rowid rownames")
 _WHOLE_NAMES = listed("index idx row order obs pid uid instant record sno rownum")
@@ -30,14 +42,6 @@ _MEASURES = listed(
 )
 # A word, or two characters of a script that puts no spaces between words.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}|(?<!\S)[^\w\s]*[^\W\d_]\S*")
-
-
-# Telling a column that only names its rows from one that measures something.
-
-
-def words_in(name: str) -> list[str]:
-    """The lower-case words of a name such as "PassengerId" or "order_no"."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _is_named_so(name: str) -> bool:
@@ -112,7 +116,7 @@ def infer_columns(
         series = series if positions is None else series.gather(picker)
         note = _why_useless(series)
         if note is None and name not in told and (why := why_identifier(series, order, len(names))):
-            note = None if _is_prose_or_image(series, table) else _identifier_note(series, why)
+            note = None if _is_more_than_labels(series, table) else _identifier_note(series, why)
         if note:
             notes.append(note)
             continue
@@ -130,8 +134,7 @@ def _why_useless(series: pl.Series) -> Finding | None:
     if not series.count():
         return Finding("empty", name, f'"{name}" is empty, so it was left out.')
     # One value and some gaps is not constant: being missing may itself tell something.
-    cells = series.to_physical()
-    if not cells.has_nulls() and cells[0] == cells[-1] and (cells == cells[:1]).all():
+    if not series.has_nulls() and series[0] == series[-1] and series.min() == series.max():
         return Finding("constant", name, f'"{name}" always has the same value, so it was left out.')
     return None
 
@@ -159,10 +162,11 @@ def _all_rare_note(series: pl.Series, fewest: int) -> Finding:
 def _pooled(column: Column, series: pl.Series, fewest: int) -> Column:
     if series.count() < fewest and column.spelling.unit:
         # The word beside so few numbers is a rare word.
-        return dataclasses.replace(column, spelling=dataclasses.replace(column.spelling, unit=""))
+        spelling = dataclasses.replace(column.spelling, unit="")
+        return dataclasses.replace(column, spelling=spelling, reason="")
     if column.kind != "category" or fewest == 1:
         return column
-    counts = dict(as_text(series.drop_nulls()).alias("level").value_counts().iter_rows())
+    counts = value_counts(as_text(series))
     common = tuple(level for level in column.levels if counts[level] >= fewest)
     if len(common) == len(counts):
         return column
@@ -176,14 +180,45 @@ def _pooled(column: Column, series: pl.Series, fewest: int) -> Column:
     return dataclasses.replace(column, levels=common, rare_share=share)
 
 
-def _is_prose_or_image(series: pl.Series, table: Table) -> bool:
+def _is_more_than_labels(series: pl.Series, table: Table) -> bool:
     return series.dtype == pl.String and _kind_of_text(series, table)[0] != "category"
 
 
 def _column(series: pl.Series, table: Table, told: str | None) -> Column:
     kind, reason = (cast(Kind, told), "set by `types`") if told else _kind_of(series, table)
     levels = tuple(sorted(as_text(series.drop_nulls().unique()))) if kind == "category" else ()
-    return Column(series.name, kind, levels, reason, table.spellings.get(series.name, Spelling()))
+    spelling = table.spellings.get(series.name, PLAIN)
+    if kind == "tags":
+        separator = lists.tag_separator(_distinct_sample(as_text(series))) or ""
+        spelling = dataclasses.replace(spelling, separator=separator)
+    if kind == "vector":
+        spelling = dataclasses.replace(spelling, length=_vector_length(as_text(series)))
+        if not spelling.length:
+            raise SurefitError(
+                f'"{series.name}" is given the type vector, but it does not hold lists of numbers '
+                "of one length. Give it another type."
+            )
+    return Column(series.name, kind, levels, reason, spelling)
+
+
+def amounts_text(spelling: Spelling) -> str:
+    """What a column of numbers holds, with its unit."""
+    unit = _UNIT_NAMES.get(spelling.unit, spelling.unit)
+    text = "percentages, as fractions" if unit == "%" else f"in {unit}" if unit else ""
+    if spelling.censored:
+        return f"{text or 'numbers'}, some marked as beyond a limit"
+    return text or "its values are numbers"
+
+
+def _distinct_sample(series: pl.Series) -> list[str]:
+    return list(dict.fromkeys(even_sample(series, 1000).str.slice(0, 2000)))
+
+
+def _vector_length(series: pl.Series) -> int:
+    """The length that nearly all the cells have as lists of numbers, or 0."""
+    lengths = Counter(lists.vector_form(lists.packed(c))[1] for c in even_sample(series, 50))
+    length, count = lengths.most_common(1)[0]
+    return length if count >= 0.9 * lengths.total() else 0
 
 
 def _kind_of(series: pl.Series, table: Table) -> tuple[Kind, str]:
@@ -194,21 +229,23 @@ def _kind_of(series: pl.Series, table: Table) -> tuple[Kind, str]:
     if series.dtype == pl.Time:
         return "number", "times of day, as seconds since midnight"
     if series.dtype.is_temporal():
-        return "date", "its values are dates"
+        form = table.spellings.get(series.name, PLAIN).unit
+        return "date", f"from {form}" if form else "its values are dates"
     if series.name in table.categories:
         return "category", "the source declares it a category"
     if _are_long_codes(series):
         return "category", "codes with too many digits to compute with"
-    return "number", "its values are numbers"
+    return "number", amounts_text(table.spellings.get(series.name, PLAIN))
 
 
 def _are_long_codes(series: pl.Series) -> bool:
     """Whole numbers that repeat, and that double precision cannot tell apart."""
-    if not series.dtype.is_integer():
+    if not series.dtype.is_integer() or all(
+        abs(end) < 2**53 for end in (series.min(), series.max())
+    ):  # type: ignore[arg-type, operator]
         return False
     floats = series.cast(pl.Float64)
-    is_long = (floats.abs() >= 2.0**53).any()
-    return is_long and floats.n_unique() < series.n_unique() <= series.count() / 2
+    return floats.n_unique() < series.n_unique() <= series.count() / 2
 
 
 def _kind_of_text(series: pl.Series, table: Table) -> tuple[Kind, str]:
@@ -216,6 +253,14 @@ def _kind_of_text(series: pl.Series, table: Table) -> tuple[Kind, str]:
     distinct, cells = series.drop_nulls().n_unique(), series.count()
     if are_image_paths(sample) and any(os.path.isfile(located(p, table.folder)) for p in sample):
         return "image", "its values are the paths of image files"
+    are_lists = sum(map(lists.is_list, sample)) >= 0.9 * len(sample)
+    is_packed = lists.vector_form(sample[0])[1]
+    if is_packed or (are_lists and _vector_length(series) > 1):
+        return "vector", f"lists of {counted(_vector_length(series), 'number')}"
+    if are_lists and not any("{" in cell[1:] for cell in sample):
+        return "tags", "lists of items"
+    if separator := lists.tag_separator(_distinct_sample(series)):
+        return "tags", f'items joined by "{separator}"'
     words = sum(len(_WORD.findall(cell[:500])) for cell in sample) / len(sample)
     is_varied = distinct >= 10 and distinct >= cells / 2
     if (words >= 1.8 and is_varied) or (words >= 4 and distinct > max(50, cells / 50)):

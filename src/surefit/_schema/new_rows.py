@@ -1,7 +1,7 @@
 """Reading new rows as the model's columns were read."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +14,12 @@ from surefit._io.read_log import ReadLog
 from surefit._io.sources import folder_of, is_file, name_of, open_source
 from surefit._options.groups import ReadOptions, RowForRow
 from surefit._parsing.dates import narrowed
+from surefit._schema import in_memory
+from surefit._schema.bulk import with_plain_numbers
 from surefit._schema.column_parser import ColumnParser
 from surefit._schema.columns import Column, Rows, Target
 from surefit._schema.dtypes import guess_column
 from surefit._schema.encoding import RowEncoder
-from surefit._schema.fast_numbers import with_plain_numbers
-from surefit._schema.fast_rows import fast_rows
 from surefit._schema.table import GUESS, Table
 from surefit._schema.targets import read_target
 from surefit._utils.arrays import Floats
@@ -28,9 +28,6 @@ from surefit._utils.formatting import counted
 
 _BATCH_ROWS = 50_000
 _NO_COLUMNS = pl.DataFrame()
-
-
-# Finding, in a new table, the columns that a model needs.
 
 
 @dataclass(frozen=True)
@@ -56,11 +53,11 @@ class RequiredColumns:
 
 
 def match_columns(
-    needs: RequiredColumns, frame: pl.DataFrame, named: bool, parser: ColumnParser
+    needs: RequiredColumns, available: list[str], named: bool, parser: ColumnParser
 ) -> dict[str, str]:
     """The table's name for each column that is needed, and each optional one that it has."""
-    inputs, available = needs.inputs, frame.columns
-    if frame.shape == (0, 0):
+    inputs = needs.inputs
+    if not available:
         return {name: name for name in needs.all}
     found = match_names(inputs, available)
     if not named and len(available) == len(inputs) and _may_go_by_position(inputs, parser):
@@ -86,12 +83,12 @@ def match_columns(
 
 def _may_go_by_position(inputs: list[str], parser: ColumnParser) -> bool:
     """A file's lack of names may be a mistake, unless training lacked them too."""
-    is_text = parser.delimiter is not None
+    is_text = parser.conventions.delimiter is not None
     return not is_text or parser.reading.header is False or all(map(is_numbered, inputs))
 
 
 def _nameless(inputs: int, parser: ColumnParser) -> str:
-    option = " and set `header` to false" if parser.delimiter else ""
+    option = " and set `header` to false" if parser.conventions.delimiter else ""
     return (
         f"It has no names: add a header, or give just the model's {counted(inputs, 'column')} "
         f"in order{option}."
@@ -134,26 +131,43 @@ def read_rows(
     >>> read_rows({"Age": "41", "zip": 2134}, columns).rows.values.tolist()
     [[41.0, 1.0]]
     """
-    is_guessed = not (reading.missing or reading.date_format or reading.decimal)
-    is_simple = is_guessed and not (extra or optional or target)
-    quick = fast_rows(source, columns) if is_simple else None
-    if quick is None:
-        reading = RowForRow(**vars(reading)) if every_row else reading
-        return _read_whole(source, RequiredColumns(columns, target, extra, optional), reading)
-    rows, unread = quick
-    if unread:
-        needs = RequiredColumns([columns[position] for position in unread], None, (), ())
-        rows.values[:, unread] = _read_whole(source, needs, reading).rows.values
-    return Batch(rows, _NO_COLUMNS)
-
-
-def _read_whole(source: Any, needs: RequiredColumns, reading: ReadOptions) -> Batch:
+    needs = RequiredColumns(columns, target, extra, optional)
+    if not (extra or optional or target or isinstance(source, Table) or is_file(source)):
+        return Batch(_read_in_memory(source, needs, reading), _NO_COLUMNS)
+    reading = RowForRow(**vars(reading)) if every_row else reading
     reader = _Reader(source, needs, reading)
     batches = list(reader.batches(None))
     whole = batches[0] if len(batches) == 1 else _joined(batches)
     typed = pl.DataFrame([reader.typed(series) for series in whole.extra])
     reader.read_log.report()
     return Batch(whole.rows, typed, whole.y)
+
+
+def _read_in_memory(source: Any, needs: RequiredColumns, reading: ReadOptions) -> Rows:
+    columns, read_log = needs.columns, ReadLog(name_of(source))
+    source = in_memory.as_model_takes(source, columns)
+    if _is_rows_already(source, columns) and not reading.missing:
+        return Rows(np.array(source, dtype=np.float64, order="C"))
+    parser = ColumnParser(reading, None, read_log)
+    if cells := in_memory.cells_by_exact_name(source, columns):
+        height = len(cells[0])
+    else:
+        given, named = in_memory.named_columns(source, read_log)
+        found = match_columns(needs, list(given), named, parser)
+        cells = [in_memory.cells_of(name, given.get(found[name], [])) for name in needs.inputs]
+        height = len(next(iter(given.values()), ()))
+    parser.begin(cells, height)
+    rows = RowEncoder(parser, None).rows(cells, columns, height)
+    read_log.report()
+    return rows
+
+
+def _is_rows_already(source: Any, columns: Sequence[Column]) -> bool:
+    """Whether this is an array of just the model's columns, all numbers."""
+    if type(source) is not np.ndarray or source.shape[1:] != (len(columns),):
+        return False
+    are_numbers = all(c.kind == "number" and not c.spelling.missing for c in columns)
+    return are_numbers and source.dtype.kind in "fiu"
 
 
 def stream_rows(
@@ -181,7 +195,8 @@ class _Reader:
         if isinstance(source, Table):
             self._source, self._folder, name = source.frame, source.folder, source.name
         else:
-            self._source, self._folder, name = source, folder_of(source), name_of(source)
+            self._source = in_memory.as_model_takes(source, needs.columns)
+            self._folder, name = folder_of(source), name_of(source)
         self.read_log = ReadLog(name)
         self._needs = needs
         self._parser = ColumnParser(reading, None, self.read_log)
@@ -191,26 +206,32 @@ class _Reader:
         names = self._needs.inputs if is_file(self._source) else self._needs.all
         expected = set(names) if self._needs.columns else set()
         with open_source(self._source, self._parser.reading, self.read_log, expected) as chunks:
-            self._parser.delimiter, found = chunks.delimiter, None
+            self._parser.conventions.delimiter, found = chunks.delimiter, None
             for frame in chunks.frames:
                 if found is None:
-                    found = match_columns(self._needs, frame, chunks.named, self._parser)
+                    found = match_columns(self._needs, frame.columns, chunks.named, self._parser)
                 elif not frame.height:
                     continue
                 step = most_rows or max(frame.height, 1)
                 for start in range(0, max(frame.height, 1), step):
-                    yield self._batch(frame.slice(start, step), found)
+                    yield self._batch(frame.slice(start, step), found, chunks.percents)
 
-    def _batch(self, frame: pl.DataFrame, found: dict[str, str]) -> Batch:
+    def _batch(self, frame: pl.DataFrame, found: dict[str, str], percents: Set[str]) -> Batch:
         columns, target = self._needs.columns, self._needs.target
-        self._parser.begin(frame)
+        for column in (*columns, *([target] if target else [])) if percents else ():
+            # A workbook's fractions, for a model that learnt percentages from 0 to 100.
+            name, known = found.get(column.name), column.spelling
+            if name in percents and (known.unit, known.percent) == ("%", 1):
+                frame = frame.with_columns(frame[name].cast(float, strict=False) * 100)
+        self._parser.begin(frame.get_columns(), frame.height)
         plain = {
             found[column.name]
             for column in columns
             if column.kind == "number" and column.spelling.decimal == "."
             if column.spelling.missing is None
         }
-        inputs = _picked(with_plain_numbers(frame, plain, self._parser), self._needs.inputs, found)
+        cast = with_plain_numbers(frame, plain, self._parser.conventions, self.read_log)
+        inputs = _picked(cast, self._needs.inputs, found)
         rows = RowEncoder(self._parser, self._folder).rows(inputs, columns, frame.height)
         extra = pl.DataFrame(_picked(frame, self._needs.beside, found))
         if target is None or target.name not in found:
@@ -224,7 +245,10 @@ class _Reader:
         # What is amiss in an input has been counted already.
         parser = self._parser.restarted(ReadLog("") if known else self.read_log)
         if known and known.kind == "date" and not series.dtype.is_temporal():
-            return narrowed(parser.dates_or_day_numbers(series, known.spelling).values)
+            parsed = parser.accept(parser.dates(series.name, series, known.spelling), "date")
+            return narrowed(parsed.series().cast(pl.Datetime("us")))
+        if known and known.kind == "category" and series.dtype == pl.String:
+            return series
         return guess_column(series, parser, None, verbatim=False)[0]
 
 

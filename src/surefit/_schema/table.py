@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -19,12 +20,14 @@ from surefit._io.read_log import ReadLog
 from surefit._io.sources import folder_of, is_file, name_of, open_source
 from surefit._options.groups import ReadOptions
 from surefit._parsing import dates
-from surefit._parsing.cells import blank, first_rows, tidy
+from surefit._parsing.cells import blank, even_sample, tidy
+from surefit._parsing.numbers import at_limits
 from surefit._parsing.words import truth_of
+from surefit._schema.bulk import with_plain_numbers
 from surefit._schema.column_parser import ColumnParser
-from surefit._schema.columns import Spelling
-from surefit._schema.dtypes import guess_column, read_alike
-from surefit._schema.fast_numbers import with_plain_numbers
+from surefit._schema.columns import PLAIN, Spelling
+from surefit._schema.conventions import Hints
+from surefit._schema.dtypes import guess_column, may_hold_dates, read_alike
 from surefit._utils.arrays import Ints
 
 __all__ = ["GUESS", "NO_TYPES", "Finding", "Table", "find_column", "load_table"]
@@ -39,7 +42,8 @@ class Table:
     If the frame is a sample, `positions` are its rows' places in the file. `categories` are the
     columns that the source declares to be such, `spellings` say how columns were written, and
     `written` has a file's own words for false and true. Image paths start from `folder`.
-    `label_texts` are possible labels that came as text by type, and read as numbers or Booleans.
+    `label_texts` are possible labels as they are to be taken for classes, where `frame` differs.
+    A value beyond a limit is held as `numbers.beyond` gives it.
     """
 
     frame: pl.DataFrame
@@ -52,6 +56,14 @@ class Table:
     folder: Path | None = None
     label_texts: Mapping[str, pl.Series] = field(default_factory=dict)
     delimiter: str | None = None
+
+    def at_limits(self) -> pl.DataFrame:
+        """The frame, with the limit itself for each value that is beyond one."""
+        censored = [name for name, spelling in self.spellings.items() if spelling.censored]
+        return self.frame.with_columns(
+            pl.Series(name, at_limits(self.frame[name].cast(float).to_numpy()), nan_to_null=True)
+            for name in censored
+        )
 
 
 def load_table(
@@ -91,14 +103,14 @@ def load_table(
     if is_file(source):
         frame = _checked(frame, read_log.name)
     parser = ColumnParser(reading, chunks.delimiter, read_log)
-    parser.begin(frame)
+    parser.begin(frame.get_columns(), frame.height)
     kinds = _kinds(types, frame.columns)
     labels = set(match_names(map(str, verbatim), frame.columns).values())
     wanted = set(frame.columns if only is None else match_names(only, frame.columns).values())
     typed = [
         guess_column(s, parser, kinds.get(s.name), s.name in labels)
         if s.name in wanted
-        else (s, Spelling())
+        else (s, PLAIN)
         for s in frame
     ]
     for series, _ in typed:
@@ -110,10 +122,10 @@ def load_table(
         if series.dtype == pl.Boolean and chunks.delimiter and series.name in labels
     }
     label_texts = {
-        series.name: blank(tidy(frame.get_column(series.name)), series.is_null())
-        for series, _ in typed
-        if chunks.typed and series.name in labels and frame.schema[series.name] == pl.String
-        if series.dtype != pl.String
+        series.name: texts
+        for series, spelling in typed
+        if series.name in labels and frame.schema[series.name] == pl.String
+        if (texts := _label_texts(frame[series.name], series, spelling, chunks.typed)) is not None
     }
     return Table(
         pl.DataFrame([series for series, _ in typed]),
@@ -129,6 +141,21 @@ def load_table(
     )
 
 
+def _label_texts(
+    written: pl.Series, typed: pl.Series, spelling: Spelling, as_they_are: bool
+) -> pl.Series | None:
+    """A frame's labels stay just as they are, and a file's keep a unit or limit that they have."""
+    if as_they_are:
+        return blank(written, tidy(written).fill_null("").is_in(["", *(spelling.missing or ())]))
+    return blank(tidy(written), typed.is_null()) if spelling.is_dressed else None
+
+
+def _is_settled(series: pl.Series, reading: ReadOptions, types: Mapping[str, str]) -> bool:
+    """Whether a column holds numbers that nothing could make anything else."""
+    is_told = reading.missing or reading.date_format or series.name in types
+    return series.dtype.is_numeric() and not is_told and not may_hold_dates(series.name)
+
+
 def _kinds(types: Mapping[str, str], names: list[str]) -> dict[str, str]:
     given = {str(name): kind for name, kind in types.items()}
     return {found: given[name] for name, found in match_names(given, names).items()}
@@ -138,9 +165,11 @@ def _with_numbers(
     chunks: Chunks, parser: ColumnParser, types: Mapping[str, str]
 ) -> Iterator[pl.DataFrame]:
     for frame in chunks.frames:
-        parser.begin(frame)
+        parser.begin(frame.get_columns(), frame.height)
         told = {name for name, kind in _kinds(types, frame.columns).items() if kind != "number"}
-        yield with_plain_numbers(frame, set(frame.columns) - told, parser)
+        yield with_plain_numbers(
+            frame, set(frame.columns) - told, parser.conventions, parser.read_log
+        )
 
 
 def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -161,17 +190,13 @@ def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def _count_infinities(series: pl.Series, read_log: ReadLog) -> None:
     if not math.isfinite(series.sum()) and (where := series.is_infinite()).any():
-        read_log.cells(
-            "infinite_values", series.name, int(where.sum()), first_rows(series, where, 0)
-        )
+        examples = {row: series[row] for row in where.arg_true().head(3)}
+        read_log.cells("infinite_values", series.name, int(where.sum()), examples)
 
 
 def _words_for_booleans(text: pl.Series) -> tuple[str, ...]:
     words = {truth_of(word): word.strip() for word in text.unique().drop_nulls().sort()}
     return (words[False], words[True]) if False in words and True in words else ()
-
-
-# Typing columns by their training rows alone. The other rows are read as new rows would be.
 
 
 def settle_types(
@@ -181,7 +206,10 @@ def settle_types(
     reading: ReadOptions,
     types: Mapping[str, str],
 ) -> Table:
-    """The table with its columns `names`, which `load_table` left as written, in their types."""
+    """The table with its columns `names`, which `load_table` left as written, in their types.
+
+    The `training` rows alone decide the types. The others are read as new rows would be.
+    """
     is_training = np.zeros(table.frame.height, dtype=bool)
     is_training[training] = True
     own, other = np.flatnonzero(is_training), np.flatnonzero(~is_training)
@@ -191,12 +219,15 @@ def settle_types(
     picks = pl.Series(own, dtype=pl.UInt32), pl.Series(other, dtype=pl.UInt32)
     read_log = ReadLog(table.name)
     parser = ColumnParser(reading, table.delimiter, read_log)
-    parser.begin(table.frame)
+    parser.begin(table.frame.get_columns(), table.frame.height)
     columns, spellings = table.frame.to_dict(), dict(table.spellings)
     for name in names:
         written = columns[name]
+        if _is_settled(written, reading, types):
+            continue
         cells, rest = map(written.gather, picks)
-        read_log.positions, parser.other_cells = places[0], rest
+        read_log.positions = places[0]
+        parser.conventions.column = Hints(partial(even_sample, rest, 500))
         values, spellings[name] = guess_column(cells, parser, types.get(name), verbatim=False)
         if written.dtype == values.dtype != pl.String and not reading.missing:
             continue

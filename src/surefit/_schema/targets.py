@@ -1,5 +1,6 @@
 """The target: whether it holds classes or amounts, and its values as codes or floats."""
 
+import dataclasses
 from collections import defaultdict
 
 import numpy as np
@@ -8,12 +9,20 @@ import polars as pl
 from surefit._io import limits
 from surefit._io.column_names import find_column, fold
 from surefit._io.read_log import ReadLog, excerpt
-from surefit._parsing.cells import blank
-from surefit._parsing.words import MISSING, MISSING_VALUE, listed, text_of, tidy_text
+from surefit._parsing.cells import Distinct
+from surefit._parsing.words import (
+    MISSING,
+    MISSING_VALUE,
+    is_absent,
+    listed,
+    text_of,
+    tidy_text,
+    words_in,
+)
 from surefit._schema.column_parser import ColumnParser
-from surefit._schema.columns import Label, Spelling, Target
+from surefit._schema.columns import PLAIN, Label, Spelling, Target
 from surefit._schema.encoding import RowEncoder
-from surefit._schema.kinds import words_in
+from surefit._schema.kinds import amounts_text
 from surefit._schema.table import GUESS, Table
 from surefit._utils.arrays import Floats, Ints, Values
 from surefit._utils.errors import SurefitError, did_you_mean, quoted, warn
@@ -33,26 +42,29 @@ def infer_target(table: Table, name: str, task: str | None = None) -> Target:
     name = find_column(name, table.frame.columns, "the target")
     values = table.frame.get_column(name).drop_nulls()
     values = values.filter(values.is_finite()) if values.dtype.is_float() else values
-    distinct = values.unique().sort()
-    _check_varies(distinct, table)
-    spelling = table.spellings.get(name, Spelling())
+    distinct, spelling = values.unique().sort(), table.spellings.get(name, PLAIN)
+    labels = table.label_texts.get(name, distinct).drop_nulls().unique().sort()
+    _check_varies(labels, table)
     reason = "set by `task`"
-    if task is None:
+    if task is None and spelling.is_dressed and len(distinct) > 2:
+        task, reason = "regression", amounts_text(spelling)
+    elif task is None:
         task, reason = _likely_task(values, len(distinct), name in table.categories)
     if task == "regression":
-        return Target(name, (), reason, _check_amounts(values, spelling))
-    if name in table.label_texts:
-        distinct = table.label_texts[name].drop_nulls().unique().sort()
-    _check_classes(distinct, len(values))
-    classes = tuple(v if isinstance(v, Label) else text_of(v) for v in distinct)
+        _check_varies(distinct, table)
+        spelling = dataclasses.replace(_check_amounts(values, spelling), censored=False)
+        return Target(name, (), reason, spelling)
+    _check_classes(labels, len(values))
+    classes = tuple(v if isinstance(v, Label) else text_of(v) for v in labels)
     _warn_of_lookalikes(name, classes)
     return Target(name, classes, reason, spelling, table.written.get(name, ()))
 
 
 def target_cells(table: Table, target: Target) -> pl.Series:
     """The target's column, in the type of its classes."""
-    cells = table.frame.get_column(target.name)
-    return table.label_texts.get(target.name, cells) if target.classes else cells
+    if target.classes and target.name in table.label_texts:
+        return table.label_texts[target.name]
+    return table.at_limits().get_column(target.name)
 
 
 def _check_varies(distinct: pl.Series, table: Table) -> None:
@@ -105,19 +117,20 @@ def _is_heap(counts: Ints) -> bool:
 
 def _check_amounts(values: pl.Series, spelling: Spelling) -> Spelling:
     name = values.name
-    if values.dtype.is_temporal():
+    if values.dtype in (pl.Date, pl.Datetime):
         raise SurefitError(
-            f'The target "{name}" holds dates or times. Predict an amount instead, such as the '
+            f'The target "{name}" holds dates. Predict an amount instead, such as the '
             "days from some start to that date."
         )
     if values.dtype != pl.String:
         return spelling
-    parsed = ColumnParser(GUESS, None, ReadLog("")).numbers(values)
-    if (strays := int(parsed.strays.sum())) > max(1, 0.05 * len(values)):
+    parsed = ColumnParser(GUESS, None, ReadLog("")).numbers(name, values)
+    strays = parsed.counts(parsed.strays)
+    if strays.total() > max(1, 0.05 * len(values)):
         raise SurefitError(
-            f'Regression needs numbers, but the target "{name}" has {counted(strays, "value")} '
-            f'such as "{excerpt(values.filter(parsed.strays)[0])}". Correct them, or set `task` to '
-            "classification."
+            f'Regression needs numbers, but the target "{name}" has '
+            f'{counted(strays.total(), "value")} such as "{excerpt(next(iter(strays)))}". '
+            "Correct them, or set `task` to classification."
         )
     return parsed.spelling
 
@@ -164,36 +177,33 @@ def encode_target(series: pl.Series, target: Target) -> Floats:
 
 def read_target(series: pl.Series, target: Target, parser: ColumnParser) -> Floats:
     if not target.classes:
-        y = RowEncoder(parser, None).numbers(series, target.spelling)
+        y = np.asarray(
+            RowEncoder(parser, None).numbers(target.name, series, target.spelling), float
+        )
         return np.where(np.isfinite(y), y, np.nan)
-    if series.dtype.is_float():
-        series = blank(series, series.is_infinite())
-    series = parser.without_own_missing(series, target.spelling)
-    distinct = series.drop_nulls().unique(maintain_order=True)
-    codes = [_code(value, series, target, parser) for value in distinct]
-    if not any(code is not None for code in codes):
-        return np.full(len(series), np.nan)
-    found = series.replace_strict(distinct, codes, default=None, return_dtype=pl.Float64)
-    return np.array(found.to_numpy())
+    cells = Distinct(series)
+    return cells.expand([_code(cells, i, target, parser) for i in range(len(cells.values))])
 
 
-def _code(value: object, series: pl.Series, target: Target, parser: ColumnParser) -> int | None:
-    text = tidy_text(text_of(value))
-    if text in target.lookup.exact:
-        return target.lookup.exact[text]
+def _code(cells: Distinct, position: int, target: Target, parser: ColumnParser) -> int | None:
+    value, exact = cells.values[position], target.lookup.exact
+    if is_absent(value) or value in (np.inf, -np.inf):
+        return None
+    written = text_of(value)
+    if written in exact or (written := tidy_text(written)) in exact:
+        return exact[written]
     own = parser.own_missing(target.spelling)
     usual = MISSING if isinstance(target.classes[0], str) else MISSING_VALUE
-    code = None if text in (MISSING if own is None else own) else target.lookup.find(text)
-    if code is not None or not text or value != value:
+    code = None if written in (MISSING if own is None else own) else target.lookup.find(written)
+    if code is not None or not written:
         return code
-    where = series == value
-    if text in (usual if own is None else own):
-        parser.read_log.spelt_missing(target.name, {text: int(where.sum())})
+    count, rows = cells.find([position], parser.offset)
+    if written in (usual if own is None else own):
+        parser.read_log.spelt_missing(target.name, {written: count})
         return None
     raise SurefitError(
-        f"{parser.read_log.name}, row {parser.offset + where.arg_true()[0] + 1:,}: "
-        f'"{excerpt(text)}" in "{target.name}" is not a class that the model knows. '
-        + did_you_mean(text, target.classes)
+        f'{parser.read_log.name}, row {min(rows) + 1:,}: "{excerpt(written)}" in "{target.name}" '
+        f"is not a class that the model knows. {did_you_mean(written, target.classes)}"
     )
 
 

@@ -1,0 +1,79 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from table_samples import columns_of
+
+import surefit
+from surefit import SurefitError
+from surefit._features.base import Recipe
+from surefit._features.fitting import fit_features
+from surefit._schema.new_rows import read_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
+
+RNG = np.random.default_rng(0)
+GENRES = ["comedy", "crime", "drama", "science fiction", "war"]
+LISTS = [RNG.choice(GENRES, RNG.integers(1, 4), replace=False).tolist() for _ in range(60)]
+QUICK = {"trials": 1, "jobs": 1, "folds": 2}
+
+
+def features(source, **recipe):
+    columns = columns_of(source)
+    rows = read_rows(source, columns).rows
+    transform, x = fit_features(
+        Recipe(**recipe), columns, rows, RNG.normal(size=len(rows)), None, 0, 0
+    )
+    return [feature.name for feature in transform.features], x
+
+
+@pytest.mark.parametrize("form", [list, "|".join, ", ".join, "; ".join, repr, tuple])
+def test_each_common_item_is_a_feature(form):
+    lists = [[*tags, "secret"] if row < 4 else tags for row, tags in enumerate(LISTS)]
+    names, x = features({"genres": list(map(form, lists))})
+    assert names == [f"genres has {genre}" for genre in GENRES]
+    assert x.tolist() == [[genre in tags for genre in GENRES] for tags in LISTS]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{city}, {state}" for city in ("Salem", "Dover", "Troy") for state in ("MA", "NH", "OH")],
+        [f"{last}, {first}" for last in ("Li", "Ng", "Wu") for first in ("Al", "Bo", "Cy")],
+        [f"well, it was {i} times better than the rest" for i in range(20)],
+    ],
+)
+def test_other_text_with_commas_is_not_tags(cells):
+    assert columns_of({"x": cells * 2})[0].kind in ("category", "text")
+
+
+def test_a_model_of_tags_and_vectors_predicts_explains_and_is_saved(tmp_path):
+    vectors = RNG.normal(size=(60, 3))
+    y = 5.0 * np.array(["war" in tags for tags in LISTS]) + vectors[:, 1]
+    table = pl.DataFrame({"genres": LISTS, "embedding": vectors.tolist(), "y": y})
+    surefit.fit(table, "y", methods=["linear"], **QUICK).save(tmp_path / "m")
+    model = surefit.load(tmp_path / "m")
+    assert model.columns == {"genres": "tags", "embedding": "vector"}
+    assert model.predict(table) == pytest.approx(y, abs=0.3)
+    for genres in (["WAR", "new"], "crime|war"):
+        row = {"genres": genres, "embedding": [0, 1, 0]}
+        assert model.predict(row) == pytest.approx([6], abs=0.3)
+    with pytest.raises(SurefitError, match="must hold 3 numbers"):
+        model.predict({"genres": "war", "embedding": [0, 1]})
+    assert model.explain(row, background=table).height >= 2
+
+
+def test_a_sparse_matrix_stays_sparse_and_keeps_no_rare_entry():
+    x = sparse.random_array((60, 300), density=0.2, rng=0, format="lil")
+    x[:, 7], x[3, 7] = 0, 1.0
+    names, matrix = features(x, text="sparse")
+    assert sparse.issparse(matrix) and "x[7]" not in names and "x[8]" in names
+    assert features(x)[1].shape[1] <= 224
+
+
+@pytest.mark.parametrize("method", ["linear", "lightgbm", "naive_bayes"])
+def test_the_wrappers_take_a_matrix_too_wide_to_make_dense(method):
+    y = np.arange(120) % 2
+    places = np.column_stack([y, RNG.integers(2, 10**8, 120)]).ravel()
+    X = sparse.csr_matrix((np.ones(240), places, np.arange(0, 241, 2)), shape=(120, 10**8))
+    assert surefit.AutoClassifier(methods=[method], **QUICK).fit(X, y).score(X, y) == 1
