@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit._checks.statistics import by_column, is_kind
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._utils.arrays import Bools, Floats, Ints
 
 MOST_ROWS = 1500
@@ -63,7 +63,7 @@ def _standardised(columns: Sequence[Column], rows: Rows) -> tuple[Floats, list[t
     """Centred features, each with the words for a cluster that is low on it and high on it."""
     values = by_column(columns, rows, slice(None))
     features, phrases = [], []
-    for index in np.flatnonzero(~is_kind(columns, "text", "image")).tolist():
+    for index in np.flatnonzero(~is_kind(columns, *TEXT_KINDS)).tolist():
         column, own = columns[index], values[index]
         present = own[~np.isnan(own)]
         if not len(present) or present.min() == present.max():

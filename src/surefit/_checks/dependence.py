@@ -7,8 +7,8 @@ import numpy as np
 
 from surefit._checks.statistics import by_column, ranks, sample_size
 from surefit._finding import Finding
+from surefit._parsing.words import words_in
 from surefit._schema.columns import Column, Rows, Target
-from surefit._schema.kinds import words_in
 from surefit._utils.arrays import Floats, Ints, Values
 
 # The first rows, not a random sample: a subject's rows, and times, show in the order of a file.

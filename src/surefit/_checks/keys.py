@@ -15,7 +15,7 @@ from surefit._checks.dependence import (
     runs_like_a_clock,
     sortedness,
 )
-from surefit._schema.kinds import words_in
+from surefit._parsing.words import words_in
 from surefit._utils.arrays import Floats, Ints
 
 # The first rows, not a random sample: a subject's rows, and times, show in the order of a file.

@@ -15,10 +15,6 @@ _UNQUOTED = {
     "Write all its dates one way, or set `day_first`, `date_format` or `types`.",
     "infinite_values": '"{column}" has {values} that a model cannot use, being infinite. It takes '
     "each as the largest or smallest finite value of the column.",
-    "ambiguous_numbers": 'Nothing shows whether the mark in the numbers of "{column}" is a decimal '
-    "one, so that was guessed. Set `decimal` to settle it.",
-    "ambiguous_dates": 'The dates in "{column}" do not show whether the day or the month comes '
-    "first, so that was guessed. Set `day_first` to settle it.",
 }
 
 

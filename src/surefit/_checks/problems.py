@@ -10,7 +10,7 @@ from surefit._checks.dependence import find_subject, find_time
 from surefit._checks.leaks import find_leaks
 from surefit._checks.statistics import by_column, draw, is_kind
 from surefit._finding import Finding
-from surefit._schema.columns import Column, Rows, Target
+from surefit._schema.columns import TEXT_KINDS, Column, Rows, Target
 from surefit._utils.arrays import Bools, Floats, Ints, Values
 
 LEAST_SHARE = 0.02
@@ -62,7 +62,7 @@ def _chance_share(columns: Sequence[Column], rows: Rows) -> float:
     if rows.texts:
         return 0.0
     values = by_column(columns, rows, draw(len(rows), 1000))
-    values = np.nan_to_num(values[~is_kind(columns, "text", "image")], nan=np.inf)
+    values = np.nan_to_num(values[~is_kind(columns, *TEXT_KINDS)], nan=np.inf)
     values.sort(axis=1)
     starts = np.ones(values.shape, dtype=bool)
     starts[:, 1:] = values[:, 1:] != values[:, :-1]

@@ -14,7 +14,7 @@ from surefit._checks.statistics import (
     sample_size,
     with_target,
 )
-from surefit._schema.columns import Column, Rows, Target
+from surefit._schema.columns import TEXT_KINDS, Column, Rows, Target
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
 from surefit._utils.privacy import FEWEST_SHARING, rounded_values
@@ -187,7 +187,7 @@ def profile_table(
     positions = draw(len(rows), sampled or sample_size(len(columns), MOST_ROWS))
     values = by_column(columns, rows, positions)
     categories = is_kind(columns, "category")
-    comparable = np.flatnonzero(~is_kind(columns, "text", "image"))
+    comparable = np.flatnonzero(~is_kind(columns, *TEXT_KINDS))
     association = np.full(len(columns), np.nan)
     if target is not None and y is not None:
         some = slice(MOST_ASSOCIATION_ROWS)

@@ -156,7 +156,7 @@ def _search(
 
 
 def _telling(columns: Sequence[Column], values: Floats, losses: Floats) -> Ints:
-    usable = np.flatnonzero(~is_kind(columns, "image"))
+    usable = np.flatnonzero(~is_kind(columns, "image", "tags", "vector"))
     if len(usable) <= MOST_COLUMNS:
         return usable
     categories = is_kind(columns, "category")[usable]

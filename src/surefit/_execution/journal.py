@@ -37,7 +37,9 @@ def rows_digest(dataset: Dataset) -> str:
     """Of the columns, values, target, weights and folds that a trial sees."""
     rows, folds = dataset.rows, dataset.folds
     columns = [(column.name, column.kind, column.levels) for column in dataset.columns]
-    texts = [rows.texts[name].tolist() for name, kind, _ in columns if kind == "text"]
+    texts = [
+        rows.texts[name].tolist() for name, kind, _ in columns if kind in ("text", "tags", "vector")
+    ]
     digest = hashlib.sha256(json.dumps([columns, texts, dataset.fewest_sharing]).encode())
     for array in (rows.values, dataset.y, dataset.weight, folds.assignment(0), folds.train(0)):
         for start in range(0, 0 if array is None else len(array), _SLICE_ROWS):

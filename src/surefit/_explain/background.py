@@ -6,7 +6,7 @@ from surefit._checks.statistics import draw
 from surefit._explain.probing import Probe
 from surefit._record.reference import MISSING, OTHER, Histograms
 from surefit._record.run import Run
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._utils.arrays import Floats, Ints
 
 MOST_ROWS = 1_000
@@ -27,7 +27,7 @@ def usual_rows(run: Run, given: Rows | None = None) -> Rows:
     values = np.full((MADE_UP_ROWS, len(run.columns)), np.nan)
     texts, rng = {}, np.random.default_rng(0)
     for position, column in enumerate(run.columns):
-        if column.kind in ("text", "image"):
+        if column.kind in TEXT_KINDS:
             texts[column.name] = np.full(MADE_UP_ROWS, None, dtype=object)
         else:
             values[:, position] = _drawn(run.reference.columns, position, column, rng)

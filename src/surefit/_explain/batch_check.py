@@ -8,7 +8,7 @@ import numpy as np
 from surefit._record.magnitudes import Magnitudes, at_shares, fits, summarise_magnitudes
 from surefit._record.reference import MISSING, OTHER
 from surefit._record.run import Run
-from surefit._schema.columns import Rows
+from surefit._schema.columns import TEXT_KINDS, Rows
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit._utils.formatting import counted
@@ -39,7 +39,7 @@ class Expectations:
         self.run = run
         counts = run.reference.columns.counts
         self.shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        self.is_text = np.array([c.kind in ("text", "image") for c in run.columns], dtype=bool)
+        self.is_text = np.array([c.kind in TEXT_KINDS for c in run.columns], dtype=bool)
         self.sizes = sizes = run.reference.magnitudes or self._rough_magnitudes()
         self.may_grow = sizes.rising | np.array(
             [column.name == run.column_for(LATER) for column in run.columns], dtype=bool

@@ -13,7 +13,7 @@ from surefit._models.neighbours.predictors import LocalPolynomial, NadarayaWatso
 from surefit._models.predictors import Predictor, RowPredictor
 from surefit._models.trees.predictors import Forest, MedianOfTrees, Tree
 from surefit._record.run import Run
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._storage.codec import encode
 from surefit._utils.arrays import Bools, Ints
 
@@ -81,7 +81,7 @@ class Probe:
 
     @cached_property
     def _media(self) -> list[int]:
-        return [i for i, c in enumerate(self.columns) if c.kind in ("text", "image")]
+        return [i for i, c in enumerate(self.columns) if c.kind in TEXT_KINDS]
 
 
 def _core_seconds(core: Predictor) -> float:

@@ -15,7 +15,7 @@ from surefit._io.chunks import Chunks, text_frame
 from surefit._io.column_names import unique_names
 from surefit._io.decoding import numbered_lines
 from surefit._io.read_log import ReadLog, excerpt
-from surefit._parsing.dates import narrowed, parse_with
+from surefit._parsing.dates import narrowed
 from surefit._utils.errors import SurefitError
 
 _START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\s", re.IGNORECASE)
@@ -134,7 +134,8 @@ def _dated(text: pl.Series, pattern: str | None, read_log: ReadLog) -> pl.Series
     needed = {"%d": "%d|%j", "%m": "%[mbBj]", "%M": "%M|^(?!.*%[HI])"}
     lacking = [field for field, sign in needed.items() if not re.search(sign, format)]
     padded = text + "".join(" 00" if field == "%M" else " 01" for field in lacking)
-    moments = parse_with(padded, " ".join([format, *lacking]))
+    moments = padded.str.to_datetime(" ".join([format, *lacking]), time_unit="us", strict=False)
+    moments = moments.dt.replace_time_zone(None)
     if "%y" in format.lower() and len(wrong := text.filter(moments.is_null()).drop_nulls()):
         raise SurefitError(
             f'{read_log.name}: "{excerpt(wrong[0])}" in "{text.name}" does not have the declared '

@@ -17,7 +17,8 @@ from surefit._io.chunks import Chunks
 from surefit._io.column_names import fold_name, unique_names
 from surefit._io.read_log import ReadLog
 from surefit._parsing.dates import days_since_1970
-from surefit._parsing.words import naive_utc, text_of
+from surefit._parsing.lists import packed_rows
+from surefit._parsing.words import is_absent, naive_utc, text_of
 from surefit._utils.errors import SurefitError
 
 # What pandas' own `reset_index` calls an index without a name.
@@ -30,22 +31,27 @@ _SLICE_ROWS = 2**16
 
 def read_frame(source: Any, read_log: ReadLog, wanted: Collection[str] = ()) -> Chunks:
     """Any table in memory. With `wanted`, columns with quite other names may be left out."""
-    given, columns, named = _columns_of(source, read_log.name)
+    given, columns, named = columns_of(source, read_log.name)
     limits.check_width(len(given), read_log.name)
     pairs = list(zip(unique_names(given, read_log), columns, strict=True))
     if wanted and named and len(pairs) > len(wanted):
         folded = set(map(fold_name, wanted))
         near = [pair for pair in pairs if fold_name(pair[0]) in folded]
         pairs = near if len(near) >= len(wanted) else pairs
-    series = [_series(name, column) for name, column in pairs]
-    if len({len(column) for column in series}) > 1:
-        short, long = min(series, key=len), max(series, key=len)
-        raise SurefitError(
-            f'The columns differ in length: "{short.name}" has {len(short):,} values and '
-            f'"{long.name}" has {len(long):,}. Give every column a value for each row.'
-        )
+    series = [to_series(name, column) for name, column in pairs]
+    check_lengths(dict(pairs))
     categories = frozenset(name for name, column in pairs if _is_categorical(column))
     return Chunks(iter([pl.DataFrame(series)]), named=named, categories=categories, typed=True)
+
+
+def check_lengths(columns: Mapping[str, Any]) -> None:
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
+        raise SurefitError(
+            f'The columns differ in length: "{short}" has {lengths[short]:,} values and '
+            f'"{long}" has {lengths[long]:,}. Give every column a value for each row.'
+        )
 
 
 def from_records(records: Sequence[Mapping[Any, Any]], name: str) -> pl.DataFrame:
@@ -89,7 +95,7 @@ def _is_categorical(column: Any) -> bool:
     return str(declared or getattr(column, "type", "")).startswith(("category", "dictionary"))
 
 
-def _columns_of(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
+def columns_of(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
     """The names, the columns in whatever form they have, and whether the source gave the names."""
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
@@ -108,7 +114,7 @@ def _columns_of(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
             return list(source), list(source.values()), True
         return *_record_columns([_single_row(source)], name), True
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pl.Series):
-        return _columns_of(pl.DataFrame(source), name)
+        return columns_of(pl.DataFrame(source), name)
     return _columns_of_rows(source, name)
 
 
@@ -124,9 +130,10 @@ def _single_row(source: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def _columns_of_rows(source: Any, name: str) -> tuple[list[Any], list[Any], bool]:
-    if hasattr(source, "toarray"):
-        source = source.toarray()
-    elif hasattr(source, "__array__"):
+    if hasattr(source, "tocsr"):
+        # One column of vectors, which stay sparse.
+        return ["x"], [packed_rows(source)], False
+    if hasattr(source, "__array__"):
         source = np.asanyarray(source)
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
         rows = [row._asdict() if hasattr(row, "_asdict") else row for row in source]
@@ -170,7 +177,7 @@ def _flattened(key: Any, values: list[Any], depth: int) -> Iterable[tuple[Any, l
         yield key, values
 
 
-def _series(name: str, column: Any) -> pl.Series:
+def to_series(name: str, column: Any) -> pl.Series:
     if isinstance(column, pl.Series):
         return plain_series(column.alias(name))
     if is_pandas(column, "Series"):
@@ -215,20 +222,13 @@ def _from_array(name: str, array: Any) -> pl.Series:
     return plain_series(pl.Series(name, native))
 
 
-def _is_absent(value: Any) -> bool:
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
-        return True
-    can_be_nan = isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal)
-    return can_be_nan and bool(value != value)
-
-
 def _from_values(name: str, values: list[Any]) -> pl.Series:
     """Python objects: of one plain type if they all fit it, and else as text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {float}:
         return plain_series(pl.Series(name, values, dtype=pl.Float64))
     if not kinds <= {str, int, bool}:
-        values = [None if _is_absent(value) else _builtin(value) for value in values]
+        values = [None if is_absent(value) else _builtin(value) for value in values]
         kinds = set(map(type, values)) - {type(None)}
     if kinds == {bool}:
         return pl.Series(name, values, dtype=pl.Boolean)
@@ -253,7 +253,7 @@ def _builtin(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, list | tuple | set | frozenset):
         members = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        return [None if _is_absent(member) else _builtin(member) for member in members]
+        return [None if is_absent(member) else _builtin(member) for member in members]
     if isinstance(value, datetime.datetime):
         moment = naive_utc(value)
         return datetime.datetime.combine(moment.date(), moment.time())

@@ -191,7 +191,7 @@ def bounds(value: Any) -> tuple[float, float]:
 
 
 def types(value: Any) -> dict[str, str]:
-    kind = one_of("number", "category", "date", "text", "image")
+    kind = one_of("number", "category", "date", "text", "image", "tags", "vector")
     return {str(column): kind(wanted) for column, wanted in mapping(value).items()}
 
 

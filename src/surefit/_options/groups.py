@@ -95,7 +95,10 @@ class ProblemOptions:
     weight: str | None = option(None, text, "COL", "The relative importance of each row.")
     ignore: tuple[str, ...] = option((), converters.columns, "COLS", "Columns to leave out.")
     types: dict[str, str] | None = option(
-        None, converters.types, "JSON", "{column: number, category, date, text or image}."
+        None,
+        converters.types,
+        "JSON",
+        "{column: number, category, date, text, image, tags or vector}.",
     )
     monotone: dict[str, int] | None = option(
         None,

@@ -20,7 +20,7 @@ from surefit._finding import Finding
 from surefit._pipeline.quick_fits import quick_outputs
 from surefit._pipeline.read import Problem
 from surefit._pipeline.session import Session
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._schema.encoding import to_rows
 from surefit._schema.kinds import infer_columns
 from surefit._splits import LARGEST_SHARE, Fold, Structure, make_folds
@@ -230,7 +230,7 @@ def _inputs(problem: Problem, positions: Ints, y: Values) -> tuple[tuple[Column,
     """The plain columns that go most with the target."""
     names = problem.inputs[:: math.ceil(len(problem.inputs) / MOST_COLUMNS_READ) or 1]
     columns = infer_columns(problem.table, names, positions, problem.types)[0]
-    columns = tuple(column for column in columns if column.kind not in ("text", "image"))
+    columns = tuple(column for column in columns if column.kind not in TEXT_KINDS)
     rows = to_rows(problem.table, columns, positions)
     if len(columns) <= MOST_COLUMNS_USED:
         return columns, rows

@@ -6,8 +6,8 @@ import numpy as np
 
 from surefit._evaluation.labelled import Labels
 from surefit._models.predictors import Clip
+from surefit._parsing.words import words_in
 from surefit._schema.columns import Target
-from surefit._schema.kinds import words_in
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._conformal import OPEN

@@ -12,7 +12,7 @@ import numpy as np
 
 from surefit._checks.profile import Profile
 from surefit._checks.statistics import by_column, draw, is_kind, sample_size
-from surefit._schema.columns import UNSEEN, Column, Rows
+from surefit._schema.columns import TEXT_KINDS, UNSEEN, Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values, is_array
 from surefit._utils.privacy import FEWEST_SHARING, rounded_values
@@ -91,7 +91,7 @@ class Marginals:
                 places[link.child, inside] = _evenly(chances[band], int(inside.sum()), rng)
         values = np.take_along_axis(self.points, places, axis=1).T.copy()
         texts = {}
-        for position in np.flatnonzero(is_kind(columns, "text", "image")).tolist():
+        for position in np.flatnonzero(is_kind(columns, *TEXT_KINDS)).tolist():
             name = columns[position].name
             texts[name] = np.full(count, None, dtype=object)
             present = ~np.isnan(values[:, position])

@@ -10,7 +10,7 @@ from surefit import __version__
 from surefit._migrations import register_migrations
 from surefit._models.catalogue import register_parts
 from surefit._record.run import Run
-from surefit._schema.columns import Rows
+from surefit._schema.columns import TEXT_KINDS, Rows
 from surefit._storage.archive import MANIFEST, Archive, write_archive
 from surefit._storage.codec import DamagedError, UnknownPartError, decode, require
 from surefit._utils.errors import SurefitError
@@ -54,9 +54,9 @@ def _rows(run: Run) -> Rows:
     values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in run.columns]
     texts = {}
     for position, column in enumerate(run.columns):
-        if column.kind == "text":
+        if column.kind in TEXT_KINDS:
             texts[column.name] = np.array(["some text", None], dtype=object)
-        if column.kind == "text" or (column.kind == "category" and not column.levels):
+        if column.kind in TEXT_KINDS or (column.kind == "category" and not column.levels):
             values[:, position] = np.nan
     return Rows(values, texts)
 

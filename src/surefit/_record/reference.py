@@ -7,7 +7,7 @@ import numpy as np
 from surefit._checks.statistics import draw
 from surefit._record.magnitudes import Magnitudes, summarise_magnitudes
 from surefit._record.sketch import Sketch
-from surefit._schema.columns import Column, Rows
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Bools, Floats, Ints, is_array, single_precision
 from surefit._utils.privacy import FEWEST_SHARING, round_cuts
@@ -90,7 +90,7 @@ def column_quantities(columns: Sequence[Column], rows: Rows) -> Iterator[tuple[F
     Text is watched by its length, and an image only by whether it is there.
     """
     for position, column in enumerate(columns):
-        if column.kind in ("text", "image"):
+        if column.kind in TEXT_KINDS:
             texts = rows.texts[column.name]
             lengths = np.array([np.nan if text is None else len(text) for text in texts], float)
             yield lengths * (column.kind == "text"), True

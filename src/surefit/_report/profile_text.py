@@ -29,8 +29,8 @@ def typical_values(columns: Distributions, index: int) -> str:
         if not (named := len(columns.labels[index][:2])):
             return counted(count, "rare value")
         return f"{counted(count, 'value')}: {', '.join(listed)}{', …' * (count > named)}"
-    if kind == "image":
-        return "images"
+    if kind in ("image", "tags", "vector"):
+        return {"image": "images", "tags": "sets of items", "vector": "vectors"}[kind]
     low, _, median, _, high = (
         formatting.value_of(kind, value) for value in columns.quantiles[index]
     )

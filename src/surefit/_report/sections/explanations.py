@@ -23,6 +23,7 @@ from surefit._report.html import (
     rows_height,
 )
 from surefit._report.sections.coefficients import coefficients
+from surefit._schema.columns import TEXT_KINDS
 from surefit._utils import formatting
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
@@ -63,9 +64,7 @@ def _measured(run: Run, given: Evidence | None) -> Iterator[Block]:
 def _dependences(run: Run, given: Evidence | None, found: Importance) -> Iterator[Dependence]:
     kinds = {column.name: column.kind for column in run.columns}
     useful = [line.column for line in found.table if (line.importance or 0) > 0]
-    for name in [name for name in useful if kinds[name] not in ("text", "image")][
-        :MOST_DEPENDENCES
-    ]:
+    for name in [name for name in useful if kinds[name] not in TEXT_KINDS][:MOST_DEPENDENCES]:
         rows = given.sample.rows if given else None
         yield partial_dependence(run, name, rows, seconds=DEPENDENCE_SECONDS)
 
