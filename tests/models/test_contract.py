@@ -12,6 +12,9 @@ import surefit
 from surefit._models.base import ALL_TASKS, Choice, ProblemShape
 from surefit._models.registry import BASELINE, METHOD_NAMES, all_methods, get_method
 
+# The tables' signal is strong, so that one trial on few rows shows it.
+pytestmark = pytest.mark.filterwarnings("ignore:.*alone predicts the target almost perfectly")
+
 ROWS = 240
 SIDE = 4
 # Smaller than the defaults, only to keep the suite quick.

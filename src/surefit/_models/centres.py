@@ -47,10 +47,10 @@ class Neighbourhoods:
             # The table repeats a handful of patterns, and a pattern is no one's row.
             parts = [(np.arange(len(own)), np.arange(len(own))) for own in shuffled]
         found = []
-        for own, (distinct, hearts) in zip(shuffled, parts, strict=True):
+        for own, (distinct, anchors) in zip(shuffled, parts, strict=True):
             if len(distinct) >= FEWEST_SHARING:
-                hearts = np.resize(hearts, -(-count * len(own) // len(placed)))
-                found.append(own[distinct][_around(hearts, placed[own[distinct]], rng)])
+                anchors = np.resize(anchors, -(-count * len(own) // len(placed)))
+                found.append(own[distinct][_around(anchors, placed[own[distinct]], rng)])
         if not found:
             raise ValueError(
                 f"a centre needs {FEWEST_SHARING} rows{' of one class' * bool(classes)}"
@@ -91,9 +91,9 @@ def _distinct(rows: Floats) -> tuple[Ints, Ints]:
     return firsts, which[np.argsort(is_repeat, kind="stable")]
 
 
-def _around(hearts: Ints, rows: Floats, rng: np.random.Generator) -> Ints:
-    asked, which = np.unique(hearts, return_inverse=True)
+def _around(anchors: Ints, rows: Floats, rng: np.random.Generator) -> Ints:
+    asked, which = np.unique(anchors, return_inverse=True)
     near = NeighbourSearch(rows).nearest(rows[asked], min(NEAREST_ROWS, len(rows)))[0][which]
     draws = rng.random(near.shape)
-    draws[near == hearts[:, np.newaxis]] = -1
+    draws[near == anchors[:, np.newaxis]] = -1
     return np.take_along_axis(near, np.argsort(draws, axis=1)[:, :FEWEST_SHARING], axis=1)

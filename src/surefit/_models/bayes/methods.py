@@ -98,7 +98,6 @@ class Lda(Method):
         return Recipe(numbers=scaling(shape))
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-
         data = with_tiny_classes_blurred(data)
         points = shrinkages(settings)
         fits = linear_discriminants(data.x, ClassLabels(data.y, data.weight, data.classes), points)
@@ -143,7 +142,6 @@ class Qda(Method):
         return Recipe(numbers=scaling(shape), pca=_components(settings, shape))
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-
         data = with_tiny_classes_blurred(data)
         points, labels = shrinkages(settings), ClassLabels(data.y, data.weight, data.classes)
         family = quadratic_discriminants(data.x, labels, points, settings["pooling"])
@@ -180,7 +178,6 @@ def _width(settings: Settings, shape: ProblemShape) -> int:
 
 
 def count_discrete(data: FoldData) -> tuple[ClassLabels, DiscreteCounts]:
-
     numbers, categories = [], []
     words: dict[tuple[int, ...], list[int]] = {}
     for position, feature in enumerate(data.features):
@@ -222,7 +219,6 @@ class NaiveBayesMethod(Method):
         return RECIPE
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-
         has_levels = data.shape.categories or data.shape.texts
         points = sorted(set(settings["smoothing"] or (SMOOTHINGS if has_levels else [1.0])))[::-1]
         data = with_tiny_classes_blurred(data)
@@ -276,7 +272,6 @@ class KdeBayes(Method):
         return RECIPE
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-
         points = sorted(set(settings["bandwidth"] or BANDWIDTHS), reverse=True)
         data = with_tiny_classes_blurred(data)
         labels, discrete = count_discrete(data)

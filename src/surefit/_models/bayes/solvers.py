@@ -197,9 +197,9 @@ class ClassHistograms:
         reached = self.masses.cumsum(axis=1)
         middle_half = ((reached >= 0.25 - 1e-9) & (reached < 0.75 - 1e-9)).sum(axis=1) / 1.34
         # Where most values are tied, the quartiles say nothing of the spread.
-        spreads = np.minimum(np.sqrt(variances), np.where(middle_half > 1, middle_half, np.inf))
-        spreads = np.maximum(spreads, LEAST_SPREAD * overall) * self.spacings[:, np.newaxis]
-        bandwidths: Floats = 0.9 * spreads * np.maximum(self.counts, 1) ** -0.2
+        scales = np.minimum(np.sqrt(variances), np.where(middle_half > 1, middle_half, np.inf))
+        scales = np.maximum(scales, LEAST_SPREAD * overall) * self.spacings[:, np.newaxis]
+        bandwidths: Floats = 0.9 * scales * np.maximum(self.counts, 1) ** -0.2
         return bandwidths
 
     def likelihood(self, bandwidths: Floats) -> KdeLikelihood:

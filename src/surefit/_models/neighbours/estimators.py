@@ -23,8 +23,6 @@ from surefit._models.validation import (
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, did_you_mean
 
-# Nadaraya-Watson estimators.
-
 
 class _NadarayaWatson(BaseEstimator):
     def __init__(self, bandwidth: float = 1.0, kernel: Window = "gaussian") -> None:

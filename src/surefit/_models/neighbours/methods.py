@@ -70,7 +70,7 @@ def examples_seconds(settings: Settings, shape: ProblemShape) -> float:
     return 0.002 + (centring_seconds(shape, shape.rows) if settings["centres"] else 0.0)
 
 
-def in_time(data: FoldData, predict: Callable[[Floats], Floats]) -> Floats:
+def predict_in_blocks(data: FoldData, predict: Callable[[Floats], Floats]) -> Floats:
     """A whole path's predictions, a few rows at a time. Part of them would be of no use."""
     parts: list[Floats] = []
     for part in blocks(max(len(data.x_valid), 1), 512):
@@ -84,7 +84,14 @@ def validation_rows(shape: ProblemShape) -> float:
     return shape.rows / 4
 
 
-class NearestNeighbours(Method):
+class LocalMethod(Method):
+    holds_rows = True
+
+    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
+        return Recipe(numbers=settings["numbers"])
+
+
+class NearestNeighbours(LocalMethod):
     """k nearest neighbours. One query for the largest k gives every smaller one."""
 
     name = "knn"
@@ -100,7 +107,6 @@ class NearestNeighbours(Method):
         "centres": CENTRES,
     }
     path_setting = "k"
-    holds_rows = True
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         if _distance(settings) == "hamming":
@@ -111,7 +117,7 @@ class NearestNeighbours(Method):
         points, predictors = _path(settings, data, spare=0)
         widest, counts = predictors[0], [predictor.k for predictor in predictors]
         nearest = widest.examples.search.nearest
-        predictions = in_time(data, lambda x: widest.votes(*nearest(x, widest.k), counts))
+        predictions = predict_in_blocks(data, lambda x: widest.votes(*nearest(x, widest.k), counts))
         return FittedPath(points, predictors, predictions)
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
@@ -177,7 +183,7 @@ def _without(own: Ints, positions: Ints, distances: Floats) -> tuple[Ints, Float
     return positions[~dropped].reshape(len(own), -1), distances[~dropped].reshape(len(own), -1)
 
 
-class NadarayaWatsonMethod(Method):
+class NadarayaWatsonMethod(LocalMethod):
     """Nadaraya-Watson smoothing, for both tasks, along a path of bandwidths."""
 
     name = "nadaraya_watson"
@@ -191,15 +197,13 @@ class NadarayaWatsonMethod(Method):
         "centres": CENTRES,
     }
     path_setting = "bandwidth"
-    holds_rows = True
-
-    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
-        return Recipe(numbers=settings["numbers"])
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         examples, points = examples_of(settings, data), _bandwidths(settings, data.shape)
         fits = [NadarayaWatson(examples, point, settings["kernel"], SMOOTHING) for point in points]
-        return FittedPath(points, fits, in_time(data, lambda x: fits[0].at_bandwidths(x, points)))
+        return FittedPath(
+            points, fits, predict_in_blocks(data, lambda x: fits[0].at_bandwidths(x, points))
+        )
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         per_point = (2e-9 if settings["kernel"] == "gaussian" else 4e-9) + 5e-11 * shape.classes
@@ -225,7 +229,7 @@ def _bandwidths(settings: Settings, shape: ProblemShape) -> list[float]:
     return sorted(set(settings["bandwidth"] or usual), reverse=True)
 
 
-class LoessMethod(Method):
+class LoessMethod(LocalMethod):
     """LOESS: local polynomial regression, along a path of spans."""
 
     name = "loess"
@@ -241,10 +245,6 @@ class LoessMethod(Method):
         "centres": CENTRES,
     }
     path_setting = "span"
-    holds_rows = True
-
-    def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
-        return Recipe(numbers=settings["numbers"])
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         require_few_terms(data.x.shape[1], settings["degree"])
@@ -253,7 +253,7 @@ class LoessMethod(Method):
             LocalPolynomial(examples, span, settings["degree"], settings["penalty"])
             for span in spans
         ]
-        return FittedPath(spans, fits, in_time(data, lambda x: predict_spans(fits, x)))
+        return FittedPath(spans, fits, predict_in_blocks(data, lambda x: predict_spans(fits, x)))
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         terms, spans = term_count(shape.width, settings["degree"]), _spans(settings, shape)

@@ -102,25 +102,29 @@ class Neighbours(LocalPredictor):
     def votes(self, positions: Ints, distances: Floats, counts: Sequence[int]) -> Floats:
         """Predictions from the first so many of the neighbours found: (counts, rows, outputs)."""
         examples = self.examples
-        says = np.ones(positions.shape) if examples.weights is None else examples.weights[positions]
+        masses = (
+            np.ones(positions.shape) if examples.weights is None else examples.weights[positions]
+        )
         if self.by_distance:
-            says /= np.minimum(distances, FAR) + NEAR
+            masses /= np.minimum(distances, FAR) + NEAR
         ends, places = np.unique(counts, return_inverse=True)
-        totals = self._running_totals(examples.targets[positions], says, ends)
-        means: Floats = totals / np.cumsum(says, axis=1).T[ends - 1, :, np.newaxis]
+        totals = self._running_totals(examples.targets[positions], masses, ends)
+        means: Floats = totals / np.cumsum(masses, axis=1).T[ends - 1, :, np.newaxis]
         if examples.classes:
             doubt = (self.smoothing / (ends + self.smoothing))[:, np.newaxis, np.newaxis]
             means = (1 - doubt) * means + doubt * examples.prior
         return means[places]
 
-    def _running_totals(self, targets: Values, says: Floats, ends: Ints) -> Floats:
+    def _running_totals(self, targets: Values, masses: Floats, ends: Ints) -> Floats:
         classes = self.examples.classes
         if not classes:
-            return np.cumsum(says * targets, axis=1).T[ends - 1, :, np.newaxis]
+            return np.cumsum(masses * targets, axis=1).T[ends - 1, :, np.newaxis]
         rows = len(targets)
         stage = np.searchsorted(ends, np.arange(ends[-1]), side="right")
         cells = (stage * rows + np.arange(rows)[:, np.newaxis]) * classes + targets[:, : ends[-1]]
-        added = np.bincount(cells.ravel(), says[:, : ends[-1]].ravel(), len(ends) * rows * classes)
+        added = np.bincount(
+            cells.ravel(), masses[:, : ends[-1]].ravel(), len(ends) * rows * classes
+        )
         return np.cumsum(added.reshape(len(ends), rows, classes), axis=0, dtype=np.float64)
 
     def check(self) -> None:
@@ -222,15 +226,15 @@ class LocalPolynomial(LocalPredictor):
     def fit_around(self, x: Floats, positions: Ints, distances: Floats) -> Floats:
         """Each row's fitted value, given at least its `most_rows` nearest in order."""
         positions, distances = positions[:, : self.most_rows], distances[:, : self.most_rows]
-        says = self.examples.row_weights[positions]
-        last = (np.cumsum(says, axis=1)[:, :-1] <= self.reach).sum(axis=1, keepdims=True)
+        masses = self.examples.row_weights[positions]
+        last = (np.cumsum(masses, axis=1)[:, :-1] <= self.reach).sum(axis=1, keepdims=True)
         radius = np.take_along_axis(distances, last, axis=1)
         unit = np.where(radius > 0, radius, 1.0)
         weights = window_weights("tricube", distances / unit)
         # A window with all its rows on the edge gives them equal weight.
         flat = distances[:, 0] >= radius[:, 0] * (1 - EDGE)
         weights[flat] = distances[flat] <= radius[flat] * (1 + EDGE)
-        weights *= says
+        weights *= masses
         weights /= weights.sum(axis=1, keepdims=True)
         offsets = (self.examples.rows[positions] - x[:, np.newaxis]) / unit[:, :, np.newaxis]
         targets = self.examples.targets[positions]

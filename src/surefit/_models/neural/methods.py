@@ -109,7 +109,8 @@ class MultilayerPerceptron(Method):
         return float(0.01 + steps * step)
 
     def memory(self, settings: Settings, shape: ProblemShape) -> float:
-        return 16.0 * shape.rows * shape.width + 80.0 * _weight_count(settings, shape) + 2e8
+        per_row = 16.0 * (shape.width + _curve_count(settings, shape))
+        return shape.rows * per_row + 80.0 * _weight_count(settings, shape) + 2e8
 
     def costlier(self, settings: Settings) -> Settings:
         wider = min(settings["width"] * 3 // 2, max(settings["width"], MOST_GROWN_WIDTH))

@@ -124,8 +124,8 @@ class Network(Predictor):
         scores = np.empty((len(heads), len(x), heads.shape[2]))
         for part in blocks(len(x), 2 * self.adapters.size):
             inputs = x[part].astype(first.dtype)
-            for embedding in filter(None, (self.ramps, self.curves)):
-                inputs = embedding.extend(inputs)
+            inputs = self.ramps.extend(inputs) if self.ramps else inputs
+            inputs = self.curves.extend(inputs) if self.curves else inputs
             sums = (inputs @ first[:-1] + first[-1]) * self.adapters
             hidden = activate(sums.reshape(-1, first.shape[1]), self.activation)
             for layer in others:

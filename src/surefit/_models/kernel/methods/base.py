@@ -23,7 +23,7 @@ from surefit._models.kernel.solvers.condensing import (
     PATCH_SHARE,
     ROWS_PER_CENTRE,
     centre_count,
-    condensed,
+    condense,
 )
 from surefit._models.kernel.solvers.patches import OVERLAP
 from surefit._utils.arrays import Floats, Ints
@@ -94,7 +94,7 @@ class KernelFold:
         return np.asarray(np.average(self.targets, axis=0, weights=self.weights))
 
 
-def path_of(
+def kernel_path(
     points: Sequence[float], fits: Iterable[KernelExpansion], settings: Settings, data: FoldData
 ) -> FittedPath:
     """Draws fits of one basis, one for each point, until the clock ends it."""
@@ -106,7 +106,7 @@ def path_of(
             break
     if settings["centres"] and expansions[0].holds_rows:
         rows = KernelFold.of(data.without_copies()).x
-        expansions = condensed(expansions, rows, settings.get("patch"), data.clock)
+        expansions = condense(expansions, rows, settings.get("patch"), data.clock)
         cut_short = data.clock.expired()
     predictions = predict_together(expansions, data.x_valid)
     return FittedPath(points[: len(expansions)], expansions, predictions, cut_short)

@@ -26,10 +26,10 @@ from surefit._models.kernel.methods.base import (
     KernelMethod,
     condensing_memory,
     condensing_seconds,
+    kernel_path,
     kernel_seconds,
-    path_of,
 )
-from surefit._models.kernel.methods.spaces import SPACE_SETTINGS, plain_space
+from surefit._models.kernel.methods.spaces import SPACE_SETTINGS, isotropic_space
 from surefit._models.kernel.predictors import (
     KernelBasis,
     KernelExpansion,
@@ -79,11 +79,11 @@ class SupportVectorMachine(KernelMethod):
     path_setting = "C"
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        part = KernelFold.of(data)
-        space = plain_space(settings, part.x)
+        fold = KernelFold.of(data)
+        space = isotropic_space(settings, fold.x)
         fit = _calibrated if data.classes else _regressions
-        fits = _until_worse(fit(settings, space, part, data), settings, data)
-        return path_of(_svm_costs(settings), fits, settings, data)
+        fits = _until_worse(fit(settings, space, fold, data), settings, data)
+        return kernel_path(_svm_costs(settings), fits, settings, data)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks, points = _svm_landmarks(settings, shape), len(_svm_costs(settings))
@@ -133,41 +133,41 @@ def _svm_landmarks(settings: Settings, shape: ProblemShape) -> int | None:
 
 
 def _calibrated(
-    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
+    settings: Settings, space: KernelSpace, fold: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     inside, outside = held_out_split(data)
-    rehearsals = _machines(settings, space, KernelFold.of(data, inside), data)
-    for rehearsal, fit in zip(rehearsals, _machines(settings, space, part, data), strict=True):
-        yield replace(fit, link=fit_calibrator(rehearsal.scores(data.x[outside]), outside, data))
+    inner_fits = _machines(settings, space, KernelFold.of(data, inside), data)
+    for inner_fit, fit in zip(inner_fits, _machines(settings, space, fold, data), strict=True):
+        yield replace(fit, link=fit_calibrator(inner_fit.scores(data.x[outside]), outside, data))
 
 
 def _regressions(
-    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
+    settings: Settings, space: KernelSpace, fold: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     """C and epsilon apply to a standardised target."""
-    centred = part.targets - part.mean
-    scale = float(np.sqrt(np.average(np.square(centred[:, 0]), weights=part.weights))) or 1.0
-    for fit in _machines(settings, space, replace(part, targets=centred / scale), data):
+    centred = fold.targets - fold.mean
+    scale = float(np.sqrt(np.average(np.square(centred[:, 0]), weights=fold.weights))) or 1.0
+    for fit in _machines(settings, space, replace(fold, targets=centred / scale), data):
         yield KernelExpansion(
-            fit.basis, scale * fit.coefficients, scale * fit.intercept + part.mean
+            fit.basis, scale * fit.coefficients, scale * fit.intercept + fold.mean
         )
 
 
 def _machines(
-    settings: Settings, space: KernelSpace, part: KernelFold, data: FoldData
+    settings: Settings, space: KernelSpace, fold: KernelFold, data: FoldData
 ) -> Iterator[KernelExpansion]:
     landmarks, costs = _svm_landmarks(settings, data.shape), _svm_costs(settings)
     epsilon = None if data.classes else settings["epsilon"]
     if landmarks:
-        loss: Loss = Hinge(part.targets, part.weights, ROUNDING)
+        loss: Loss = Hinge(fold.targets, fold.weights, ROUNDING)
         if epsilon is not None:
-            loss = Insensitive(part.targets[:, 0], part.weights, epsilon, ROUNDING)
-        yield from _landmark_fits(space, part, landmarks, loss, costs, data.clock)
+            loss = Insensitive(fold.targets[:, 0], fold.weights, epsilon, ROUNDING)
+        yield from _landmark_fits(space, fold, landmarks, loss, costs, data.clock)
         return
-    basis = KernelBasis(space, space.place(part.x))
+    basis = KernelBasis(space, space.place(fold.x))
     gram = space.kernel.matrix(basis.centres, basis.centres)
     for cost in costs:
-        solved = [solve_dual(gram, each, part.weights, cost, epsilon) for each in part.targets.T]
+        solved = [solve_dual(gram, each, fold.weights, cost, epsilon) for each in fold.targets.T]
         multipliers, intercepts = zip(*solved, strict=True)
         yield KernelExpansion(basis, np.column_stack(multipliers), np.array(intercepts))
 
@@ -193,12 +193,15 @@ class KernelLogistic(KernelMethod):
     path_setting = "C"
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        part, costs = KernelFold.of(data), _logistic_costs(settings)
-        space, landmarks = plain_space(settings, part.x), _logistic_landmarks(settings, data.shape)
-        loss = usual_loss(data.y[part.positions], part.weights, data.classes)
-        scorers = _landmark_fits(space, part, landmarks, loss, costs, data.clock)
+        fold, costs = KernelFold.of(data), _logistic_costs(settings)
+        space, landmarks = (
+            isotropic_space(settings, fold.x),
+            _logistic_landmarks(settings, data.shape),
+        )
+        loss = usual_loss(data.y[fold.positions], fold.weights, data.classes)
+        scorers = _landmark_fits(space, fold, landmarks, loss, costs, data.clock)
         fits = (replace(scorer, link=SoftmaxLink()) for scorer in scorers)
-        return path_of(costs, _until_worse(fits, settings, data), settings, data)
+        return kernel_path(costs, _until_worse(fits, settings, data), settings, data)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         landmarks = min(_logistic_landmarks(settings, shape), shape.rows)
@@ -257,20 +260,20 @@ def _usual_landmarks(shape: ProblemShape, most: int) -> int:
 
 def _landmark_fits(
     space: KernelSpace,
-    part: KernelFold,
+    fold: KernelFold,
     landmarks: int,
     loss: Loss,
     costs: Sequence[float],
     clock: Clock,
 ) -> Iterator[KernelExpansion]:
-    rows = space.place(part.x)
+    rows = space.place(fold.x)
     basis = KernelBasis(space, rows if landmarks >= len(rows) else rows[:landmarks].copy())
     features = NystromFeatures(space.kernel, rows, basis.centres)
     affordable = SMALL_WORK / max(features.matrix.size * loss.outputs, 1)
     steps = int(np.clip(affordable, MOST_STEPS, MOST_SMALL_STEPS))
     tolerance = TOLERANCE * (MOST_STEPS / steps) ** 2
     # C weighs the sum of the rows' losses, and `loss` is their mean.
-    costs = [cost * part.weights.sum() for cost in costs]
+    costs = [cost * fold.weights.sum() for cost in costs]
     for solution in features.path(loss, costs, tolerance, steps, clock.expired):
         yield KernelExpansion(basis, *solution)
 

@@ -23,8 +23,8 @@ from surefit._models.kernel.methods.base import (
     KernelMethod,
     condensing_memory,
     condensing_seconds,
+    kernel_path,
     kernel_seconds,
-    path_of,
 )
 from surefit._models.kernel.methods.spaces import (
     GRADIENT_ROWS,
@@ -33,8 +33,8 @@ from surefit._models.kernel.methods.spaces import (
     NUMBERS,
     SPACE_SETTINGS,
     by_likelihood,
-    learnt,
-    plain_space,
+    isotropic_space,
+    learn_space,
 )
 from surefit._models.kernel.predictors import (
     KernelBasis,
@@ -110,14 +110,14 @@ def landmark_count(settings: Settings, shape: ProblemShape) -> int | None:
     return None if count is None or count >= shape.rows else int(count)
 
 
-def arranged(settings: Settings, data: FoldData) -> tuple[KernelFold, int, bool]:
+def split_for_calibration(settings: Settings, data: FoldData) -> tuple[KernelFold, int, bool]:
     """The rows, how many at their end to calibrate on, and whether to leave those out together."""
     if data.classes and (landmark_count(settings, data.shape) or not data.independent):
         inside, outside = data.inner_split(min(0.25, CALIBRATION_ROWS / len(data.y)))
-        part = KernelFold.of(data, inside, outside)
-        return part, min(int(np.isin(part.positions, outside).sum()), len(part) - 1), True
-    part = KernelFold.of(data)
-    return part, min(len(part), CALIBRATION_ROWS) if data.classes else 0, False
+        fold = KernelFold.of(data, inside, outside)
+        return fold, min(int(np.isin(fold.positions, outside).sum()), len(fold) - 1), True
+    fold = KernelFold.of(data)
+    return fold, min(len(fold), CALIBRATION_ROWS) if data.classes else 0, False
 
 
 def ridge_fits(
@@ -127,9 +127,9 @@ def ridge_fits(
     settings: Settings,
     data: FoldData,
 ) -> Iterator[KernelExpansion]:
-    part, held, together = arrangement
-    rows, mean, start = space.place(part.x), part.mean, len(part) - held
-    problem = RidgeProblem(space.kernel, rows, part.targets - mean, part.weights, held, together)
+    fold, held, together = arrangement
+    rows, mean, start = space.place(fold.x), fold.mean, len(fold) - held
+    problem = RidgeProblem(space.kernel, rows, fold.targets - mean, fold.weights, held, together)
     landmarks, patch = landmark_count(settings, data.shape), patch_size(settings, data.shape)
     basis: KernelBasis | PatchedBasis = KernelBasis(space, rows)
     fits: Iterable[RidgeFit]
@@ -141,16 +141,16 @@ def ridge_fits(
         fits = problem.exact(penalties)
     else:
         if settings["centres"]:
-            real = part.positions < (data.real_rows or len(data.y))
-            basis = centre_basis(space, part.x[real], landmarks)
+            real = fold.positions < (data.real_rows or len(data.y))
+            basis = centre_basis(space, fold.x[real], landmarks)
         else:
             basis = KernelBasis(space, np.unique(rows[: min(landmarks, start)], axis=0))
         fits = problem.nystrom(basis.centres, penalties, data.clock.expired)
     for fit in fits:
         link = None
         if data.classes:
-            truth = data.y[part.positions[start:]]
-            link = fit_share_link(fit.held_out + mean, truth, part.weights[start:])
+            truth = data.y[fold.positions[start:]]
+            link = fit_share_link(fit.held_out + mean, truth, fold.weights[start:])
         yield KernelExpansion(basis, fit.coefficients, mean, link)
 
 
@@ -239,30 +239,30 @@ class KernelRidge(LeastSquaresKernelMethod):
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         penalties = _penalties(settings, data.shape)
-        arrangement = arranged(settings, data)
-        part = arrangement[0]
-        space = learnt(plain_space(settings, part.x), part, settings, data.clock)
+        arrangement = split_for_calibration(settings, data)
+        fold = arrangement[0]
+        space = learn_space(isotropic_space(settings, fold.x), fold, settings, data.clock)
         fits = ridge_fits(space, arrangement, penalties, settings, data)
-        return path_of(penalties, fits, settings, data)
+        return kernel_path(penalties, fits, settings, data)
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
-        part = KernelFold.of(data)
+        fold = KernelFold.of(data)
         # Learnt scales, centres and a calibrator would all have seen the row that is left out.
         is_plain = not data.classes and settings["learn"] == "none" and not settings["centres"]
         is_exact = not (landmark_count(settings, data.shape) or patch_size(settings, data.shape))
-        if not is_plain or not is_exact or len(part) < max(len(data.y), 2):
+        if not is_plain or not is_exact or len(fold) < max(len(data.y), 2):
             return None
-        space, penalties = plain_space(settings, part.x), _penalties(settings, data.shape)
-        basis, centred = KernelBasis(space, space.place(part.x)), part.targets - part.mean
+        space, penalties = isotropic_space(settings, fold.x), _penalties(settings, data.shape)
+        basis, centred = KernelBasis(space, space.place(fold.x)), fold.targets - fold.mean
         # Leaving a row out moves the mean too, which the fit to a column of ones accounts for.
-        weights = part.weights[:, np.newaxis]
+        weights = fold.weights[:, np.newaxis]
         shift = -weights * centred / (weights.sum() - weights)
         targets = np.hstack([centred, np.ones_like(centred)])
-        problem = RidgeProblem(space.kernel, basis.centres, targets, part.weights, len(part))
+        problem = RidgeProblem(space.kernel, basis.centres, targets, fold.weights, len(fold))
         fits = list(problem.exact(penalties))
-        scores = [part.mean + f.held_out[:, :1] + shift * (1 - f.held_out[:, 1:]) for f in fits]
-        predictors = [KernelExpansion(basis, f.coefficients[:, :1].copy(), part.mean) for f in fits]
-        return FittedPath(penalties, predictors, np.stack(scores)[:, np.argsort(part.positions)])
+        scores = [fold.mean + f.held_out[:, :1] + shift * (1 - f.held_out[:, 1:]) for f in fits]
+        predictors = [KernelExpansion(basis, f.coefficients[:, :1].copy(), fold.mean) for f in fits]
+        return FittedPath(penalties, predictors, np.stack(scores)[:, np.argsort(fold.positions)])
 
     def solves(self, settings: Settings, shape: ProblemShape) -> int:
         return len(_penalties(settings, shape))
@@ -332,11 +332,11 @@ class GaussianProcess(LeastSquaresKernelMethod):
     }
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-        part, per_feature = KernelFold.of(data), settings["scales"] == "per_column"
-        space = plain_space({**settings, "width": 1.0}, part.x)
-        space, noise = by_likelihood(space, part, settings["sample"], data.clock, per_feature)
-        fits = ridge_fits(space, (part, 0, False), [noise], settings, data)
-        return path_of([0.0], fits, settings, data)
+        fold, per_feature = KernelFold.of(data), settings["scales"] == "per_column"
+        space = isotropic_space({**settings, "width": 1.0}, fold.x)
+        space, noise = by_likelihood(space, fold, settings["sample"], data.clock, per_feature)
+        fits = ridge_fits(space, (fold, 0, False), [noise], settings, data)
+        return kernel_path([0.0], fits, settings, data)
 
     def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return likelihood_seconds(settings, shape, settings["sample"])

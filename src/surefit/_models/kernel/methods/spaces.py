@@ -73,7 +73,7 @@ GRADIENT_STEPS = 2
 MOST_ROTATED_FEATURES = 1000
 
 
-def plain_space(settings: Settings, x: Floats) -> KernelSpace:
+def isotropic_space(settings: Settings, x: Floats) -> KernelSpace:
     """A space that treats all features alike."""
     name, gamma, ranks = settings["kernel"], settings.get("gamma"), settings["numbers"] == "ranks"
     ones = np.ones(x.shape[1])
@@ -94,39 +94,41 @@ def width_of(space: KernelSpace, x: Floats) -> float:
     return 1 / typical_distance(sample, "manhattan" if is_manhattan else "euclidean")
 
 
-def learnt(space: KernelSpace, part: KernelFold, settings: Settings, clock: Clock) -> KernelSpace:
+def learn_space(
+    space: KernelSpace, fold: KernelFold, settings: Settings, clock: Clock
+) -> KernelSpace:
     """The space that the setting "learn" makes of this one."""
     if settings["learn"] == "none":
         return space
     if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
         # A kernel of inner products borrows the shape that a kernel of distances learns.
-        guide = rescaled(replace(space, kernel=KERNELS["laplace"]), part.x, 1.0)
-        shaped = replace(learnt(guide, part, settings, clock), kernel=space.kernel)
-        return rescaled(shaped, part.x, width_of(space, part.x))
+        guide = rescaled(replace(space, kernel=KERNELS["laplace"]), fold.x, 1.0)
+        shaped = replace(learn_space(guide, fold, settings, clock), kernel=space.kernel)
+        return rescaled(shaped, fold.x, width_of(space, fold.x))
     if settings["learn"] == "likelihood":
-        return by_likelihood(space, part, LIKELIHOOD_ROWS, clock)[0]
-    return by_gradients(space, part, settings, clock)
+        return by_likelihood(space, fold, LIKELIHOOD_ROWS, clock)[0]
+    return by_gradients(space, fold, settings, clock)
 
 
 def by_likelihood(
-    space: KernelSpace, part: KernelFold, rows: int, clock: Clock, per_feature: bool = True
+    space: KernelSpace, fold: KernelFold, rows: int, clock: Clock, per_feature: bool = True
 ) -> tuple[KernelSpace, float]:
     """The space, and the ratio of noise to signal, that make a sample of targets likeliest."""
-    sample = _sample(space, part, rows)
+    sample = _sample(space, fold, rows)
     stretch, noise = sample.likeliest(LIKELIHOOD_STEPS, per_feature, clock.expired)
     return replace(space, stretch=space.stretch * stretch), noise
 
 
 def by_gradients(
-    space: KernelSpace, part: KernelFold, settings: Settings, clock: Clock
+    space: KernelSpace, fold: KernelFold, settings: Settings, clock: Clock
 ) -> KernelSpace:
     """Stretches the directions, or only the features, along which a first fit changes most."""
     # Rotating would lose the columns that the Manhattan distance runs along.
     rotate = settings["learn"] == "directions" and isinstance(space.kernel, RadialKernel)
-    rotate &= part.x.shape[1] <= MOST_ROTATED_FEATURES
-    width = width_of(space, part.x)
+    rotate &= fold.x.shape[1] <= MOST_ROTATED_FEATURES
+    width = width_of(space, fold.x)
     for _ in range(GRADIENT_STEPS):
-        products = _sample(space, part, GRADIENT_ROWS).gradient_products()
+        products = _sample(space, fold, GRADIENT_ROWS).gradient_products()
         # Back from the space's coordinates to the features'.
         back = np.diag(space.stretch) if space.stretch.ndim == 1 else space.stretch
         if clock.expired() or not np.trace(products) > 0:
@@ -136,7 +138,7 @@ def by_gradients(
             stretch = vectors * _floored(values) ** settings["power"]
         else:
             stretch = _floored(np.diag(products) * np.square(space.stretch)) ** settings["power"]
-        space = rescaled(replace(space, stretch=stretch), part.x, width)
+        space = rescaled(replace(space, stretch=stretch), fold.x, width)
     return space
 
 
@@ -145,7 +147,7 @@ def _floored(squares: Floats) -> Floats:
     return np.asarray(np.maximum(squares / squares.max(), 1e-8))
 
 
-def _sample(space: KernelSpace, part: KernelFold, rows: int) -> RelevanceSample:
+def _sample(space: KernelSpace, fold: KernelFold, rows: int) -> RelevanceSample:
     assert isinstance(space.kernel, RadialKernel | ManhattanKernel)
-    targets = part.targets[:rows] - part.mean
-    return RelevanceSample(space.kernel, space.place(part.x[:rows]), targets, part.weights[:rows])
+    targets = fold.targets[:rows] - fold.mean
+    return RelevanceSample(space.kernel, space.place(fold.x[:rows]), targets, fold.weights[:rows])

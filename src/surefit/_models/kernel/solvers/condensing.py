@@ -37,7 +37,7 @@ def centre_basis(space: KernelSpace, x: Floats, count: int) -> KernelBasis:
     return KernelBasis(space, space.place(centres), of_rows=False)
 
 
-def condensed(
+def condense(
     machines: Sequence[KernelExpansion], x: Floats, patch: int | None, clock: Clock
 ) -> list[KernelExpansion]:
     """For machines of one basis, the sums over centres whose scores at the rows `x` are nearest.

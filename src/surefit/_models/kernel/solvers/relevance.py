@@ -48,7 +48,7 @@ class RelevanceSample:
         return (
             float(value),
             float(by_noise),
-            -self._spreads(np.triu(pulls.T, 1) * steepness, placed),
+            -self._distance_sums(np.triu(pulls.T, 1) * steepness, placed),
         )
 
     def likeliest(
@@ -114,17 +114,17 @@ class RelevanceSample:
             steepness[part] = self.kernel.steepness(squares, gram[part])
         return gram, steepness
 
-    def _spreads(self, pairs: Floats, rows: Floats) -> Floats:
+    def _distance_sums(self, pairs: Floats, rows: Floats) -> Floats:
         """For each feature, its part of every pair's distance, weighted by the upper `pairs`."""
         if isinstance(self.kernel, RadialKernel):
             totals = pairs.sum(axis=0) + pairs.sum(axis=1)
             return np.asarray(totals @ np.square(rows) - 2 * (rows * (pairs @ rows)).sum(axis=0))
-        columns, spreads = np.ascontiguousarray(rows.T, np.float32), np.zeros(rows.shape[1])
+        columns, sums = np.ascontiguousarray(rows.T, np.float32), np.zeros(rows.shape[1])
         for part in blocks(len(rows), rows.size // 2, fewest=1):
             gaps = columns[:, part, np.newaxis] - columns[:, np.newaxis, part.start :]
             weights = pairs[part, part.start :].astype(np.float32).ravel()
-            spreads += np.abs(gaps, out=gaps).reshape(len(columns), -1) @ weights
-        return spreads
+            sums += np.abs(gaps, out=gaps).reshape(len(columns), -1) @ weights
+        return sums
 
     def _gradients(self, rows: Floats, steepness: Floats, coefficients: Floats) -> list[Floats]:
         """For each output, the fit's gradient at each row."""

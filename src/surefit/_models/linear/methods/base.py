@@ -38,7 +38,7 @@ def stored_width(settings: Settings, shape: ProblemShape) -> float:
     return shape.width + splines + CELLS_PER_TEXT * shape.texts
 
 
-def falling_grid(
+def descending_grid(
     listed: Sequence[float] | None, high: float, low: float, steps: Sequence[float] = (5, 2, 1)
 ) -> list[float]:
     """The values that the user listed, or else round numbers from `high` down to `low`."""
@@ -57,7 +57,7 @@ def ridge_grid(listed: Sequence[float] | None, shape: ProblemShape) -> list[floa
     high, low = (300.0, 5e-3) if shape.task == "regression" else (20.0, 5e-4)
     steps = (3, 1) if shape.texts else (5, 2, 1)
     top = max(high * max(shape.width, 5) / shape.rows, 0.1 if shape.texts else 1.0)
-    return falling_grid(listed, top, max(low / shape.rows, 1e-8), steps)
+    return descending_grid(listed, top, max(low / shape.rows, 1e-8), steps)
 
 
 def ridge_complexity(penalty: float, width: float, shape: ProblemShape) -> float:
@@ -140,13 +140,13 @@ def linear_path(
 ) -> FittedPath:
     builder, parameters = PathBuilder(data, points, listed), []
     for solution in islice(solutions, len(builder.points)):
-        parameters.append(solution.freedom)
+        parameters.append(solution.dof)
         if not builder.add(solution.linear, solution.converged):
             break
     return builder.path(parameters, [data.x.shape[1] + 1.0] * len(points))
 
 
-def charged_by_size(path: FittedPath, features: Sequence[Feature]) -> FittedPath:
+def with_sparse_bounds(path: FittedPath, features: Sequence[Feature]) -> FittedPath:
     """A path of sparse models, each in the class of those with as many non-zero weights."""
     if path.vc_dimensions is None:
         return path

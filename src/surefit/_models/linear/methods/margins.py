@@ -20,7 +20,7 @@ from surefit._models.base import (
 from surefit._models.calibration import fit_softmax, held_out_split
 from surefit._models.linear.methods.base import (
     PathBuilder,
-    falling_grid,
+    descending_grid,
     ridge_complexity,
     ridge_memory,
     ridge_seconds,
@@ -75,7 +75,7 @@ class LinearSvm(Method):
         listed = settings["C"] is not None
         high = 30.0 if data.shape.texts else min(30.0, 3e4 / data.shape.rows)
         low = 1 / (data.shape.rows * max(data.shape.width, 5) ** 0.5)
-        costs = falling_grid(settings["C"], high, low, (3, 1))[::-1]
+        costs = descending_grid(settings["C"], high, low, (3, 1))[::-1]
         if data.classes:
             return calibrated_path(
                 data, costs, lambda rows: _svm_scorers(data, rows, costs), listed
@@ -139,8 +139,8 @@ def calibrated_path(
     inside, outside = held_out_split(data)
     builder, x_outside = PathBuilder(data, points, listed), data.x[outside]
     pairs = zip(scorers(inside), scorers(np.arange(len(data.y))), strict=False)
-    for (rehearsal, _), (scorer, finished) in pairs:
-        calibrator = fit_calibrator(rehearsal.scores(x_outside), outside, data)
+    for (inner_fit, _), (scorer, finished) in pairs:
+        calibrator = fit_calibrator(inner_fit.scores(x_outside), outside, data)
         if not builder.add(scorer.then(calibrator), finished):
             break
     return builder.path(vc_dimensions=[data.x.shape[1] + 1.0] * len(points))
@@ -153,7 +153,6 @@ def _penalties(costs: Sequence[float], rows: int) -> list[float]:
 def _svm_scorers(
     data: FoldData, rows: Ints, costs: Sequence[float]
 ) -> Iterator[tuple[Linear, bool]]:
-
     y, weight = data.y[rows], None if data.weight is None else data.weight[rows]
     loss = Hinge(y, weight) if data.classes == 2 else JointHinge(y, weight, data.classes)
     unit = 1.0 if data.classes == 2 else JointHinge.SOFTNESS
@@ -171,7 +170,6 @@ def _svm_scorers(
 def _regression_path(
     data: FoldData, costs: Sequence[float], epsilon: float, listed: bool
 ) -> FittedPath:
-
     mean, scale = target_mean(data), target_std(data)
     to_target = Linear(np.array([[scale]]), np.array([mean]))
     builder = PathBuilder(data, costs, listed)

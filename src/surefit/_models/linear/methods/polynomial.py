@@ -59,7 +59,7 @@ class PolynomialMethod(Method):
         for degree in degrees:
             factors = _factors(data.x.shape[1], numbers, degree, settings["interactions"])
             fit = _fit(factors, settings["penalty"], data)
-            parameters.append(fit.freedom)
+            parameters.append(fit.dof)
             if not builder.add(Polynomial(factors, fit.linear), fit.converged):
                 break
         others = data.x.shape[1] - len(numbers)
@@ -144,7 +144,6 @@ def _factors(width: int, numbers: list[int], degree: int, interactions: bool) ->
 
 
 def _fit(factors: Ints, penalty: float | None, data: FoldData) -> Solution:
-
     loss = usual_loss(data.y, data.weight, data.classes)
     terms, to_unscaled = standardised(monomials(data.x, factors), loss.shares)
     if penalty is None:
@@ -153,4 +152,4 @@ def _fit(factors: Ints, penalty: float | None, data: FoldData) -> Solution:
     # A stronger penalty first is a quick way to come near the solution.
     penalties = [100 * penalty, penalty] if penalty else [0.0]
     *_, fit = ridge_path(terms, loss, penalties, expired=data.clock.expired)
-    return Solution(to_unscaled(fit.linear), fit.freedom, fit.converged)
+    return Solution(to_unscaled(fit.linear), fit.dof, fit.converged)

@@ -59,7 +59,6 @@ class RidgeFamily(Method):
         return linear_recipe(settings)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
-
         listed = settings["penalty"]
         penalties = ridge_grid(listed, data.shape)
         solutions = ridge_path(
@@ -88,11 +87,9 @@ class LinearMethod(RidgeFamily):
     summary = "Least squares or logistic regression with ridge: quick, readable, and good on text."
 
     def loss(self, data: FoldData) -> Loss:
-
         return usual_loss(data.y, data.weight, data.classes)
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
-
         is_constrained = data.monotone is not None and data.monotone.any()
         if data.classes or is_constrained or not LeastSquares.can_decompose(data.x):
             return None
@@ -127,7 +124,6 @@ class ProbitMethod(RidgeFamily):
     tasks = ("binary",)
 
     def loss(self, data: FoldData) -> Loss:
-
         return Probit(data.y, data.weight)
 
     def suits(self, shape: ProblemShape) -> bool:
@@ -144,7 +140,6 @@ class CloglogMethod(RidgeFamily):
     tasks = ("binary",)
 
     def loss(self, data: FoldData) -> Loss:
-
         return Cloglog(data.y, data.weight)
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
@@ -177,7 +172,6 @@ class PoissonMethod(RidgeFamily):
     bounds_vc_dimension = False
 
     def loss(self, data: FoldData) -> Loss:
-
         return Poisson(data.y, data.weight)
 
     def in_loss_units(self, penalties: Sequence[float], data: FoldData) -> Sequence[float]:

@@ -16,14 +16,14 @@ from surefit._models.base import (
 )
 from surefit._models.linear.methods.base import (
     BASIS,
-    charged_by_size,
-    falling_grid,
+    descending_grid,
     linear_path,
     linear_recipe,
     penalty_setting,
     ridge_seconds,
     stored_width,
     target_std,
+    with_sparse_bounds,
 )
 from surefit._models.linear.solvers.losses import usual_loss
 from surefit._models.linear.solvers.newton import Solution
@@ -63,13 +63,13 @@ class Lasso(Method):
 
         listed, share = settings["penalty"], self.l1_share(settings)
         high, low = _penalty_range(data.shape)
-        points = falling_grid(listed, high / max(share, 0.02), low, STEPS)
+        points = descending_grid(listed, high / max(share, 0.02), low, STEPS)
         unit = 1.0 if data.classes else target_std(data)
         pairs = [(point * share * unit, point * (1 - share)) for point in points]
         loss = usual_loss(data.y, data.weight, data.classes)
         solutions = lasso_path(data.x, loss, pairs, expired=data.clock.expired)
         path = linear_path(data, points, solutions, listed is not None)
-        return charged_by_size(path, data.features)
+        return with_sparse_bounds(path, data.features)
 
     def _most_weights(self, settings: Settings, shape: ProblemShape) -> float:
         width = stored_width(settings, shape) + 500 * shape.texts
@@ -153,7 +153,7 @@ class Subset(Method):
         if not listed:
             sizes = sizes[: data.x.shape[1] + 1]
         path = linear_path(data, sizes, _at_sizes(every_size, sizes, data), listed)
-        return charged_by_size(path, data.features)
+        return with_sparse_bounds(path, data.features)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
         size = min(_sizes(settings, shape)[-1], shape.width + 100 * shape.texts)

@@ -14,9 +14,9 @@ from sklearn.linear_model import ElasticNet, enet_path
 
 from surefit._models.linear.solvers.losses import Loss
 from surefit._models.linear.solvers.newton import (
-    Descent,
     Expired,
     Hessian,
+    Iterate,
     Solution,
     exact_hessian,
     weighted_squares,
@@ -46,12 +46,12 @@ def lasso_path(
             yield from ridge_path(x, loss, [l2], expired=expired)
         else:
             converged = solver.minimise(l1, l2, tolerance, expired)
-            yield Solution(solver.at.linear(), solver.freedom(l2), converged)
+            yield Solution(solver.at.linear(), solver.dof(l2), converged)
 
 
 class _ProximalNewton:
     def __init__(self, x: Matrix, loss: Loss) -> None:
-        self.at = Descent(x, loss)
+        self.at = Iterate(x, loss)
         weights = loss.outputs * x.shape[1]
         self.cells: Ints = np.arange(weights if weights <= FEW_WEIGHTS else 0)
         self.hessian: Hessian | None = None
@@ -118,7 +118,7 @@ class _ProximalNewton:
         step[:, -1] -= self.hessian.drag @ step[places]
         return step
 
-    def freedom(self, l2: float) -> float:
+    def dof(self, l2: float) -> float:
         """The non-zero weights, each counted by how little the ridge term shrinks it."""
         at = self.at
         counts: Floats = np.count_nonzero(at.theta[:, :-1], axis=0).astype(float)
@@ -136,7 +136,7 @@ def _inexact_solves() -> Iterator[None]:
         yield
 
 
-def _step_by_rows(at: Descent, cells: Ints, penalties: tuple[float, float], slack: float) -> Floats:
+def _step_by_rows(at: Iterate, cells: Ints, penalties: tuple[float, float], slack: float) -> Floats:
     """A weighted least-squares lasso for each score, as if the others stayed where they are."""
     l1, l2 = penalties
     owners, features = np.divmod(cells, at.x.shape[1])

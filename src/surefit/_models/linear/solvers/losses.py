@@ -225,7 +225,7 @@ class Hinge(Loss):
         return _hinge_curvature(1 - self._signs * scores, self.rounding) * self.shares
 
     def start(self) -> Floats:
-        return np.sign(self._signs @ self.shares)
+        return np.asarray(np.sign(self._signs @ self.shares))
 
 
 class JointHinge(Multinomial):

@@ -21,10 +21,10 @@ LEAST_CURVATURE = 1e-12
 
 @dataclass(frozen=True)
 class Solution:
-    """The fit at one penalty. `freedom` counts its effective parameters, intercepts included."""
+    """The fit at one penalty. `dof` is its effective degrees of freedom, intercepts included."""
 
     linear: Linear
-    freedom: float
+    dof: float
     converged: bool = True
 
 
@@ -103,7 +103,7 @@ def standardised(x: Floats, shares: Floats) -> tuple[Floats, Callable[[Linear], 
     return centred, to_unscaled
 
 
-class Descent:
+class Iterate:
     """Coefficients `theta` (outputs, features + 1), with their scores, loss and its gradient."""
 
     def __init__(self, x: Matrix, loss: Loss) -> None:
@@ -269,7 +269,7 @@ class Preconditioner:
         solved[:, -1] = (of_intercepts @ hessian.intercept_inverse - step @ hessian.drag.T).ravel()
         return solved
 
-    def freedom(self, penalty: float) -> float:
+    def dof(self, penalty: float) -> float:
         """The trace of the hat matrix of the quadratic model."""
         spectrum = self.spectrum[self.spectrum > self.floor]
         trace = float(np.sum(spectrum / (spectrum + 2 * penalty)))

@@ -9,8 +9,8 @@ import scipy
 from surefit._models.linear.predictors import Linear
 from surefit._models.linear.solvers.losses import Loss, Squared
 from surefit._models.linear.solvers.newton import (
-    Descent,
     Expired,
+    Iterate,
     Preconditioner,
     Solution,
     dense,
@@ -112,11 +112,9 @@ class LeastSquares:
         every = Linear(weights, self.mean - self.center @ weights)
         if self.space is not None:
             every = self.space.lift(every)
-        for point, freedom in enumerate((1 + self.spectrum @ inverses).tolist()):
+        for point, dof in enumerate((1 + self.spectrum @ inverses).tolist()):
             one = slice(point, point + 1)
-            yield Solution(
-                Linear(every.weights[:, one].copy(), every.intercept[one].copy()), freedom
-            )
+            yield Solution(Linear(every.weights[:, one].copy(), every.intercept[one].copy()), dof)
 
     def leave_one_out(self, penalties: Sequence[float]) -> Floats | None:
         """Each row's prediction (penalties, rows) by the fit that gives it no weight.
@@ -152,7 +150,7 @@ def ridge_path(
     elif RowSpace.is_worthwhile(x):
         space = RowSpace(x, loss.shares)
         for inner in _warm_path(space.coordinates, loss, penalties, expired, tolerance):
-            yield Solution(space.lift(inner.linear), inner.freedom, inner.converged)
+            yield Solution(space.lift(inner.linear), inner.dof, inner.converged)
     else:
         yield from _warm_path(x, loss, penalties, expired, tolerance)
 
@@ -165,7 +163,7 @@ def _warm_path(
     for penalty in penalties:
         usual = along_path if len(penalties) > 1 and penalty else FINE_TOLERANCE
         converged = solver.minimise(penalty, tolerance or usual, expired)
-        yield Solution(solver.at.linear(), solver.preconditioner.freedom(penalty), converged)
+        yield Solution(solver.at.linear(), solver.preconditioner.dof(penalty), converged)
 
 
 class QuasiNewton:
@@ -176,7 +174,7 @@ class QuasiNewton:
     """
 
     def __init__(self, x: Matrix, loss: Loss, variances: Floats | None = None) -> None:
-        self.at, self.variances = Descent(x, loss), variances
+        self.at, self.variances = Iterate(x, loss), variances
         self._rebuild()
         # Steps, and the changes that they made to the gradient of the loss alone.
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
@@ -248,7 +246,7 @@ def _pair(step: Floats, change: Floats, penalty: float) -> tuple[Floats, Floats,
 def _signed_path(
     x: Matrix, loss: Loss, penalties: Sequence[float], signs: Ints, expired: Expired
 ) -> Iterator[Solution]:
-    start = Descent(x, loss)
+    start = Iterate(x, loss)
     theta, unit = start.theta, start.null_value or 1.0
     # Squared error has the target's scale; in these units the solver's tolerances suit any.
     size = np.sqrt(unit)
@@ -282,6 +280,6 @@ def _signed_path(
         )
         theta = size * found.x.reshape(theta.shape)
         free = np.flatnonzero(theta[:, :-1].any(axis=0))
-        freedom = Preconditioner(x[:, free], loss, scores_of(x, theta)).freedom(penalty)
+        dof = Preconditioner(x[:, free], loss, scores_of(x, theta)).dof(penalty)
         linear = Linear(theta[:, :-1].T.copy(), theta[:, -1].copy(), loss.link)
-        yield Solution(linear, freedom, found.success)
+        yield Solution(linear, dof, found.success)

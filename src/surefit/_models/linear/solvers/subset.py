@@ -38,14 +38,14 @@ def subset_path(x: Matrix, loss: Loss, expired: Expired = bool) -> Iterator[Solu
 
 def _fit(x: Matrix, loss: Loss, chosen: Ints, expired: Expired) -> Solution:
     weights = np.zeros((x.shape[1], loss.outputs))
-    freedom = (len(chosen) + 1.0) * max(loss.outputs - 1, 1)
+    dof = (len(chosen) + 1.0) * max(loss.outputs - 1, 1)
     if not len(chosen):
-        return Solution(Linear(weights, loss.start(), loss.link), freedom)
+        return Solution(Linear(weights, loss.start(), loss.link), dof)
     # A trace of ridge keeps the weights finite where a feature separates the classes.
     penalty = 0.0 if isinstance(loss, Squared) else 1e-3 / x.shape[0]
     fit = next(ridge_path(dense(x[:, chosen]), loss, [penalty], expired=expired, tolerance=1e-7))
     weights[chosen] = fit.linear.weights
-    return Solution(Linear(weights, fit.linear.intercept, loss.link), freedom, fit.converged)
+    return Solution(Linear(weights, fit.linear.intercept, loss.link), dof, fit.converged)
 
 
 def _least_squares_subsets(x: Floats, loss: Loss) -> Iterator[Ints]:

@@ -223,8 +223,8 @@ class Trainer:
             start = rng.normal(0, np.sqrt(gain / inputs), (inputs, width))
             parameters[layer] = Parameter(start, *rates, muon)
         for depth, (_, bias) in enumerate(self._layers):
-            start = np.zeros(width) if depth else rng.normal(0, 0.3, width)
-            parameters[bias] = Parameter(start, *bias_rates)
+            offsets = np.zeros(width) if depth else rng.normal(0, 0.3, (width,))
+            parameters[bias] = Parameter(offsets, *bias_rates)
         parameters["head"] = Parameter(np.zeros((width, self._targets.shape[1])), *head_rates)
         parameters["head bias"] = Parameter(starting_scores(self._data), *bias_rates)
         return parameters

@@ -58,7 +58,7 @@ class Optimiser:
             rate, change = share * parameter.rate, self._changes[name]
             if parameter.muon:
                 ahead = MOMENTUM * self._means[name] + (1 - MOMENTUM) * self.gradients[name]
-                widening = max(1.0, change.shape[1] / len(change)) ** 0.5
+                widening = max(1.0, ahead.shape[1] / len(ahead)) ** 0.5
                 np.multiply(orthogonalise(ahead), rate * widening, out=change)
             else:
                 change *= rate * unbiasing
