@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit._evaluation.framing import check_scorable, cost_matrix, positive_code, prior_shares
+from surefit._evaluation.framing import (
+    check_scorable,
+    cost_matrix,
+    positive_code,
+    prior_shares,
+    warn_if_unordered,
+)
 from surefit._evaluation.predictions import GivenArray, class_outputs, codes_of, find_classes
 from surefit._options.converters import UserLoss, own_loss
 from surefit._options.fields import build_groups, names
@@ -55,8 +61,8 @@ def certify(
     y_pred : array
         Numbers; labels; the probability of the class named in `positive`, or else of the last; or a
         column of probabilities for each class, in the order of `classes`. Columns named after the
-        classes, or ``proba_<label>``, are matched by name. For "auc" any score that ranks the rows
-        will do.
+        classes, or ``proba_<label>``, are matched by name. For "auc" and "average_precision" any
+        score that ranks the rows will do.
     metric : str, function or (function, (least, most))
         As in `fit`, and also "sensitivity", "specificity", "precision" or "npv".
     beta, quantile, power : float, optional
@@ -97,6 +103,8 @@ def certify(
     given = [GivenArray.of("y_pred", y_pred, rows)]
     given += [] if versus is None else [GivenArray.of("versus", versus, rows)]
     scorer, labels = _metric_and_classes(metric, problem, truth, given, classes)
+    if classes is None:
+        warn_if_unordered(scorer, labels)
     if labels:
         scored = _class_outcomes(truth, given, labels, scorer, problem)
     else:

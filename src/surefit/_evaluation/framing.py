@@ -1,6 +1,6 @@
 """From the options on metric, costs and classes to their values for this target."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,17 @@ def resolve_metric(problem: ProblemOptions, target: Target) -> Metric:
             f'The metric "{metric.name}" is for {metric.task}, and the task is {target.task}. '
             "Change one of them."
         )
+    warn_if_unordered(metric, target.classes)
     return metric
+
+
+def warn_if_unordered(metric: Metric, classes: Sequence[object]) -> None:
+    """Words sort by their spelling, which is seldom the order that they mean."""
+    if metric.uses_class_order and len(classes) > 2 and isinstance(classes[0], str):
+        warn(
+            f'The metric "{metric.name}" takes the classes in the order {quoted(classes)}. If '
+            "that is not their order, number them."
+        )
 
 
 def check_scorable(metric: Metric, truth: Values, name: str) -> None:

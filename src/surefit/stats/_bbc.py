@@ -20,6 +20,7 @@ from surefit.stats._intervals import (
 )
 from surefit.stats._intervals.approximate import resample_counts
 from surefit.stats._metrics import Metric
+from surefit.stats._metrics.base import balanced
 from surefit.stats._outcomes import Outcomes, unit_sums
 from surefit.stats._risk import Risk, estimate_risk
 
@@ -144,5 +145,5 @@ def _risk(metric: Metric, records: Floats, outcomes: Outcomes, level: float) -> 
 def _counted_shares(metric: Metric, outcomes: Outcomes) -> Floats:
     """For a score that turns on each class, the rows as it counts them: the rare ones more."""
     if metric.higher_is_better or metric.tunes_decision:
-        outcomes = replace(outcomes, priors=np.full(outcomes.classes, 1 / outcomes.classes))
+        outcomes = balanced(outcomes)
     return outcomes.row_shares()

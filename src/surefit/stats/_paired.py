@@ -10,8 +10,7 @@ from surefit.stats._claims import population
 from surefit.stats._intervals import Interval, LinearisedEstimate, binomial_ends, hull
 from surefit.stats._intervals.serial import step_correlation, stretch
 from surefit.stats._metrics import Metric
-from surefit.stats._metrics.auc import Auc
-from surefit.stats._metrics.base import absent_classes
+from surefit.stats._metrics.base import absent_classes, balanced
 from surefit.stats._metrics.classification import BalancedError, Error
 from surefit.stats._metrics.mean_loss import MeanLoss, mean_interval
 from surefit.stats._outcomes import Outcomes
@@ -52,10 +51,10 @@ def gain_over_baseline(
 
 
 def _is_known_in_advance(metric: Metric, baseline: Outcomes) -> bool:
-    """Whether a constant scores the same on any rows, as with its AUC of a half."""
+    """Whether the constant would score the same on any rows."""
     if not baseline.classes or absent_classes(baseline):
         return False
-    by_class = baseline.priors is not None or isinstance(metric, Auc | BalancedError)
+    by_class = baseline.priors is not None or metric.has_fixed_baseline
     return by_class and math.isfinite(metric.value(baseline))
 
 
@@ -91,8 +90,7 @@ def _difference_interval(
     metric: Metric, outcomes: Outcomes, other: Outcomes, level: float, span: float
 ) -> Interval:
     if isinstance(metric, BalancedError):
-        priors = np.full(outcomes.classes, 1 / outcomes.classes)
-        metric, outcomes, other = Error(), *(replace(o, priors=priors) for o in (outcomes, other))
+        metric, outcomes, other = Error(), balanced(outcomes), balanced(other)
     if isinstance(metric, MeanLoss) and span < math.inf and outcomes.independent:
         gaps = metric.losses(outcomes) - metric.losses(other)
         return mean_interval(gaps, outcomes, level, (-span, span))

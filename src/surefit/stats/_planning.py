@@ -79,6 +79,7 @@ def _scaled_width(pilot: Risk, tail: float, rows: int) -> float:
     """Near 0 or 1 a share's interval does not shrink as the square root, as others' do."""
     if not 0 < pilot.high - pilot.low < math.inf or not math.isfinite(pilot.estimate):
         raise SurefitError("That risk's interval has no finite width to scale. Test on more rows.")
-    is_share = describe_metric(pilot.metric).is_share and pilot.low >= 0
+    metric = describe_metric(pilot.metric)
+    is_share = metric.is_share and metric.uses_decisions and pilot.low >= 0
     model = partial(_binomial_width, pilot.estimate) if is_share else partial(_student_width, 1.0)
     return (pilot.high - pilot.low) * model(tail, rows) / model((1 - pilot.level) / 2, pilot.rows)

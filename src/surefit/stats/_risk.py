@@ -107,6 +107,8 @@ def estimate_risk(metric: Metric, outcomes: Outcomes, level: float = 0.95) -> Ri
     else:
         interval, low, high = Interval(least, most), least, most
         caveat = "these rows leave it undefined, so the interval is its whole range"
+    if metric.option:
+        caveat = "; ".join(filter(None, (f"{metric.option} is {metric.parameter:g}", caveat)))
     exact = interval.bounds is not None
     bound = interval.bounds[not metric.higher_is_better] if interval.bounds else None
     return Risk(

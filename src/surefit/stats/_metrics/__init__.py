@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from surefit._utils.errors import SurefitError, did_you_mean, quoted
-from surefit.stats._metrics import auc, classification, regression
+from surefit.stats._metrics import (
+    auc,
+    average_precision,
+    classification,
+    confusion,
+    rates,
+    regression,
+)
 from surefit.stats._metrics.base import Metric
 from surefit.stats._metrics.custom import CustomLoss, LossFunction
 from surefit.stats._outcomes import Outcomes
@@ -18,16 +25,27 @@ METRICS: dict[str, Metric] = {
         classification.BalancedError(),
         classification.Brier(),
         auc.Auc(),
-        classification.F1(),
+        average_precision.AveragePrecision(),
+        confusion.F1(),
+        confusion.FBeta(),
+        confusion.MacroF1(),
+        confusion.MatthewsCorrelation(),
+        confusion.Kappa(),
+        confusion.QuadraticKappa(),
         classification.Cost(),
-        classification.Sensitivity(),
-        classification.Specificity(),
-        classification.Precision(),
-        classification.NegativePredictiveValue(),
+        rates.Sensitivity(),
+        rates.Specificity(),
+        rates.Precision(),
+        rates.NegativePredictiveValue(),
         regression.RootSquaredError(),
         regression.AbsoluteError(),
         regression.PoissonDeviance(),
         regression.RSquared(),
+        regression.PercentageError(),
+        regression.RootSquaredLogError(),
+        regression.PinballLoss(),
+        regression.TweedieDeviance(),
+        regression.GammaDeviance(),
     )
 }
 
@@ -39,9 +57,9 @@ def get_metric(name: str, options: Mapping[str, float] | None = None) -> Metric:
         hint = did_you_mean(name, known)
         hint = hint if hint.endswith("?") else f"Choose from {quoted(METRICS, len(METRICS))}."
         raise SurefitError(f'There is no metric "{name}". {hint}')
-    metric = known[name]
-    check_options(metric.option, options or {})
-    return metric.with_parameter(options[metric.option]) if options and metric.option else metric
+    metric, given = known[name], dict(options or {})
+    check_options(metric.option, given)
+    return metric.with_parameter(given.get(metric.option or ""))
 
 
 def check_options(taken: str | None, options: Mapping[str, float]) -> None:

@@ -58,7 +58,7 @@ class Auc(Metric):
     name, label = "auc", "AUC"
     meaning = "how often a row of a class is scored above a row of another"
     aliases: Sequence[str] = ("roc_auc", "roc_auc_ovr")
-    higher_is_better = uses_ranks = is_routine = True
+    higher_is_better = uses_ranks = has_fixed_baseline = is_routine = True
 
     @property
     def surrogate(self) -> Metric:

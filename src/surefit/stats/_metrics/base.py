@@ -4,6 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -26,7 +27,7 @@ class Metric(ABC):
 
     name: str
     label: str
-    # For the report, as the words after "which is".
+    # What the report says that it is.
     meaning = "a loss of the user's own"
     # scikit-learn's names for the scorers that put models in the same order.
     aliases: Sequence[str] = ()
@@ -44,13 +45,17 @@ class Metric(ABC):
     is_routine = False
     # The option that sets `parameter`, if it has one.
     option: str | None = None
-    parameter: float | None = None
+    parameter = 0.0
     # Whether it scores the decided classes, not the probabilities; or only the rows' order.
     uses_decisions = False
     uses_ranks = False
     needs_costs = False
-    # Whether another rule than that of the likeliest class serves it better.
+    # Whether it counts a mistake by how far apart the two classes are in their order.
+    uses_class_order = False
+    # Whether it is a `TunedMetric`.
     tunes_decision = False
+    # Whether a constant scores the same on any rows, as with its AUC of a half.
+    has_fixed_baseline = False
     # Whether `training_loss` rewards just what it does. Others move in steps, and steer poorly.
     is_smooth = False
     # The mean of `losses` is this power of the value.
@@ -76,8 +81,12 @@ class Metric(ABC):
         return lowered(self.label)
 
     def with_parameter(self, parameter: float | None) -> Self:
+        """With this parameter, or else the default, named in the label."""
+        if self.option is None:
+            return self
         changed = copy.copy(self)
         changed.parameter = self.parameter if parameter is None else parameter
+        changed.label = f"{type(self).label} ({self.option} {changed.parameter:g})"
         return changed
 
     def unscorable(self, truth: Values) -> str:
@@ -140,9 +149,42 @@ class Metric(ABC):
         return rise_ahead(np.array(blocks) * (-1 if self.higher_is_better else 1), level)
 
 
+class TunedMetric(Metric):
+    """A metric of decisions that another rule than that of the likeliest class serves better."""
+
+    uses_decisions = tunes_decision = True
+
+    @abstractmethod
+    def of_confusion(self, matrices: Floats, positive: int) -> Floats:
+        """Its value for each of a stack of matrices of weights, by (true, decided) class."""
+
+    @abstractmethod
+    def implied_costs(self, outcomes: Outcomes) -> Floats:
+        """The costs whose cheapest decisions serve it best, if the probabilities are true."""
+
+
+def balancing_costs(shares: Floats, power: float = 1.0) -> Floats:
+    """Costs that lean towards rare classes: at a power of 1, as if all were equally common."""
+    # A class without rows has no share to go by, and is not favoured.
+    dearness = np.where(shares > 0, shares, 1.0) ** -power
+    return np.asarray(dearness[:, np.newaxis] * (1 - np.eye(len(shares))))
+
+
+def balanced(outcomes: Outcomes) -> Outcomes:
+    return replace(outcomes, priors=np.full(outcomes.classes, 1 / outcomes.classes))
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """0 where there is nothing to divide by."""
+    return np.asarray(above / np.where(below > 0, below, np.inf))
+
+
 def lowered(label: str) -> str:
     """A label as it stands inside a sentence: "log loss", but "AUC" and "Brier score"."""
-    is_name = label.startswith(("Brier", "Cohen", "Poisson", "Tweedie")) or not label[1:2].islower()
+    is_name = (
+        label.startswith(("Brier", "Cohen", "Matthews", "Poisson", "Tweedie"))
+        or not label[1:2].islower()
+    )
     return label if is_name else label[0].lower() + label[1:]
 
 

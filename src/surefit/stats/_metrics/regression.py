@@ -110,6 +110,71 @@ class PoissonDeviance(NumberLoss):
         return super().caveat(outcomes)
 
 
+class TweedieDeviance(PoissonDeviance):
+    name, label = "tweedie", "Tweedie deviance"
+    meaning = "the error of predicted amounts that are often zero, relative to their size"
+    aliases: Sequence[str] = ()
+    is_routine = False
+    option: str | None = "power"
+    parameter = 1.5
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        ends = {1.0: TrainingLoss("poisson"), 2.0: TrainingLoss("gamma")}
+        return ends.get(self.parameter, TrainingLoss("tweedie", self.parameter))
+
+    def unscorable(self, truth: Values) -> str:
+        has_zeros = self.parameter == 2 and np.any(truth == 0)
+        return super().unscorable(truth) or ("zeros" if has_zeros else "")
+
+
+class GammaDeviance(TweedieDeviance):
+    name, label = "gamma", "Gamma deviance"
+    meaning = "the error of predicted positive amounts, as a ratio"
+    aliases: Sequence[str] = ("neg_mean_gamma_deviance",)
+    option, parameter = None, 2.0
+
+
+class PinballLoss(NumberLoss):
+    name, label = "pinball", "Pinball loss"
+    meaning = "the error of a predicted quantile, which is dearer on one side than on the other"
+    is_plain = True
+    option, parameter = "quantile", 0.5
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("quantile", self.parameter)
+
+
+class PercentageError(NumberLoss):
+    name, label = "mape", "MAPE"
+    meaning = "how far off a prediction is as a share of the truth, on average"
+    phrase = "was off by {} of the truth on average"
+    aliases: Sequence[str] = ("neg_mean_absolute_percentage_error",)
+    is_share = is_plain = True
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss("absolute", is_relative=True)
+
+    def unscorable(self, truth: Values) -> str:
+        return "zeros" if np.any(truth == 0) else ""
+
+
+class RootSquaredLogError(RootSquaredError):
+    name, label = "rmsle", "RMSLE"
+    meaning = "the root of the mean squared error of log(1 + value)"
+    aliases: Sequence[str] = ("neg_root_mean_squared_log_error", "neg_mean_squared_log_error")
+    is_routine = False
+
+    @property
+    def training_loss(self) -> TrainingLoss:
+        return TrainingLoss(on_logs=True)
+
+    def unscorable(self, truth: Values) -> str:
+        return "negative values" if np.any(truth < 0) else ""
+
+
 class RSquared(_OfResiduals):
     """One less the ratio of two mean squares. The interval is made for that ratio's logarithm."""
 
