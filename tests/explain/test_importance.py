@@ -142,3 +142,9 @@ def test_a_metric_of_decisions_gives_way_to_a_smooth_one_unless_it_is_named():
         model.importance(metric="auc")
     with pytest.raises(surefit.SurefitError, match="not defined"):
         model.importance(new, metric="rmse")
+
+
+@pytest.mark.parametrize("options", [{}, {"keep_rows": True}])
+def test_every_reader_gets_the_figures_that_the_fit_measured(options):
+    model = known_model("binary", "linear", **options)
+    assert model.importance(seconds=1e-6).equals(model.importance())

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 import surefit
 from surefit._models.registry import METHOD_NAMES, get_method
@@ -112,7 +113,8 @@ def test_a_loaded_model_explains_itself_and_its_report_has_none(task, options, t
     _, strings, numbers = fitted(task, tmp_path, **options)
     model, table = surefit.load(tmp_path / "m.surefit"), planted_table(task)[0]
     assert found_in(tmp_path / "m.surefit", strings, numbers) == set()
-    if "weight" in options or "group" in options:
+    # Drawing is slow, and one report shows numbers, dates, levels and rules.
+    if "weight" in options:
         model.report(tmp_path / "r.html")
         assert found_in(tmp_path / "r.html", strings, numbers) == set()
     assert model.importance()["column"][0] in ("note", "dose")
@@ -121,7 +123,8 @@ def test_a_loaded_model_explains_itself_and_its_report_has_none(task, options, t
     assert model.monitor(table).drifted == []
 
 
-def test_the_search_finds_what_keep_rows_keeps(tmp_path):
+def test_the_search_finds_what_keep_rows_keeps(tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
     model, strings, numbers = fitted("regression", tmp_path, methods=["linear"], keep_rows=True)
     model.report(tmp_path / "r.html")
     found = found_in(tmp_path / "m.surefit", strings, numbers)

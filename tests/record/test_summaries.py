@@ -9,7 +9,7 @@ from surefit._record.marginals import FILLER, summarise_rows
 from surefit._record.pooled_test import pool_test
 from surefit._schema.columns import Column, Rows
 from surefit._storage import codec
-from surefit._utils.privacy import rounded_values
+from surefit._utils.privacy import round_cuts, rounded_values
 from surefit.stats._outcomes import Outcomes
 
 
@@ -27,6 +27,14 @@ def test_rounding_keeps_shared_values_hides_the_others_and_stays_close(seed):
 def test_fewer_than_five_values_give_none():
     ordered = np.array([[1.5, 2.5, 3.5, 4.5, np.nan], [np.nan] * 5])
     assert np.isnan(rounded_values(ordered, np.zeros((2, 1)))).all()
+
+
+@pytest.mark.parametrize("size", [5e-324, 1e-300, 1.0, 1e300, 1.7e308])
+def test_cuts_are_finite_and_in_order_at_any_size(size):
+    values = np.array([-np.inf] * 9 + [*(size * np.linspace(-1, 1, 41) ** 3), np.inf])
+    cuts = round_cuts(values, [0, 0.1, 0.5, 0.9, 1])
+    assert np.isfinite(cuts).all() and (cuts[1:] >= cuts[:-1]).all()
+    assert len(cuts) == 5 or not 1e-300 <= size <= 1e300
 
 
 def test_made_up_rows_keep_distributions_and_what_goes_together():

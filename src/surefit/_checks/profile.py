@@ -8,6 +8,7 @@ import numpy as np
 from surefit._checks.statistics import (
     between_columns,
     by_column,
+    commonest,
     count_codes,
     draw,
     is_kind,
@@ -85,10 +86,9 @@ def describe(columns: Sequence[Column], values: Floats, rounded: bool = False) -
         outliers = np.where(is_kind(columns, "number"), _outliers(ordered, quantiles), np.nan)
     labels: list[tuple[str, ...]] = [()] * len(columns)
     for index in np.flatnonzero(categories).tolist():
-        counts = np.bincount(values[index][values[index] >= 0].astype(np.intp))
-        common = np.argsort(-counts, kind="stable")[: min(BARS, np.count_nonzero(counts >= fewest))]
+        common = commonest(values[index], BARS, fewest)
         labels[index] = tuple(columns[index].levels[code] for code in common)
-        bars[index, : len(common)] = counts[common]
+        bars[index, : len(common)] = (values[index] == common[:, np.newaxis]).sum(axis=1)
         distinct[index] = len(columns[index].levels)
     rows = values.shape[1]
     return Distributions(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._checks.statistics import by_column, draw, is_kind, sample_size, with_target
+from surefit._checks.statistics import by_column, commonest, draw, is_kind, sample_size, with_target
 from surefit._schema.columns import Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils import formatting
@@ -171,8 +171,7 @@ def _conditions(columns: Sequence[Column], values: Floats, index: int) -> Iterat
     if not len(present):
         return
     if columns[index].kind == "category":
-        counts = np.bincount(present[present >= 0].astype(np.intp))
-        for code in np.argsort(-counts, kind="stable")[:MOST_LEVELS]:
+        for code in commonest(present, MOST_LEVELS):
             yield _Condition(index, "is", float(code))
         return
     # Cuts are rounded before they are used, so that the words describe the rows exactly.

@@ -61,6 +61,12 @@ def ranks(values: Floats) -> Floats:
     return result
 
 
+def commonest(codes: Floats, most: int, fewest: int = 1) -> Ints:
+    """Up to `most` of the level codes that `fewest` rows have, the commonest first."""
+    counts = np.bincount(codes[codes >= 0].astype(np.intp))
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= fewest))]
+
+
 def commonest_levels(codes: Floats, most: int) -> Ints:
     """Codes from 0 to `most`: the commonest values (missing is one) first, then all the rest."""
     whole = np.nan_to_num(codes, nan=-2).astype(np.intp) + 2

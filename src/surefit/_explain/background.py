@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from surefit._checks.statistics import draw
+from surefit._checks.statistics import commonest, draw
 from surefit._explain.probing import Probe
 from surefit._record.reference import MISSING, OTHER, Histograms
 from surefit._record.run import Run
 from surefit._schema.columns import TEXT_KINDS, Column, Rows
-from surefit._utils.arrays import Floats, Ints
+from surefit._utils.arrays import Floats
 
 MOST_ROWS = 1_000
 MADE_UP_ROWS = 400
@@ -99,11 +99,6 @@ def _standard(values: Floats) -> Floats:
     scaled = values / np.maximum(np.abs(values).max(axis=0), 1e-300)
     standard: Floats = (scaled - scaled.mean(axis=0)) / np.maximum(scaled.std(axis=0), 1e-12)
     return standard
-
-
-def commonest(codes: Floats, most: int) -> Ints:
-    counts = np.bincount(codes[codes >= 0].astype(np.intp))
-    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
 
 
 def typical_values(column: Column, values: Floats, most: int) -> Floats:

@@ -19,7 +19,7 @@ def risks_dict(risks: Mapping[str, Risk]) -> dict[str, Any]:
 
 
 def entry_dict(entry: LeaderboardEntry) -> dict[str, Any]:
-    return {key: finite_or_none(_listed(getattr(entry, key))) for key in LEADERBOARD_KEYS}
+    return {key: finite_or_none(with_lists(getattr(entry, key))) for key in LEADERBOARD_KEYS}
 
 
 def run_dict(run: Run) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def run_dict(run: Run) -> dict[str, Any]:
             "folds": split.folds,
             "folds_used": split.folds_used,
         },
-        "options": _listed(source.options),
+        "options": with_lists(source.options),
         "seed": source.seed,
         "versions": dict(source.versions),
         "created": source.created,
@@ -61,8 +61,8 @@ def run_dict(run: Run) -> dict[str, Any]:
     }
 
 
-def _listed(value: Any) -> Any:
+def with_lists(value: Any) -> Any:
     """A copy with lists for tuples, which is how a model file gives sequences back."""
     if isinstance(value, Mapping):
-        return {key: _listed(member) for key, member in value.items()}
-    return [_listed(member) for member in value] if isinstance(value, tuple | list) else value
+        return {key: with_lists(member) for key, member in value.items()}
+    return [with_lists(member) for member in value] if isinstance(value, tuple | list) else value

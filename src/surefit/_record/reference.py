@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from surefit._checks.statistics import draw
+from surefit._checks.statistics import commonest, draw
 from surefit._record.magnitudes import Magnitudes, summarise_magnitudes
 from surefit._record.sketch import Sketch
 from surefit._schema.columns import TEXT_KINDS, Column, Rows
@@ -112,7 +112,7 @@ def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
     for values, ordered in quantities:
         # Sorted values are several times quicker to count.
         values = np.sort(_rounded(values)) if ordered else _rounded(values)
-        found, counted = (_deciles(values), values) if ordered else _commonest(values)
+        found, counted = (_deciles(values), values) if ordered else _binned_levels(values)
         marks = np.full(MARKS, np.nan)
         marks[: len(found)] = found
         kinds.append(ordered)
@@ -139,15 +139,14 @@ def _deciles(rising: Floats) -> Floats:
     return np.union1d(deciles, below)
 
 
-def _commonest(codes: Floats) -> tuple[Floats, Floats]:
+def _binned_levels(codes: Floats) -> tuple[Floats, Floats]:
     """The codes that get a bin, and the rows that may be counted."""
     present = np.unique(codes[codes >= 0])
     if len(present) <= MARKS and len(codes) >= 10 * len(present):
         return present, codes
     # Levels picked for being common look commoner than they are, so count them on other rows.
     picking, counted = codes[::2], codes[1::2]
-    present, counts = np.unique(picking[picking >= 0], return_counts=True)
-    return np.sort(present[np.argsort(-counts, kind="stable")[:MARKS]]), counted
+    return np.sort(commonest(picking, MARKS)).astype(float), counted
 
 
 def _bin_counts(values: Floats, marks: Floats, ordered: bool) -> Ints:

@@ -31,9 +31,8 @@ def typical_values(columns: Distributions, index: int) -> str:
         return f"{counted(count, 'value')}: {', '.join(listed)}{', …' * (count > named)}"
     if kind in ("image", "tags", "vector"):
         return {"image": "images", "tags": "sets of items", "vector": "vectors"}[kind]
-    low, _, median, _, high = (
-        formatting.value_of(kind, value) for value in columns.quantiles[index]
-    )
+    as_text = formatting.date if kind == "date" else formatting.number
+    low, _, median, _, high = (as_text(value) for value in columns.quantiles[index].tolist())
     if not median:
         return "too few to summarise"
     return f"{low} to {high}{' letters' if kind == 'text' else ''}, median {median}"

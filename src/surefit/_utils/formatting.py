@@ -54,10 +54,6 @@ def date(days: float) -> str:
         return ""
 
 
-def value_of(kind: str, value: float) -> str:
-    return date(value) if kind == "date" else number(value)
-
-
 def percent(share: float) -> str:
     """Never rounds a few rows down to none, or nearly all up to all."""
     if math.isnan(share):

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from surefit._record.json_views import with_lists
 from surefit._record.run import Run
 from surefit._report import metric_words
 from surefit._report.html import (
@@ -106,20 +106,11 @@ def _call(run: Run) -> str:
             options[name] = json.loads(str(options[name]))
     is_file = "." in origin.source
     arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
-    arguments += [f"{name}={_literal(value)!r}" for name, value in options.items()]
+    arguments += [f"{name}={with_lists(value)!r}" for name, value in options.items()]
     line = ", ".join(arguments)
     if len(line) > 70:
         line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
     return f"import surefit\n\nmodel = surefit.fit({line})"
-
-
-def _literal(value: Any) -> Any:
-    """As it would be typed: the model file gives lists back as tuples."""
-    if isinstance(value, tuple | list):
-        return [_literal(member) for member in value]
-    if isinstance(value, dict):
-        return {key: _literal(member) for key, member in value.items()}
-    return value
 
 
 def _kept(rows: int, total: int) -> str:
