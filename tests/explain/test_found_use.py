@@ -1,11 +1,9 @@
 """Where a subject was found to matter, all that is said later is true of the stated risk."""
 
-import html
-import re
-
 import numpy as np
 import polars as pl
 import pytest
+from report_pages import Page, skip_drawing
 
 import surefit
 
@@ -24,9 +22,10 @@ def model():
         return surefit.fit(visits(0), "y", methods=["linear"], trials=1, jobs=1)
 
 
-def test_the_report_tells_the_test_rows_from_those_behind_the_risk(model, tmp_path):
+def test_the_report_tells_the_test_rows_from_those_behind_the_risk(model, tmp_path, monkeypatch):
+    skip_drawing(monkeypatch)
     model.report(tmp_path / "r.html")
-    text = html.unescape(re.sub(r"<[^>]*>", " ", (tmp_path / "r.html").read_text("utf-8")))
+    text = Page(tmp_path / "r.html").text
     assert len(model.test_rows) != model.risk.rows
     assert f"{len(model.test_rows)} rows, drawn at random" in text
     assert f'pictures were measured on {model.risk.rows} rows from groups of "patient"' in text

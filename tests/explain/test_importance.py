@@ -94,7 +94,7 @@ def test_too_little_time_measures_the_likeliest_columns_and_says_so():
     table = {f"x{j}": x[:, j] for j in range(60)} | {"y": 3 * x[:, 47] + x[:, 3]}
     model = quick_fit(table, "linear")
     with pytest.warns(surefit.SurefitWarning, match="40 of the 60 columns were not measured"):
-        found = model.importance(table, seconds=1e-6)
+        found = model.importance(table | {"x0": -x[:, 0]}, seconds=1e-6)
     assert found["column"][0] == "x47"
     assert found["importance"][20:].null_count() == 40
 

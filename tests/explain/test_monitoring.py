@@ -85,7 +85,8 @@ def test_shifted_columns_and_predictions_are_named():
         pl.when(pl.col("small") > 0).then("noise"),
         pl.col(ODD_NAME).replace("a", "[new] $"),
     )
-    found = model.monitor(changed)
+    with pytest.warns(surefit.SurefitWarning, match="not seen in training"):
+        found = model.monitor(changed)
     assert set(found.drifted) == {"big", "noise", ODD_NAME}
     assert found.predictions.drifted
     assert found.to_dict()["unseen"][ODD_NAME] == {

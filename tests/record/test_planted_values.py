@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.figure import Figure
+from report_pages import skip_drawing
 
 import surefit
 from surefit._models.registry import METHOD_NAMES, get_method
@@ -124,7 +124,7 @@ def test_a_loaded_model_explains_itself_and_its_report_has_none(task, options, t
 
 
 def test_the_search_finds_what_keep_rows_keeps(tmp_path, monkeypatch):
-    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
+    skip_drawing(monkeypatch)
     model, strings, numbers = fitted("regression", tmp_path, methods=["linear"], keep_rows=True)
     model.report(tmp_path / "r.html")
     found = found_in(tmp_path / "m.surefit", strings, numbers)

@@ -5,10 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from report_pages import DOLLARS, MARKUP, Page, awkward_table
+from report_pages import DOLLARS, MARKUP, Page, awkward_table, skip_drawing
 
 import surefit
-from surefit._report import html
 from surefit._report.pages import write_report
 from surefit._report.sections.verdict import verdict
 from surefit.cli.describing import report_command
@@ -35,8 +34,8 @@ def page(model, tmp_path_factory):
 
 @pytest.fixture
 def text_of(tmp_path, monkeypatch):
-    """A report's words. Its pictures are drawn but not rendered, which is most of the time."""
-    monkeypatch.setattr(html.Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
+    """A report's words."""
+    skip_drawing(monkeypatch)
 
     def read(model, *rows_and_column):
         model.report(tmp_path / "r.html", *rows_and_column)

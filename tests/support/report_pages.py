@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 
 import numpy as np
+from matplotlib.figure import Figure
 
 MARKUP = '<b>x</b> & "y"'
 DOLLARS = "$5 to $9"
@@ -23,6 +24,11 @@ def awkward_table(rows=300, classes=("<i>no</i>", "$y$es")):
         "noise": noise.tolist(),
         "y": [classes[k] for k in np.digitize(score, cuts)] if classes else score.tolist(),
     }
+
+
+def skip_drawing(monkeypatch):
+    """Pictures are made but not rendered, which is most of a report's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write("<svg></svg>"))
 
 
 class Page(HTMLParser):
