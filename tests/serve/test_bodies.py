@@ -84,11 +84,12 @@ def test_a_bad_row_is_named(client, path, row, column):
         (TEXT.replace("day", "when"), 'header lacks "day"'),
         (TEXT + '"open', "Line 4 is not valid CSV"),
         ("", "header lacks"),
+        (json.dumps({"rows": [dict.fromkeys(range(100_001))]}), "more than 100,000 columns"),
         ('{"rows": [', "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         (json.dumps([ROW]), 'no list called "rows"'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_body_is_told_why(client, body, words):
     assert words in answer(client.post("/predict", content=body), 422)["error"]

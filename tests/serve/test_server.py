@@ -98,7 +98,8 @@ def test_the_form_shows_a_numbers_interval_and_escapes_what_it_is_sent():
     page = client_of(model).post("/", data=ROW | {NAME: "<b>"}).text
     with pytest.warns(UserWarning, match="not seen in training"):
         low, high = model.predict_interval(ROW | {NAME: "<b>"})[0]
-    assert f"90% interval: {low:.4g} to {high:.4g}" in page
+    shown = re.search(r"90% interval: (\S+) to (\S+)<", page).groups()
+    assert list(map(float, shown)) == pytest.approx([low, high], abs=(high - low) / 20)
     assert "not seen in training: &#34;&lt;b&gt;" in page and "<img" not in page
 
 

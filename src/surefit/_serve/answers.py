@@ -45,7 +45,7 @@ def explain(
 ) -> Answer:
     """Each row's prediction, with the parts that add up to it."""
     with collected_warnings() as warnings:
-        rows = [
+        rows: list[Answer] = [
             prediction | {"contributions": []}
             for prediction in _predictions(model, given, level, allow_broken)
         ]

@@ -121,6 +121,7 @@ def _keep_decimal_points(records: list[Record], name: str) -> None:
 def _record(cells: Any, row: int, names: Sequence[str]) -> Record:
     if not isinstance(cells, dict):
         raise RequestError(f"Row {row:,} is not an object. {_FORMS}", row=row)
+    check_width(len(cells), f"Row {row:,}")
     found = match_names(names, cells)
     if absent := [name for name in names if name not in found]:
         raise RequestError(

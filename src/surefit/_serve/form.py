@@ -1,5 +1,6 @@
 """The page for trying one row. It is a plain HTML form, and runs no script."""
 
+import math
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -13,7 +14,7 @@ from surefit._serve import answers
 from surefit._serve.bodies import RequestRows
 from surefit._serve.errors import RequestError
 from surefit._utils.arrays import Floats
-from surefit._utils.formatting import number, percent
+from surefit._utils.formatting import format_figure, number, percent
 
 
 class Form:
@@ -30,7 +31,7 @@ class Form:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= {"number": number, "percent": percent}
+        environment.filters |= {"number": number, "percent": percent, "figure": _figure}
         self._template = environment.get_template(
             "form.html", globals={"words": metric_words, "label_key": answers.label_key}
         )
@@ -68,6 +69,13 @@ def _typical(column: Column, values: Floats) -> str:
     median = float(np.quantile(known, 0.5, method="lower"))
     is_whole = column.kind == "date" or abs(median) >= 1000
     return value_text(column, round(median) if is_whole else float(f"{median:.4g}")) or ""
+
+
+def _figure(value: float | None, row: answers.Answer) -> str:
+    """With the digits that tell apart the ends of the row's interval, if it has one."""
+    low, high = row.get("low"), row.get("high")
+    width = math.inf if low is None or high is None else high - low
+    return "unbounded" if value is None else format_figure(value, width=width)
 
 
 def _cell(column: Column, text: str) -> Any:
