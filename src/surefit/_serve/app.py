@@ -72,7 +72,7 @@ async def _rows(
     parameters, body = _parameters(request.query_params), await _body(request)
 
     def respond() -> Response:
-        given = parse_body(body, request.headers.get("content-type", ""), model.columns, most)
+        given = parse_body(body, request.headers.get("content-type", ""), [*model.columns], most)
         return _json(answer(model, given, **parameters))
 
     return await run_in_threadpool(respond)

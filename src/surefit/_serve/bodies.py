@@ -8,8 +8,9 @@ import csv
 import gzip
 import io
 import json
+import sys
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -65,12 +66,12 @@ def check_size(size: int) -> None:
         )
 
 
-def parse_body(body: bytes, content_type: str, kinds: Mapping[str, str], most: int) -> RequestRows:
+def parse_body(body: bytes, content_type: str, names: Sequence[str], most: int) -> RequestRows:
     """JSON or CSV: as the content type says or, if it names neither, as the body starts."""
     text, content_type = _decoded(body), content_type.lower()
     if "json" in content_type or ("csv" not in content_type and text.lstrip()[:1] in ("{", "[")):
-        return _from_json(text, kinds, most)
-    return _from_csv(text, list(kinds), most)
+        return _from_json(text, names, most)
+    return _from_csv(text, names, most)
 
 
 def _decoded(body: bytes) -> str:
@@ -92,7 +93,7 @@ def _decoded(body: bytes) -> str:
     )
 
 
-def _from_json(text: str, kinds: Mapping[str, str], most: int) -> RequestRows:
+def _from_json(text: str, names: Sequence[str], most: int) -> RequestRows:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -102,20 +103,8 @@ def _from_json(text: str, kinds: Mapping[str, str], most: int) -> RequestRows:
     if others := [key for key in document if key != "rows"]:
         raise RequestError(f'The body may hold only "rows". Leave out {quoted(others)}.')
     _check_count(len(document["rows"]), most)
-    names = list(kinds)
     records = [_record(cells, row, names) for row, cells in enumerate(document["rows"], 1)]
-    for name in names:
-        if kinds[name] == "number":
-            _keep_decimal_points(records, name)
     return RequestRows(records)
-
-
-def _keep_decimal_points(records: list[Record], name: str) -> None:
-    """Among strings, the reader takes the number 1.234 as text, whose point may be a separator."""
-    if any(isinstance(record[name], str) for record in records):
-        for record in records:
-            if isinstance(cell := record[name], float) and not cell.is_integer():
-                record[name] = f"{cell:.16e}"
 
 
 def _record(cells: Any, row: int, names: Sequence[str]) -> Record:
@@ -138,6 +127,9 @@ def _record(cells: Any, row: int, names: Sequence[str]) -> Record:
                 row=row,
                 column=name,
             )
+        if isinstance(cell, int) and abs(cell) > sys.float_info.max:
+            # No float holds it, but as text it reads as infinite.
+            record[name] = str(cell)
     return record
 
 
