@@ -19,7 +19,7 @@ from surefit.cli.main import main
 ODD = """a"b'; DROP TABLE sales; -- 5% :x"""
 SALES = [(i / 4, "ab"[i % 2], 3 * i + i % 2) for i in range(60)]
 SCRIPT = [
-    "CREATE TABLE kinds (price DECIMAL(9, 2), seen TIMESTAMPTZ, day DATE, n BIGINT, note TEXT)",
+    "CREATE TABLE kinds (price DECIMAL(9, 2), seen TIMESTAMPTZ, day DATE, n NUMERIC(18), note TEXT)",
     """INSERT INTO kinds VALUES (NULL, NULL, NULL, NULL, NULL),
         (1.23, '2024-01-31 10:00:00+02:00', '2024-01-31', 9007199254740993, '100% :sure')""",
     "CREATE TABLE sales (x DOUBLE PRECISION, kind TEXT, y INTEGER)",
@@ -56,7 +56,7 @@ def url(request, tmp_path_factory):
 
 @pytest.mark.parametrize("chunk", [1, 100])
 def test_decimals_zones_and_nulls(url, monkeypatch, chunk):
-    monkeypatch.setattr(database, "_CHUNK_ROWS", chunk)
+    monkeypatch.setattr(database, "_CHUNK_CELLS", chunk)
     moment = datetime.datetime(2024, 1, 31, 8)
     assert surefit.read(url, table="kinds").rows() == [
         (None,) * 5,
@@ -121,6 +121,7 @@ def test_no_message_shows_a_password(postgresql):
         (postgresql.replace("tester:", "tester:x@"), {"table": "sales"}),
         (postgresql.replace("postgresql", "mysql"), {"table": "sales"}),
         (postgresql.replace("://", ":/"), {"table": "sales"}),
+        (postgresql.replace("://", ":/"), {}),
         (f"postgresql://tester:{PASSWORD}", {"table": "sales"}),
     ]:
         with pytest.raises(SurefitError) as caught:

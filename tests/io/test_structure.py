@@ -3,6 +3,7 @@ import random
 import pytest
 from table_samples import columns_of, file_of, read, warned
 
+from surefit._io import decoding
 from surefit._schema.new_rows import read_rows
 
 
@@ -67,7 +68,12 @@ def test_a_second_header_row_is_left_out(second, columns):
 
 @pytest.mark.parametrize(
     "first",
-    [["not given", "Yes", "Strongly agree"], ["unknown", "", ""], ["NA", "Maybe", "Unsure"]],
+    [
+        ["not given", "Yes", "Strongly agree"],
+        ["unknown", "", ""],
+        ["NA", "Maybe", "Unsure"],
+        ["not given", "no answer", "Strongly agree"],
+    ],
 )
 def test_an_odd_first_answer_is_kept(first):
     assert read(csv([["Q1", "Q2", "Q3"], first, *ANSWERS]))[0].height == 25
@@ -103,6 +109,17 @@ def test_subtotals_are_left_out_but_predicted(rows):
     assert read(csv(rows), skip_footer=0)[0].height == len(rows) - 1
     batch, _ = warned(read_rows, file_of(csv(rows)), columns_of(frame), every_row=True)
     assert len(batch.rows) == len(rows) - 1
+
+
+def test_a_level_named_total_is_kept_although_its_rows_have_a_gap():
+    rows = [[f"claim {i}", *(("Partial", 90 + i) if i % 5 else ("Total", ""))] for i in range(24)]
+    assert read(csv([["claim", "damage", "repair"], *rows]))[0].height == 24
+
+
+def test_subtotals_are_found_wherever_blocks_end(monkeypatch):
+    header, *rows = grouped(("{}", "Total"))
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 1000)
+    assert read(csv([header, *rows * 20]))[0].height == 18 * 20
 
 
 @pytest.mark.parametrize("seed", range(5))

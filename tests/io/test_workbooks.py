@@ -72,10 +72,15 @@ def test_percentages_stay_fractions_and_are_marked():
 
 def test_formulas_without_values_are_refused_where_they_matter():
     rows = [["a", "b"], [1, 2], [3, 4]]
-    book = book_of(Good=[*rows, ["Total", "=SUM(B2:B3)"]], Bad=[*rows, [5, "=A4*2"]])
+    book = book_of(
+        Good=[*rows, ["Total", "=SUM(B2:B3)"]],
+        Bad=[*rows, [5, "=A4*2"]],
+        End=[*rows, ["=A3+2", "=B3+2"]],
+    )
     assert read(saved(book))[0].height == 2
-    with pytest.raises(SurefitError, match=r"without the values of its formulas.*B4"):
-        read(saved(book), sheet="Bad")
+    for sheet, cell in {"Bad": "B4", "End": "A4"}.items():
+        with pytest.raises(SurefitError, match=f"without the values of its formulas.*{cell}"):
+            read(saved(book), sheet=sheet)
 
 
 @pytest.mark.parametrize("value", [0, 6])

@@ -3,6 +3,7 @@
 SciPy's reader takes neither text nor sparse rows, and liac-arff takes no dates.
 """
 
+import datetime
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +16,7 @@ from surefit._io.chunks import Chunks, text_frame
 from surefit._io.column_names import unique_names
 from surefit._io.decoding import numbered_lines
 from surefit._io.read_log import ReadLog, excerpt
-from surefit._parsing.dates import narrowed
+from surefit._parsing.words import text_of
 from surefit._utils.errors import SurefitError
 
 _START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\s", re.IGNORECASE)
@@ -27,10 +28,10 @@ _VALUE = re.compile(
 )
 _WEIGHT = re.compile(r",\s*+\{\s*+[0-9.eE+-]++\s*+\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-# Java's letters for the parts of a date, and polars' own.
+# Java's letters for the parts of a date, and Python's.
 _DATE_PARTS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "y": "%Y", "M": "%m", "d": "%d"}
-_DATE_PARTS |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%3f", "a": "%p", "E": "%a"}
-_DATE_PARTS |= {"D": "%j", "Z": "%#z", "X": "%#z", "z": "%Z"}
+_DATE_PARTS |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "E": "%a"}
+_DATE_PARTS |= {"D": "%j", "Z": "%z", "X": "%z", "z": "%Z"}
 _CHUNK_CELLS = 1_000_000
 
 Lines = Iterator[tuple[int, str]]
@@ -123,22 +124,25 @@ def _unquote(value: str) -> str | None:
 
 def _dated(text: pl.Series, pattern: str | None, read_log: ReadLog) -> pl.Series:
     """Dates in their declared pattern, written again in the ISO form."""
-    if not pattern:
+    # Without a year, the cells are times of day or labels.
+    if not pattern or "y" not in pattern:
         return text
 
     def part(found: re.Match[str]) -> str:
         return found[1] or _DATE_PARTS.get(found[0]) or _DATE_PARTS.get(found[2], found[0])
 
     format = re.sub(r"'([^']+)'|([A-Za-z])\2*", part, pattern)
-    # polars wants a day and a month, and minutes with hours.
-    needed = {"%d": "%d|%j", "%m": "%[mbBj]", "%M": "%M|^(?!.*%[HI])"}
-    lacking = [field for field, sign in needed.items() if not re.search(sign, format)]
-    padded = text + "".join(" 00" if field == "%M" else " 01" for field in lacking)
-    moments = padded.str.to_datetime(" ".join([format, *lacking]), time_unit="us", strict=False)
-    moments = moments.dt.replace_time_zone(None)
-    if "%y" in format.lower() and len(wrong := text.filter(moments.is_null()).drop_nulls()):
-        raise SurefitError(
-            f'{read_log.name}: "{excerpt(wrong[0])}" in "{text.name}" does not have the declared '
-            f'date format "{pattern}". Correct one of them.'
-        )
-    return narrowed(moments).cast(pl.String).fill_null(text)
+    written: dict[str, str] = {}
+    for cell in text.drop_nulls().unique(maintain_order=True):
+        try:
+            moment = datetime.datetime.strptime(cell, format)
+        except (ValueError, re.error):
+            raise SurefitError(
+                f'{read_log.name}: "{excerpt(cell)}" in "{text.name}" does not have the declared '
+                f'date format "{pattern}". Correct one of them.'
+            ) from None
+        # As in Java, a year of two digits is at most twenty years ahead.
+        if "%y" in format and moment.year > datetime.date.today().year + 20:
+            moment = moment.replace(year=moment.year - 100)
+        written[cell] = text_of(moment)
+    return text.replace(written)

@@ -12,6 +12,8 @@ import polars as pl
 from surefit._utils.arrays import Floats, Ints
 
 _FEWEST_ROWS = 100
+# Some rows, their positions in the file, and their lots.
+_Part = tuple[pl.DataFrame, Ints, Floats]
 
 
 @dataclass(frozen=True)
@@ -56,24 +58,22 @@ def gather(
     Every row draws a lot, and those below a cut are kept. The cut falls as memory fills, so each
     row has the same chance wherever it stands in the file.
     """
-    frames: list[pl.DataFrame] = []
-    kept: list[tuple[Ints, Floats]] = []
+    if memory is None:
+        whole = _stacked(list(chunks))
+        return whole, None, whole.height
+    parts: list[_Part] = []
     generator, cut, rows, size = np.random.default_rng(0), 1.0, 0, 0
     for chunk in chunks:
-        first, rows = rows, rows + chunk.height
-        if memory is None:
-            frames.append(chunk)
-            continue
-        lots = generator.random(chunk.height)
-        frames.append(chunk)
-        kept.append((np.arange(first, rows), lots))
-        _thin(frames, kept, cut, start=len(frames) - 1)
-        size += _size(frames[-1])
-        while size > memory and sum(frame.height for frame in frames) > _FEWEST_ROWS:
+        positions, rows = np.arange(rows, rows + chunk.height), rows + chunk.height
+        parts.append(_thinned((chunk, positions, generator.random(chunk.height)), cut))
+        size += _size(parts[-1][0])
+        while size > memory and sum(frame.height for frame, *_ in parts) > _FEWEST_ROWS:
             cut *= 0.85
-            _thin(frames, kept, cut, start=0)
-            size = sum(map(_size, frames))
-    return _stacked(frames), np.concatenate([p for p, _ in kept]) if cut < 1 else None, rows
+            for i, part in enumerate(parts):
+                parts[i] = _thinned(part, cut)
+            size = sum(_size(frame) for frame, *_ in parts)
+    kept = np.concatenate([positions for _, positions, _ in parts]) if cut < 1 else None
+    return _stacked([frame for frame, *_ in parts]), kept, rows
 
 
 def _size(frame: pl.DataFrame) -> int:
@@ -83,24 +83,21 @@ def _size(frame: pl.DataFrame) -> int:
     return frame.height * 8 * (frame.width + len(texts)) + characters
 
 
-def _thin(
-    frames: list[pl.DataFrame], kept: list[tuple[Ints, Floats]], cut: float, start: int
-) -> None:
-    for i in range(start, len(frames)):
-        positions, lots = kept[i]
-        if not (keep := lots < cut).all():
-            frames[i], kept[i] = _detached(frames[i].filter(keep)), (positions[keep], lots[keep])
-
-
-def _detached(frame: pl.DataFrame) -> pl.DataFrame:
-    """Filtered text still points into the whole chunk's buffers, unless it is built anew."""
-    return pl.DataFrame([series + "" if series.dtype == pl.String else series for series in frame])
+def _thinned(part: _Part, cut: float) -> _Part:
+    frame, positions, lots = part
+    if (keep := lots < cut).all():
+        return part
+    # Filtered text still points into the whole chunk's buffers, unless it is built anew.
+    columns = [
+        series + "" if series.dtype == pl.String else series for series in frame.filter(keep)
+    ]
+    return pl.DataFrame(columns), positions[keep], lots[keep]
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     frames = [frame for frame in frames if frame.height] or frames[:1]
-    if len(frames) == 1:
-        return frames[0]
+    if len({(*frame.columns, *frame.dtypes) for frame in frames}) == 1:
+        return pl.concat(frames, rechunk=False)
     # Chunks may differ in a column's type, or lack the column.
     seen: dict[str, set[pl.DataType]] = defaultdict(set)
     for series in chain.from_iterable(frames):

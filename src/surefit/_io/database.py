@@ -16,7 +16,7 @@ from surefit._options.groups import ReadOptions
 from surefit._utils.errors import SurefitError
 
 URL_HINT = "Give postgresql://USER:PASSWORD@HOST/NAME, sqlite:///PATH or duckdb:///PATH."
-_CHUNK_ROWS = 20_000
+_CHUNK_CELLS = 500_000
 # An "@" in a password would make the rest of it pass for the host, which messages name.
 _STRAY_AT = re.compile(r"@.*@|[?&]\w+=.*@")
 
@@ -97,8 +97,8 @@ def _statement(inspector: Any, reading: ReadOptions) -> str:
 
 def _frames(result: Any, read_log: ReadLog) -> Iterator[pl.DataFrame]:
     """At least one, so that an empty result still has its columns."""
-    while True:
-        rows = result.fetchmany(_CHUNK_ROWS)
-        yield from_rows(rows, list(result.keys()), read_log)
-        if len(rows) < _CHUNK_ROWS:
-            return
+    names = list(result.keys())
+    count = size = 1 + _CHUNK_CELLS // max(len(names), 1)
+    while count == size:
+        count = len(rows := result.fetchmany(size))
+        yield from_rows(rows, names, read_log)

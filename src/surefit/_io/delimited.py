@@ -77,17 +77,19 @@ class _Body:
     every_row: bool
 
     def read(self, blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
-        rest, block = b"", next(blocks, None)
-        while block is not None:
-            following = next(blocks, None)
-            block, final = rest + block, following is None
+        # Each chunk costs time for each column, so a wide table comes in larger ones.
+        count = min(1 + len(self.names) // 1000, 16)
+        rest, taken = b"", list(islice(blocks, count))
+        while taken:
+            block, taken = b"".join([rest, *taken]), list(islice(blocks, count))
+            final = not taken
             if final:
                 block = block.rstrip(b"\n") + b"\n" if block.endswith(b"\n\n") else block
             frame, end = self._parsed(block, final) or self._mended(block, final)
             self.line += int(np.count_nonzero(np.frombuffer(block, np.uint8, end) == _NEWLINE))
             if b"'" in block and _SHIELD.search(block):
                 frame = pl.DataFrame([unshielded(series) for series in frame])
-            rest, block = block[end:], following
+            rest = block[end:]
             yield frame
 
     def _parsed(self, block: bytes, final: bool) -> tuple[pl.DataFrame, int] | None:

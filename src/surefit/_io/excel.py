@@ -107,7 +107,8 @@ def _table(
     body, numbers = _exact(cells[start:], partial(load, start))
     body.columns = layout.names
     frame = pl.concat(trim([body], layout, reading, read_log))
-    xml.check_formulas(range(start, start + max(frame.height, 1)), read_log.name)
+    footer = {start + i for i in range(frame.height, body.height) if any(body.row(i))}
+    xml.check_formulas(lambda row: row >= start and row not in footer, read_log.name)
     if errors := xml.errors():
         read_log.remark(
             f"the sheet has {counted(errors, 'cell')} with an error such as #DIV/0! or #N/A. "

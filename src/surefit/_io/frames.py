@@ -259,6 +259,9 @@ def _builtin(value: Any) -> Any:
         return datetime.datetime.combine(moment.date(), moment.time())
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        # A database's long keys would lose digits as floats.
+        return int(value)
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, int):
         return float(value)
     return value

@@ -29,6 +29,7 @@ _UNITS = listed(
 _YEAR = re.compile(r"(18|19|20)\d\d(\.0)?|2100")
 # What survey tools write below the questions.
 _SURVEY_MARK = re.compile(r'\{"ImportId":|(Open-Ended )?Response$')
+_NO_ANSWER = re.compile(r"$|(not?|unknown|missing|refused|pending)\b(?!\.| of)", re.IGNORECASE)
 HEAD_ROWS = 200
 
 
@@ -126,6 +127,10 @@ class TopRows:
         is_rare = chance ** len(values) < 0.15 and chance < 0.8
         return is_rare and not self._recurring(i)
 
+    def is_lone_period(self, i: int) -> bool:
+        """Whether one year or date is all that makes a row a header."""
+        return [len(cells) for cells in self._over_values(i)] == [0, 1]
+
     def _is_series(self, i: int) -> bool:
         """Whether numbers serve as names: 0, 1, 2, or years, wavelengths or dates in order."""
         steps = _steps(self._over_values(i)[1])
@@ -198,7 +203,8 @@ class TopRows:
         # a few levels.
         levels = [j for j in self._judged if 3 * len(set(self._cells(j))) <= len(self._cells(j))]
         odd = {*words, *(row[j] for j in levels if j < len(row) and self._cells(j))}
-        odd -= {"", *MISSING_VALUE}
+        later = {cell for other in self.rows[1:] for cell in other}
+        odd = {cell for cell in odd - later - MISSING_VALUE if not _NO_ANSWER.match(cell)}
         if any(cell.endswith("?") for cell in odd):
             return True
         is_wordy = sum(" " in cell for cell in row) > _filled(row) / 2
@@ -270,6 +276,10 @@ def find_layout(
             top -= 1
         width = max(len(row) for row in rows[top:])
         return Layout(unique_names([""] * width), None, top)
+    if reading.header is None and not expected and head.is_lone_period(top):
+        read_log.remark(
+            f'took "{excerpt(" ".join(rows[top]))}" for the header. Set `header` if it is data.'
+        )
     header = _full_header(_without_hash(rows[top]), rows[top + 1 :], read_log)
     start = top + 1
     is_gaps = every_row and all(

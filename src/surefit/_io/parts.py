@@ -25,7 +25,7 @@ Opener = Callable[[Path, Collection[str]], AbstractContextManager[Chunks]]
 
 def parts_root(source: Any) -> Path | None:
     """The folder that a source's parts lie under, unless the source is a single file."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or "\n" in str(source):
         return None
     path = Path(os.path.expanduser(source))
     if os.path.exists(path) or not glob.has_magic(str(path)):

@@ -27,6 +27,8 @@ from surefit._utils.errors import SurefitError
 from surefit._utils.fork import require_polars
 
 _MARKUP = re.compile(rb"\s*+<(!doctype|html|\?xml|table)\b", re.IGNORECASE)
+# A mistyped URL, which a message must not repeat.
+_LOGIN = re.compile(r"(?i)\A[^\n]*(:[^\n]*@|password ?=|pwd=)[^\n]*\Z")
 _LFS_POINTER = b"version https://git-lfs."
 
 
@@ -69,9 +71,8 @@ def open_source(
         return nullcontext(read_frame(source, read_log, expected))
     if is_url(source):
         return open_database(source, reading, read_log)
-    if (reading.query or reading.table) and isinstance(source, str) and not os.path.exists(source):
-        # This may be a mistyped URL, password and all.
-        raise SurefitError(f"`table` and `query` need a database. {URL_HINT}")
+    if isinstance(source, str) and _LOGIN.search(source) and not os.path.exists(source):
+        raise SurefitError(f"This is neither a file nor a database's URL. {URL_HINT}")
     if root := parts_root(source):
         opener = partial(_open_one, reading=reading, read_log=read_log)
         return open_parts(source, root, expected, opener)

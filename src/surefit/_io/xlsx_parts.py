@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
@@ -37,13 +38,13 @@ class SheetXml:
         cells = re.findall(_CELL + rb'[^>]{0,40} s="(?:%b)"[^>]{0,40}(?<!/)>' % styles, self.xml)
         return set(map(_position, {letters for letters, row in cells if int(row) > start}))
 
-    def check_formulas(self, rows: range, name: str) -> None:
-        """Refuse formulas in these rows that were never computed. Some writers put 0 for each."""
+    def check_formulas(self, matters: Callable[[int], bool], name: str) -> None:
+        """Refuse formulas in rows that matter, if they were never computed. Some writers put 0."""
         found = _FORMULA.findall(self.xml) if re.search(rb"[<:]f[ >]", self.xml) else []
         is_blank = self.is_stale and all(value in (b"", b"0") for *_, value in found)
         for letters, row, attributes, element, value in found:
             is_text = element and b't="str"' in attributes
-            if int(row) - 1 in rows and (is_blank or not (value or is_text)):
+            if matters(int(row) - 1) and (is_blank or not (value or is_text)):
                 raise SurefitError(
                     f"{name} was saved without the values of its formulas, such as the one in "
                     f"{(letters + row).decode()}. Open it in a spreadsheet, and save it again."
