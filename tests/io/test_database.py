@@ -19,7 +19,7 @@ from surefit.cli.main import main
 ODD = """a"b'; DROP TABLE sales; -- 5% :x"""
 SALES = [(i / 4, "ab"[i % 2], 3 * i + i % 2) for i in range(60)]
 SCRIPT = [
-    "CREATE TABLE kinds (price DECIMAL(9, 2), seen TIMESTAMPTZ, day DATE, n NUMERIC(18), note TEXT)",
+    "CREATE TABLE kinds (price DECIMAL(9, 2), seen TIMESTAMPTZ, d DATE, n NUMERIC(18), note TEXT)",
     """INSERT INTO kinds VALUES (NULL, NULL, NULL, NULL, NULL),
         (1.23, '2024-01-31 10:00:00+02:00', '2024-01-31', 9007199254740993, '100% :sure')""",
     "CREATE TABLE sales (x DOUBLE PRECISION, kind TEXT, y INTEGER)",

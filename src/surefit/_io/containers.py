@@ -52,7 +52,7 @@ _MOST_LAYERS = 3
 FORMATS_HINT = "Give a CSV, Excel, Parquet, Arrow, JSON Lines or ARFF file."
 
 
-class Stream(io.IOBase):
+class Stream:
     """Bytes that can be looked at before they are read, from a file, a pipe or an unpacker."""
 
     def __init__(self, file: IO[Any], name: str, outermost: "Stream | None" = None) -> None:

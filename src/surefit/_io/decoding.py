@@ -100,7 +100,7 @@ def _detect(data: bytes, read_log: ReadLog) -> str:
     if beyond.count("\ufffd") - sample.count("\ufffd".encode()) <= len(beyond) / 4:
         return "utf-8"
     try:
-        from chardetng_py import detect
+        from chardetng_py import detect  # type: ignore[import-untyped]
     except ImportError:  # It has no wheels for some platforms.
         encoding = "windows-1252"
     else:

@@ -61,7 +61,7 @@ def _head(cells: pl.DataFrame) -> list[Row]:
 def _choose_sheet(
     book: Any, reading: ReadOptions, expected: Collection[str], read_log: ReadLog
 ) -> tuple[str, pl.DataFrame]:
-    """The sheet that was named; or else the first visible one with a table, rather than a few notes."""
+    """The sheet that was named; or else the first visible one with a table, not just notes."""
     names: list[str] = book.sheet_names
     if reading.sheet is not None:
         sheet = _named_sheet(reading.sheet, names, read_log.name)
