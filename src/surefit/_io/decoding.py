@@ -4,6 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from surefit._io import limits
 from surefit._io.containers import FORMATS_HINT, Stream
 from surefit._io.read_log import ReadLog
@@ -22,7 +24,7 @@ _WIDE = {
 _CODE_PAGES = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "GBK": "gb18030", "windows-874": "cp874"}
 _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _SIGN_IN_WORD = re.compile(rb"[a-z][\x9d\x9f\xb3\xb9\xbe\xbf][a-z]")
-_SAMPLE_BYTES = 2**16
+_SAMPLE_BYTES = 2**18
 
 
 def text_blocks(stream: Stream, encoding: str | None, read_log: ReadLog) -> Iterator[bytes]:
@@ -94,10 +96,13 @@ def _as_utf8(stream: Stream, encoding: str | None, read_log: ReadLog) -> Iterato
 
 
 def _detect(data: bytes, read_log: ReadLog) -> str:
-    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())[:_SAMPLE_BYTES]
-    beyond = [letter for letter in sample.decode(errors="replace") if not letter.isascii()]
+    # Whole lines, from the first that is not ASCII.
+    first = data.rfind(b"\n", 0, int(np.argmax(np.frombuffer(data, np.uint8) > 127))) + 1
+    sample = data[first : data.find(b"\n", first + _SAMPLE_BYTES) + 1 or None]
+    text = sample.decode(errors="replace")
+    faults = text.count("\ufffd") - sample.count("\ufffd".encode())
     # Mostly valid UTF-8 is damaged UTF-8, which another encoding would garble.
-    if beyond.count("\ufffd") - sample.count("\ufffd".encode()) <= len(beyond) / 4:
+    if faults <= (len(text) - len(text.encode("ascii", "ignore"))) / 4:
         return "utf-8"
     try:
         from chardetng_py import detect  # type: ignore[import-untyped]

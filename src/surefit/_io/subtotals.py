@@ -22,6 +22,7 @@ _LABEL_COLUMNS = 3
 _COLUMNS_JUDGED = 30
 _MARKS_JUDGED = 50
 _ROWS_JUDGED = 2_000
+_ROWS_SEARCHED = 50_000
 
 
 class Subtotals:
@@ -30,10 +31,13 @@ class Subtotals:
     def __init__(self, read_log: ReadLog) -> None:
         self._read_log = read_log
         self._has_labelled = False
+        self._rows_without = 0
         # The columns in which a gap may mark a subtotal that has no label.
         self._gap_columns = list(range(_LABEL_COLUMNS))
 
     def without(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        if self._rows_without > _ROWS_SEARCHED and not self._has_labelled:
+            return chunk
         cells = chunk[:, :_COLUMNS_JUDGED]
         leading = cells.get_columns()[:_LABEL_COLUMNS]
         if leading[-1].has_nulls():
@@ -41,6 +45,7 @@ class Subtotals:
         marked = np.logical_or.reduce([_true(series.str.contains(_LABEL)) for series in leading])
         found = self._labelled(cells, marked) if marked.any() else self._unlabelled(cells)
         if not found.any():
+            self._rows_without += chunk.height
             return chunk
         example = " ".join(filter(None, cells.row(int(found.argmax()))))
         self._read_log.rows("subtotal", int(found.sum()), excerpt(example))
