@@ -79,7 +79,7 @@ def with_plain_numbers(
     """
     if conventions.reading.decimal == "," or not frame.height:
         return frame
-    columns = frame.to_dict()
+    columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
     heads = zip(*frame.head(_HEAD_ROWS).rows(), strict=True)
     dtypes = {
         name: _likely_type(head, series)
@@ -91,7 +91,7 @@ def with_plain_numbers(
         for name, numbers in _cast_together(texts, dtype).items():
             if (found := _checked(numbers, texts[name], conventions, read_log)) is not None:
                 columns[name] = found.alias(name)
-    return pl.DataFrame(columns)
+    return pl.DataFrame(list(columns.values()))
 
 
 def _cast_together(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,8 @@ class ColumnParser:
         rows = max(5, min(500, _HINT_CELLS // max(len(columns), 1)))
         # Fractions that were cast from a text file show its decimal mark too.
         kinds = (str, float) if self.conventions.delimiter else str
-        heads = [Distinct(cells[:rows]).values for cells in columns]
+        some = islice(columns, _HINT_CELLS // rows)
+        heads = [Distinct(cells[:rows]).values for cells in some]
         tops = (head[row] for row in range(rows) for head in heads if row < len(head))
         return (text_of(cell) for cell in tops if isinstance(cell, kinds))
 

@@ -206,7 +206,7 @@ def amounts_text(spelling: Spelling) -> str:
     unit = _UNIT_NAMES.get(spelling.unit, spelling.unit)
     text = "percentages, as fractions" if unit == "%" else f"in {unit}" if unit else ""
     if spelling.censored:
-        return f"{text or 'numbers'}, some marked as beyond a limit"
+        return f"{text and text + '; '}some values are marked as beyond a limit"
     return text or "its values are numbers"
 
 

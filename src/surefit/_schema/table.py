@@ -32,6 +32,7 @@ from surefit._utils.arrays import Ints
 
 __all__ = ["GUESS", "NO_TYPES", "Finding", "Table", "find_column", "load_table"]
 GUESS = ReadOptions()
+_TALL_ROWS, _JOINED_CELLS = 2000, 12_000_000
 NO_TYPES: Mapping[str, str] = MappingProxyType({})
 
 
@@ -60,6 +61,8 @@ class Table:
     def at_limits(self) -> pl.DataFrame:
         """The frame, with the limit itself for each value that is beyond one."""
         censored = [name for name, spelling in self.spellings.items() if spelling.censored]
+        if not censored:
+            return self.frame
         return self.frame.with_columns(
             pl.Series(name, at_limits(self.frame[name].cast(float).to_numpy()), nan_to_null=True)
             for name in censored
@@ -164,12 +167,28 @@ def _kinds(types: Mapping[str, str], names: list[str]) -> dict[str, str]:
 def _with_numbers(
     chunks: Chunks, parser: ColumnParser, types: Mapping[str, str]
 ) -> Iterator[pl.DataFrame]:
-    for frame in chunks.frames:
+    for frame in _tall(chunks.frames):
         parser.begin(frame.get_columns(), frame.height)
         told = {name for name, kind in _kinds(types, frame.columns).items() if kind != "number"}
         yield with_plain_numbers(
             frame, set(frame.columns) - told, parser.conventions, parser.read_log
         )
+
+
+def _tall(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The short chunks of a wide table joined, since each column of each chunk has a fixed cost."""
+    held: list[pl.DataFrame] = []
+    for frame in frames:
+        if held and (frame.columns, frame.dtypes) != (held[0].columns, held[0].dtypes):
+            yield pl.concat(held)
+            held = []
+        held.append(frame)
+        rows = sum(each.height for each in held)
+        if rows >= _TALL_ROWS or rows * frame.width >= _JOINED_CELLS:
+            yield pl.concat(held)
+            held = []
+    if held:
+        yield pl.concat(held)
 
 
 def _checked(frame: pl.DataFrame, name: str) -> pl.DataFrame:
