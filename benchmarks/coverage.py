@@ -82,6 +82,11 @@ def run(line, seed):
             for name, risk in model.risks.items()
             if name in truths
         },
+        "standard_errors": {
+            name: (truths[f"{name} variance"] / risk.rows) ** 0.5
+            for name, risk in model.risks.items()
+            if f"{name} variance" in truths and (line.rows, line.protocol) == ("plain", "holdout")
+        },
         "naive": [truths[line.metric], winner.low, winner.high],
         "board": {entry["method"]: [entry["cv"], entry["could_be_best"]] for entry in board},
     }

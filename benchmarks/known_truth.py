@@ -95,9 +95,13 @@ def _binary_risks(probability, threshold, mass, costs):
     wrong = (mass * np.column_stack([called, ~called])).sum(axis=0)
     ranks = np.unique(probability, return_inverse=True)[1]
     negative, positive = (np.bincount(ranks, side / side.sum()) for side in mass.T)
+    surprise = -np.log(np.maximum(both, np.finfo(float).eps))
     risks = {
         "error": wrong.sum(),
-        "log_loss": -(mass * np.log(np.maximum(both, np.finfo(float).eps))).sum(),
+        "log_loss": (mass * surprise).sum(),
+        # Of the loss of one row.
+        "error variance": wrong.sum() * (1 - wrong.sum()),
+        "log_loss variance": (mass * surprise**2).sum() - (mass * surprise).sum() ** 2,
         "brier": (mass * (1 - both) ** 2).sum(),
         "auc": positive @ (np.cumsum(negative) - negative / 2),
     }

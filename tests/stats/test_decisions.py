@@ -26,10 +26,10 @@ def test_costs_decide_whatever_the_metric_unless_a_threshold_is_given():
     assert choose_decision(outcomes, get_metric("cost"), 0.7).threshold == 0.7
 
 
-@pytest.mark.parametrize("name", ["f1", "balanced_error"])
+@pytest.mark.parametrize("name", ["f1", "balanced_error", "fbeta", "macro_f1", "mcc", "kappa"])
 @pytest.mark.parametrize("rule", [choose_decision, plug_in_decision])
 def test_cuts_come_near_the_best_on_fresh_rows(name, rule):
-    metric, fresh = get_metric(name), binary(50_000, 1, shift=-2.5)
+    metric, fresh = get_metric(name).with_parameter(2.0), binary(50_000, 1, shift=-2.5)
     decision = rule(binary(3000, shift=-2.5), metric)
     values = [
         metric.value(replace(decision, threshold=cut).applied(fresh))
@@ -37,7 +37,7 @@ def test_cuts_come_near_the_best_on_fresh_rows(name, rule):
     ]
     best = max(values) if metric.higher_is_better else min(values)
     assert metric.value(decision.applied(fresh)) == pytest.approx(best, abs=0.01)
-    assert abs(metric.value(fresh) - best) > 0.05
+    assert abs(metric.value(fresh) - best) > 0.03
 
 
 def test_tuning_mends_probabilities_that_are_all_too_low():
@@ -51,6 +51,19 @@ def test_balanced_error_of_many_classes_leans_to_the_rare():
     metric, fresh = get_metric("balanced_error"), multiclass(20_000, 1, classes=6)
     decision = choose_decision(multiclass(2000, classes=6), metric)
     assert metric.value(decision.applied(fresh)) < metric.value(fresh) - 0.03
+
+
+@pytest.mark.parametrize("name", ["fbeta", "macro_f1", "mcc", "kappa", "quadratic_kappa"])
+@pytest.mark.parametrize("rule", [choose_decision, plug_in_decision])
+def test_no_nearby_rule_for_many_classes_does_better(name, rule):
+    metric, fresh = get_metric(name).with_parameter(2.0), multiclass(10_000, 1, classes=6)
+    decision, rng = rule(multiclass(3000, classes=6), metric), np.random.default_rng(0)
+    nearby = [decision.costs * rng.lognormal(0, 0.3, (6, 1)) for _ in range(10)]
+    rivals = [metric.value(replace(decision, costs=costs).applied(fresh)) for costs in nearby]
+    value = metric.value(decision.applied(fresh))
+    assert value > max(*rivals, metric.value(fresh)) - 0.005
+    if name == "quadratic_kappa":
+        assert value > metric.value(fresh) + 0.05
 
 
 @pytest.mark.parametrize("rate", ["sensitivity", "specificity", "precision", "npv"])

@@ -1,11 +1,20 @@
 """Intervals against the truth from a very large sample. The allowances are for simulation error."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from stats_samples import binary, clustered, counts, multiclass
+from stats_samples import (
+    CHOSEN_FOR_CLASSES,
+    CHOSEN_FOR_NUMBERS,
+    amounts,
+    binary,
+    clustered,
+    counts,
+    multiclass,
+)
 
 from surefit.stats._metrics import applicable_metrics, get_metric
 from surefit.stats._outcomes import Outcomes
@@ -33,22 +42,52 @@ SOURCES = {
     "grouped": (lambda rows, seed: clustered(rows // 8, 8, seed), 240),
     "classes": (multiclass, 150),
     "counts": (counts, 150),
+    "amounts": (amounts, 150),
     "serial": (serial, 400),
 }
+WHEN_CHOSEN = {
+    "plain": CHOSEN_FOR_CLASSES,
+    "classes": CHOSEN_FOR_CLASSES,
+    "amounts": CHOSEN_FOR_NUMBERS,
+}
+
+
+@cache
+def simulated(source):
+    """For each metric, (runs, 4): the truth, the estimate and the interval's ends."""
+    draw, rows = SOURCES[source]
+    everyone = draw(100_000, RUNS)
+    samples = [draw(rows, seed) for seed in range(RUNS)]
+    results = {}
+    for metric in [*applicable_metrics(everyone), *WHEN_CHOSEN.get(source, ())]:
+        truth, risks = metric.value(everyone), [estimate_risk(metric, each) for each in samples]
+        results[metric.name] = np.array([(truth, r.estimate, r.low, r.high) for r in risks])
+    return results
+
+
+def check_coverage(source, scale=1.0):
+    """With each end at `scale` times its distance from the estimate."""
+    covered = {}
+    for name, results in simulated(source).items():
+        truth, estimate, *ends = results.T
+        low, high = estimate + scale * (ends - estimate)
+        covered[name] = np.mean((low <= truth) & (truth <= high))
+        assert np.median(high - low) < 12 * np.std(estimate), name
+    assert min(covered.values()) >= 0.9, covered
+    # One metric's share is too noisy to tell 89% from 95%. The mean of them all is not.
+    assert np.mean(list(covered.values())) >= 0.94, covered
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_interval_covers(source):
-    draw, rows = SOURCES[source]
-    everyone = draw(200_000, RUNS)
-    samples = [draw(rows, seed) for seed in range(RUNS)]
-    for metric in applicable_metrics(everyone):
-        truth = metric.value(everyone)
-        risks = [estimate_risk(metric, sample, 0.95) for sample in samples]
-        covered = np.mean([risk.low <= truth <= risk.high for risk in risks])
-        assert covered >= (0.92 if risks[0].exact else 0.89), metric.name
-        spread = np.std([risk.estimate for risk in risks])
-        assert np.median([risk.high - risk.low for risk in risks]) < 12 * spread, metric.name
+    check_coverage(source)
+
+
+# On the other sources' samples, intervals err so far on the safe side that narrowed ones cover.
+@pytest.mark.parametrize("source", ["plain", "grouped", "classes", "counts", "serial"])
+def test_intervals_a_fifth_too_narrow_would_fail(source):
+    with pytest.raises(AssertionError):
+        check_coverage(source, scale=0.8)
 
 
 def test_ignoring_groups_would_not_cover():

@@ -3,12 +3,21 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as reference
-from stats_samples import binary, counts, multiclass
+from sklearn.base import BaseEstimator
+from stats_samples import (
+    CHOSEN_FOR_CLASSES,
+    CHOSEN_FOR_NUMBERS,
+    amounts,
+    binary,
+    counts,
+    multiclass,
+)
 
 import surefit.stats
 from surefit import SurefitError
@@ -26,10 +35,26 @@ COSTS = np.array([[0.0, 1.0], [5.0, 0.0]])
 WEIGHT = np.random.default_rng(5).gamma(2, size=300)
 
 
+def metrics_of(outcomes):
+    chosen = [m for m in CHOSEN_FOR_CLASSES + CHOSEN_FOR_NUMBERS if m.applies(outcomes)]
+    return applicable_metrics(outcomes) + chosen
+
+
+def positive_reference_values(y, p, w):
+    return {
+        "mape": reference.mean_absolute_percentage_error(y, p, **w),
+        "gamma": reference.mean_gamma_deviance(y, p, **w),
+    }
+
+
 def reference_values(outcomes):
     y, p, w = outcomes.truth, outcomes.predicted, {"sample_weight": outcomes.row_weights()}
     if not outcomes.classes:
         return {
+            "pinball": reference.mean_pinball_loss(y, p, alpha=0.9, **w),
+            "tweedie": reference.mean_tweedie_deviance(y, p[:, 0], power=1.3, **w),
+            "rmsle": reference.root_mean_squared_log_error(y, p, **w),
+            **(positive_reference_values(y, p[:, 0], w) if y.min() > 0 else {}),
             "rmse": reference.root_mean_squared_error(y, p, **w),
             "mae": reference.mean_absolute_error(y, p, **w),
             "poisson": reference.mean_poisson_deviance(y, p[:, 0], **w),
@@ -43,6 +68,14 @@ def reference_values(outcomes):
         "brier": reference.brier_score_loss(y, p, **w),
         "auc": reference.roc_auc_score(y, p[:, 1] if two else p, multi_class="ovr", **w),
         "f1": reference.f1_score(y, decided, average="binary" if two else "macro", **w),
+        "fbeta": reference.fbeta_score(
+            y, decided, beta=2, average="binary" if two else "macro", **w
+        ),
+        "macro_f1": reference.f1_score(y, decided, average="macro", **w),
+        "mcc": reference.matthews_corrcoef(y, decided, **w),
+        "kappa": reference.cohen_kappa_score(y, decided, **w),
+        "quadratic_kappa": reference.cohen_kappa_score(y, decided, weights="quadratic", **w),
+        "average_precision": reference.average_precision_score(y, p[:, 1] if two else p, **w),
     }
     if two:
         values["sensitivity"] = reference.recall_score(y, decided, **w)
@@ -60,12 +93,14 @@ SAMPLES = [
     multiclass(300, weight=WEIGHT, priors=np.array([0.1, 0.2, 0.3, 0.4])),
     counts(300),
     counts(300, weight=WEIGHT),
+    amounts(300),
+    amounts(300, weight=WEIGHT),
 ]
 
 
 @pytest.mark.parametrize("outcomes", SAMPLES)
 def test_values_agree_with_scikit_learn(outcomes):
-    values = {metric.name: metric.value(outcomes) for metric in applicable_metrics(outcomes)}
+    values = {metric.name: metric.value(outcomes) for metric in metrics_of(outcomes)}
     assert values == pytest.approx(reference_values(outcomes))
 
 
@@ -73,7 +108,7 @@ def test_values_agree_with_scikit_learn(outcomes):
 def test_influence_is_the_derivative_by_each_rows_weight(outcomes):
     nudge = np.random.default_rng(1).normal(0, 1e-6, len(outcomes))
     weight = (1 + nudge) * (1 if outcomes.weight is None else outcomes.weight)
-    for metric in applicable_metrics(outcomes):
+    for metric in metrics_of(outcomes):
         change = metric.value(replace(outcomes, weight=weight)) - metric.value(outcomes)
         assert metric.influence(outcomes) @ nudge == pytest.approx(change, rel=1e-3), metric.name
 
@@ -83,6 +118,51 @@ def test_auc_counts_ties_half():
     rounded = replace(outcomes, predicted=outcomes.predicted.round(1))
     expected = reference.roc_auc_score(rounded.truth, rounded.predicted[:, 1])
     assert get_metric("auc").value(rounded) == pytest.approx(expected)
+
+
+def test_average_precision_takes_tied_rows_together():
+    outcomes = binary(300, weight=WEIGHT, positive=0)
+    rounded = replace(outcomes, predicted=outcomes.predicted.round(1))
+    expected = reference.average_precision_score(
+        rounded.truth, rounded.predicted[:, 0], pos_label=0, sample_weight=WEIGHT
+    )
+    assert get_metric("average_precision").value(rounded) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("power", [1.0, 1.001, 1.999, 2.0])
+def test_tweedie_reaches_poisson_and_gamma(power):
+    outcomes = amounts(300)
+    expected = reference.mean_tweedie_deviance(outcomes.truth, outcomes.predicted.T[0], power=power)
+    assert get_metric("tweedie", {"power": power}).value(outcomes) == pytest.approx(expected)
+
+
+class Fixed(BaseEstimator):
+    """A fitted estimator whose input is its own output."""
+
+    def __init__(self, classes):
+        self.classes = classes
+        self.classes_ = np.arange(classes)
+
+    def __sklearn_tags__(self):
+        kind = "classifier" if self.classes else "regressor"
+        return replace(super().__sklearn_tags__(), estimator_type=kind)
+
+    def predict(self, x):
+        return x.argmax(axis=1) if self.classes else x[:, 0]
+
+    def predict_proba(self, x):
+        return x
+
+
+def test_scikit_learns_scorer_names_order_predictors_as_its_scorers_do():
+    names = {name for metric in METRICS.values() for name in (metric.name, *metric.aliases)}
+    for name in names & set(reference.get_scorer_names()):
+        metric, scorer = get_metric(name), reference.get_scorer(name)
+        draw = amounts if metric.task == "regression" else partial(binary, shift=-1)
+        samples = [draw(101 + seed, seed) for seed in range(5)]
+        theirs = [scorer(Fixed(each.classes), each.predicted, each.truth) for each in samples]
+        ours = [metric.value(each) * (1 if metric.higher_is_better else -1) for each in samples]
+        assert np.array_equal(np.argsort(ours), np.argsort(theirs)), name
 
 
 def test_the_positive_class_swaps_the_rates():

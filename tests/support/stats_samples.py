@@ -3,7 +3,19 @@
 import numpy as np
 from scipy.special import expit, softmax
 
+from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
+
+# The metrics that are measured only when they are chosen.
+CHOSEN_FOR_CLASSES = [
+    get_metric("fbeta", {"beta": 2.0}),
+    *map(get_metric, ("average_precision", "macro_f1", "mcc", "kappa", "quadratic_kappa")),
+]
+CHOSEN_FOR_NUMBERS = [
+    get_metric("pinball", {"quantile": 0.9}),
+    get_metric("tweedie", {"power": 1.3}),
+    *map(get_metric, ("mape", "rmsle", "gamma")),
+]
 
 
 def binary(rows, seed=0, shift=0.0, **context):
@@ -25,6 +37,13 @@ def counts(rows, seed=0, **context):
     rng = np.random.default_rng(seed)
     mean = rng.gamma(4, size=rows)
     return Outcomes(rng.poisson(mean).astype(float), mean[:, None], **context)
+
+
+def amounts(rows, seed=0, **context):
+    """Positive, with an error in proportion to the size."""
+    rng = np.random.default_rng(seed)
+    mean = rng.uniform(5, 20, rows)
+    return Outcomes(mean * rng.gamma(20, 0.05, rows), mean[:, None], **context)
 
 
 def clustered(groups, size, seed=0):

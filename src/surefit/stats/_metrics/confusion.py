@@ -68,12 +68,18 @@ class ConfusionScore(TunedMetric):
             outcomes.priors is not None and absent_classes(outcomes)
         ):
             return Interval(self.least, 1.0)
-        span, shares = 1 - self.least, self._evidence(outcomes)
-        scaled = (self.value(outcomes) - self.least) / span
+        value, floor = self.value(outcomes), self._all_wrong(outcomes.classes)
+        floor = floor if value > floor else self.least
+        span, shares = 1 - floor, self._evidence(outcomes)
+        scaled = (value - floor) / span
         influence = self.influence(outcomes) / span
         linearised = LinearisedEstimate.of(scaled, influence, shares, outcomes.units)
         interval = share_hull(linearised, level, effective_count(shares))
-        return interval.through(lambda share: self.least + span * share)
+        return interval.through(lambda share: floor + span * share if share else self.least)
+
+    def _all_wrong(self, classes: int) -> float:
+        """Its value if even classes are all missed. From there to 1, it varies as a share does."""
+        return self.least / (classes - 1)
 
     def _evidence(self, outcomes: Outcomes) -> Floats:
         """The rows' shares in it. It is no steadier than those of the rarest classes allow."""
@@ -257,6 +263,9 @@ class QuadraticKappa(Kappa):
     meaning = "agreement with the truth beyond chance, where a miss counts by its distance squared"
     aliases: Sequence[str] = ()
     uses_class_order = True
+
+    def _all_wrong(self, classes: int) -> float:
+        return self.least
 
     def _distances(self, classes: int) -> Floats:
         return np.square(np.subtract.outer(np.arange(classes), np.arange(classes)), dtype=float)
