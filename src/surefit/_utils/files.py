@@ -120,6 +120,9 @@ def _target(path: PathLike) -> Path:
         raise SurefitError(f"Give the path of a file to write, not a {type(path).__name__}.")
     target = Path(os.path.expanduser(path))
     with _explained(path):
+        # From Python 3.14 the tests below hide every error, such as a name that is too long.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            target.stat()
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             problem = "it is a folder. Give the name of a file inside it"
         elif not target.parent.is_dir():
