@@ -24,12 +24,12 @@ SMALL = {
     "random_forest": {"trees": 5},
     "extra_trees": {"trees": 5},
 }
-# `deep` is too slow for this, and `convnet` needs images.
+# `convnet` needs images.
 CASES = [
     # A number as the target has more to give away than a class.
     ("regression" if "regression" in get_method(name).tasks else "binary", name)
     for name in METHOD_NAMES
-    if name not in ("deep", "convnet")
+    if name != "convnet"
 ]
 
 
