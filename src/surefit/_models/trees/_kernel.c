@@ -144,14 +144,16 @@ INLINE void descend(const Forest *shared, const float *x, Pair *pairs, Py_ssize_
                     int32_t *reached) {
     const Forest forest = *shared;
     while (count) {
+        for (Pair *pair = pairs; pair < pairs + count; pair++) {
+            const Split *split = forest.splits + pair->node;
+            pair->node = split->children[goes_right(&forest, split, x + pair->row * forest.width)];
+        }
+        /* In a loop of its own, since these stores would hold up the loads above. */
         Py_ssize_t going = 0;
         for (Py_ssize_t i = 0; i < count; i++) {
-            Pair pair = pairs[i];
-            const Split *split = forest.splits + pair.node;
-            pair.node = split->children[goes_right(&forest, split, x + pair.row * forest.width)];
-            reached[pair.place] = pair.node;
-            pairs[going] = pair;
-            going += pair.node >= 0;
+            int32_t node = reached[pairs[i].place] = pairs[i].node;
+            pairs[going] = pairs[i];
+            going += node >= 0;
         }
         count = going;
     }
