@@ -15,6 +15,7 @@ from surefit._storage.codec import (
     DamagedError,
     UnknownPartError,
     decode,
+    digest,
     encode,
     migration,
     require,
@@ -180,3 +181,10 @@ def test_a_tag_is_either_in_use_or_retired():
         migration("test_part")(retired_part)
     with pytest.raises(TypeError, match="retired"):
         storable("test_retired_part")(type("Other", (), {}))
+
+
+def test_a_digest_tells_apart_all_that_is_stored():
+    values = [part(), part(kind="b"), part(scale=1.0), b"a", b"a\0", np.zeros(2), np.zeros((1, 2))]
+    values += [np.zeros(2, np.int64), np.array([0.0, 1]), Part(np.zeros(2), np.array([1]))]
+    assert len(set(map(digest, values))) == len(values)
+    assert digest(part()) == digest(unpacked(packed(part())))

@@ -1,21 +1,25 @@
 """What training leaves: plain data that can predict, and the ways to combine it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from surefit._features.base import FeatureSource
 from surefit._features.transform import Transform
 from surefit._schema.columns import Rows
-from surefit._storage.codec import require, storable
+from surefit._storage.codec import digest, require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
 
 # Keeps the logarithm of a probability finite.
 TINY = 1e-12
-
-
-# What training leaves: plain data that can predict.
+# A blend takes so many rows at a time, which bounds the memory that its features take.
+_BLOCK_ROWS = 8192
+# What some sources of features give for the rows at hand.
+Known = Mapping[FeatureSource, Matrix]
 
 
 class Predictor(ABC):
@@ -51,8 +55,13 @@ class RowPredictor(ABC):
     @abstractmethod
     def compact(self) -> "RowPredictor": ...
 
+    def sources(self) -> Iterator[FeatureSource]:
+        """The sources of features whose outputs `predict_with` can use."""
+        yield from ()
 
-# Small predictors that adjust another predictor's outputs, and the constant one.
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        """As `predict`, without computing what is `known`."""
+        return self.predict(rows)
 
 
 def softmax(scores: Floats) -> Floats:
@@ -139,6 +148,20 @@ class Floor(Predictor):
         return floored
 
 
+@storable("clip")
+class Clip(Floor):
+    """A floor with a ceiling. Either may be infinite."""
+
+    most: float
+
+    def predict(self, x: Matrix) -> Floats:
+        clipped: Floats = np.clip(x, self.least, self.most)
+        return clipped
+
+    def check(self) -> None:
+        require(self.least < self.most, "a range must have its low end first")
+
+
 @storable("rescale")
 class Rescale(Predictor):
     """Restores the mean, which undoing a transform of the target understates."""
@@ -166,9 +189,6 @@ class StackingHead(Predictor):
         return softmax(np.einsum("imk,m->ik", logs, self.weights) + self.offsets)
 
 
-# Predictors made of other predictors.
-
-
 @storable("pipeline")
 class Pipeline(RowPredictor):
     """One fitted method behind the features that it was trained on."""
@@ -177,7 +197,13 @@ class Pipeline(RowPredictor):
     core: Predictor
 
     def predict(self, rows: Rows) -> Floats:
-        return self.core.predict(self.transform.apply(rows))
+        return self.predict_with(rows, {})
+
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        return self.core.predict(self.transform.apply(rows, known))
+
+    def sources(self) -> Iterator[FeatureSource]:
+        yield from (*self.transform.quantities, *self.transform.levels, *self.transform.sparse)
 
     def cores(self) -> Iterator[Predictor]:
         yield self.core
@@ -196,6 +222,12 @@ class Chain(RowPredictor):
     def predict(self, rows: Rows) -> Floats:
         return self.then.predict(self.first.predict(rows))
 
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        return self.then.predict(self.first.predict_with(rows, known))
+
+    def sources(self) -> Iterator[FeatureSource]:
+        return self.first.sources()
+
     def cores(self) -> Iterator[Predictor]:
         yield from self.first.cores()
         yield self.then
@@ -204,22 +236,52 @@ class Chain(RowPredictor):
         return Chain(self.first.compact(), self.then)
 
 
+class Ensemble(RowPredictor):
+    """Several predictors of the same rows. A source of features that they share runs once."""
+
+    members: tuple[RowPredictor, ...]
+
+    def predict(self, rows: Rows) -> Floats:
+        if len(rows) > _BLOCK_ROWS:
+            starts = range(0, len(rows), _BLOCK_ROWS)
+            return np.vstack([self.predict(rows.take(slice(i, i + _BLOCK_ROWS))) for i in starts])
+        known: dict[FeatureSource, Matrix] = {}
+        for equals in self._equal_sources:
+            known |= dict.fromkeys(equals, equals[0].apply(rows))
+        return self.predict_with(rows, known)
+
+    @abstractmethod
+    def predict_with(self, rows: Rows, known: Known) -> Floats: ...
+
+    def sources(self) -> Iterator[FeatureSource]:
+        for member in self.members:
+            yield from member.sources()
+
+    def cores(self) -> Iterator[Predictor]:
+        for member in self.members:
+            yield from member.cores()
+
+    @cached_property
+    def _equal_sources(self) -> list[list[FeatureSource]]:
+        """Folds and methods fit their own, and many come out the same."""
+        by_content = defaultdict(list)
+        for source in self.sources():
+            by_content[digest(source)].append(source)
+        return [equals for equals in by_content.values() if len(equals) > 1]
+
+
 @storable("blend")
-class Blend(RowPredictor):
+class Blend(Ensemble):
     """A weighted mean of predictors."""
 
     members: tuple[RowPredictor, ...]
     weights: tuple[float, ...]
 
-    def predict(self, rows: Rows) -> Floats:
-        total = self.weights[0] * self.members[0].predict(rows)
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        total = self.weights[0] * self.members[0].predict_with(rows, known)
         for weight, member in zip(self.weights[1:], self.members[1:], strict=True):
-            total += weight * member.predict(rows)
+            total += weight * member.predict_with(rows, known)
         return total
-
-    def cores(self) -> Iterator[Predictor]:
-        for member in self.members:
-            yield from member.cores()
 
     def compact(self) -> "Blend":
         return Blend(tuple(member.compact() for member in self.members), self.weights)
@@ -229,17 +291,13 @@ class Blend(RowPredictor):
 
 
 @storable("side_by_side")
-class SideBySide(RowPredictor):
+class SideBySide(Ensemble):
     """The outputs of several predictors as one matrix: the input of a stack's top."""
 
     members: tuple[RowPredictor, ...]
 
-    def predict(self, rows: Rows) -> Floats:
-        return np.hstack([member.predict(rows) for member in self.members])
-
-    def cores(self) -> Iterator[Predictor]:
-        for member in self.members:
-            yield from member.cores()
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        return np.hstack([member.predict_with(rows, known) for member in self.members])
 
     def compact(self) -> "SideBySide":
         return SideBySide(tuple(member.compact() for member in self.members))
@@ -251,9 +309,6 @@ def average(members: list[RowPredictor]) -> RowPredictor:
     return Blend(tuple(members), (1 / len(members),) * len(members))
 
 
-# How large a regression's error is expected to be, row by row and on each side.
-
-
 def with_prediction(rows: Rows, columns: Ints, outputs: Floats) -> Rows:
     """Some columns of the rows, with the predicted value as a last number column."""
     return Rows(np.hstack([rows.values[:, columns], outputs]))
@@ -261,7 +316,10 @@ def with_prediction(rows: Rows, columns: Ints, outputs: Floats) -> Rows:
 
 @storable("spread")
 class ErrorScale:
-    """A product of three factors: by the prediction's size, by the columns, and by the side."""
+    """How large a regression's error is expected to be, row by row and on each side.
+
+    It is a product of three factors: by the prediction's size, by the columns, and by the side.
+    """
 
     # From some columns and the prediction, never below `least`. None where columns tell nothing.
     predictor: RowPredictor | None
@@ -286,22 +344,5 @@ class ErrorScale:
         return np.column_stack([size * np.interp(predicted, knots, reach) for reach in reaches])
 
     def check(self) -> None:
-        require(self.shift > 0, "a spread's shift must be positive")
-        require(self.sides is None or self.sides.shape[1:] == (3,), "a spread has two sides")
-
-
-# The last step of a regression whose target has a range.
-
-
-@storable("clip")
-class Clip(Floor):
-    """A floor with a ceiling. Either may be infinite."""
-
-    most: float
-
-    def predict(self, x: Matrix) -> Floats:
-        clipped: Floats = np.clip(x, self.least, self.most)
-        return clipped
-
-    def check(self) -> None:
-        require(self.least < self.most, "a range must have its low end first")
+        require(self.shift > 0, "an error scale's shift must be positive")
+        require(self.sides is None or self.sides.shape[1:] == (3,), "an error scale has two sides")

@@ -7,6 +7,7 @@ a new tag, and a `migration` reads the old one.
 """
 
 import dataclasses
+import hashlib
 import inspect
 import math
 import types
@@ -150,6 +151,15 @@ def encode(value: Any) -> tuple[Any, list[Blob]]:
     """
     encoder = _Encoder()
     return encoder.walk(value), encoder.blobs
+
+
+def digest(value: Any) -> bytes:
+    """Equal only for plain values of the same content."""
+    tree, blobs = encode(value)
+    found = hashlib.sha256(repr(tree).encode())
+    for array in map(np.asarray, blobs):
+        found.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return found.digest()
 
 
 def decode(tree: Any, blobs: list[Blob]) -> Any:

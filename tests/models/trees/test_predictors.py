@@ -11,7 +11,7 @@ from sklearn.ensemble import (
 from tree_folds import tree_fold
 
 from surefit._models.trees.predictors import Forest
-from surefit._models.trees.solvers import grown, joined
+from surefit._models.trees.solvers.growing import grown, joined
 from surefit._storage.codec import DamagedError, decode, encode
 
 

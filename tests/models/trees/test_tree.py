@@ -9,7 +9,7 @@ from tree_folds import train, tree_fold
 
 from surefit._features.base import Feature
 from surefit._models.trees.rules import nodes, rules
-from surefit._models.trees.solvers import vc_dimension
+from surefit._models.trees.solvers.pruning import vc_dimension
 from surefit._schema.columns import Column
 from surefit._storage.codec import DamagedError, decode, encode
 from surefit._utils.errors import SurefitError

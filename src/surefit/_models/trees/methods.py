@@ -21,25 +21,22 @@ from surefit._models.base import (
     Settings,
 )
 from surefit._models.trees.predictors import Forest, Tree, split_inputs
-from surefit._models.trees.solvers import (
+from surefit._models.trees.solvers.growing import (
     CRITERION,
     DEPTH,
-    MOST_FEATURES,
     GrownTree,
     NodeValues,
     fit_tree,
     grown,
     joined,
-    level_scores,
     library_settings,
     node_order,
-    pruning_stages,
     sorted_width,
-    staged_outputs,
     standard_target,
-    vc_dimension,
-    with_leaf_models,
 )
+from surefit._models.trees.solvers.leaf_models import MOST_FEATURES, with_leaf_models
+from surefit._models.trees.solvers.levels import level_scores
+from surefit._models.trees.solvers.pruning import pruning_stages, staged_outputs, vc_dimension
 from surefit._models.trees.splits import Splits
 from surefit._utils.arrays import Floats, Ints, single_precision
 from surefit._utils.errors import SurefitError

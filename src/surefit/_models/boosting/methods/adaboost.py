@@ -28,7 +28,13 @@ from surefit._models.boosting.methods.base import (
 from surefit._models.calibration import held_out_split
 from surefit._models.predictors import TINY, Constant
 from surefit._models.trees.predictors import Forest, MedianOfTrees
-from surefit._models.trees.solvers import NodeValues, grown, joined, sorted_width, standard_target
+from surefit._models.trees.solvers.growing import (
+    NodeValues,
+    grown,
+    joined,
+    sorted_width,
+    standard_target,
+)
 from surefit._utils.arrays import Floats, Ints, Values, single_precision
 
 USUAL_ROUNDS = 150

@@ -11,7 +11,7 @@ import numpy as np
 from surefit._models.base import FittedPath, FoldData, ProblemShape, Range, Settings
 from surefit._models.boosting.predictors import Booster
 from surefit._models.trees.predictors import Forest, Link, apply_link
-from surefit._models.trees.solvers import standard_target
+from surefit._models.trees.solvers.growing import standard_target
 from surefit._utils.arrays import Floats, Matrix, Values
 from surefit.stats._training_loss import Kind
 

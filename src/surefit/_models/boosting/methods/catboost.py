@@ -31,7 +31,7 @@ from surefit._models.boosting.methods.base import (
     slower_rate,
 )
 from surefit._models.boosting.predictors import Booster
-from surefit._models.trees.solvers import sorted_width
+from surefit._models.trees.solvers.growing import sorted_width
 from surefit._utils.arrays import Floats, Matrix, single_precision
 
 LOSSES = {

@@ -169,7 +169,7 @@ def _start(settings: Settings, data: FoldData, objective: BoostingObjective) -> 
     booster = lightgbm.Booster(parameters, train)
     if len(data.y_valid):
         # The library only predicts these rows, and needs no target for that.
-        booster.add_valid(train.create_valid(data.x_valid), "valid")
+        booster.add_valid(train.create_valid(data.x_valid, params=parameters), "valid")
     return booster
 
 

@@ -1,0 +1,1 @@
+"""The numerical work of trees: growing, pruning, and what leaves predict."""
