@@ -167,6 +167,7 @@ INLINE void add_leaves(Values values, const int32_t *reached, Py_ssize_t rows,
     }
     for (Py_ssize_t row = 0; row < rows; row++, totals += values.width) {
         Py_ssize_t first = ~reached[row] * values.width;
+        /* Written twice, so that each loop knows its precision and is vectorised. */
         if (values.is_double)
             for (Py_ssize_t i = 0; i < values.width; i++) totals[i] += value_at(values, first + i);
         else
@@ -256,7 +257,8 @@ INLINE void fill_columns(const Forest *forest, const float *x, Py_ssize_t rows, 
         int8_t *own = columns + (Py_ssize_t)input->column * SWEEP_ROWS;
         for (Py_ssize_t row = 0; row < rows; row++)
             values[row] = x[row * forest->width + input->feature];
-        if (input->cuts) rank_numbers(plan->cuts + input->first_cut, input->cuts, values, rows, own);
+        const float *cuts = plan->cuts + input->first_cut;
+        if (input->cuts) rank_numbers(cuts, input->cuts, values, rows, own);
         else mark_levels(forest, values, rows, own);
     }
 }
@@ -362,7 +364,8 @@ static void plan_columns(const Forest *forest, Plan *plan, Question *questions, 
         int is_new = !input || asked->input != asked[-1].input;
         if (is_new) {
             input = plan->inputs + plan->input_count++;
-            *input = (Input){(int32_t)(asked->input >> FLAG_BITS), (int32_t)plan->column_count, cuts, 0};
+            int32_t feature = (int32_t)(asked->input >> FLAG_BITS);
+            *input = (Input){feature, (int32_t)plan->column_count, cuts, 0};
         }
         Move *test = tests + asked->split;
         test->column = input->column;
@@ -486,6 +489,8 @@ typedef struct {
     double *usual, *own, *shares;
 } Explanation;
 
+INLINE double blend(double t, double usual, double own) { return (1 - t) * usual + t * own; }
+
 /* `product` is that of the blends so far, at each point. The same after it, times the value and
  * summed over the leaves below, goes right behind it. Deeper levels use the room beyond that. */
 static void credit(const Explanation *e, int32_t node, double *product) {
@@ -505,15 +510,15 @@ static void credit(const Explanation *e, int32_t node, double *product) {
         double new_own = side == taken ? own : 0, gain = 0;
         for (Py_ssize_t i = 0; i < count; i++) {
             double t = e->points[i];
-            next[i] = product[i] * ((1 - t) * new_usual + t * new_own) / ((1 - t) * usual + t * own);
+            next[i] = product[i] * blend(t, new_usual, new_own) / blend(t, usual, own);
         }
         e->usual[feature] = new_usual;
         e->own[feature] = new_own;
         credit(e, split->children[side], next);
         for (Py_ssize_t i = 0; i < count; i++) {
             double t = e->points[i], below = next[count + i];
-            double before = (own - usual) / ((1 - t) * usual + t * own);
-            double after = (new_own - new_usual) / ((1 - t) * new_usual + t * new_own);
+            double before = (own - usual) / blend(t, usual, own);
+            double after = (new_own - new_usual) / blend(t, new_usual, new_own);
             gain += e->weights[i] * below * (after - before);
             sums[i] += below;
         }
@@ -671,7 +676,8 @@ static int fill_forest(Forest *forest, const Py_buffer *arrays) {
     int32_t *depths = allocate(forest->split_count, sizeof(int32_t));
     int is_filled = forest->roots && forest->splits && forest->sets && depths;
     if (!is_filled) PyErr_NoMemory();
-    else is_filled = !refuse(copy_arrays(forest, arrays)) && !refuse(check_branching(forest, depths));
+    is_filled = is_filled && !refuse(copy_arrays(forest, arrays))
+                && !refuse(check_branching(forest, depths));
     free(depths);
     return is_filled;
 }
