@@ -90,6 +90,8 @@ def test_every_kind_of_frame_gives_the_predictions_of_polars(kind, from_polars):
 
 @pytest.mark.parametrize("method", ["linear", "lightgbm", "xgboost"])
 def test_names_that_boosters_refuse_change_nothing(method, tmp_path):
+    if method == "xgboost":
+        pytest.importorskip(method)
     names = {"a": "âge [years] <18", "b": 'ratio: a,b {"x"}', "y": "résultat, 结果"}
     plain = pl.DataFrame(line())
     odd = plain.rename(names)

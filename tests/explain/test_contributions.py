@@ -53,8 +53,8 @@ def on_scale(model, rows, scale):
     ],
 )
 def test_contributions_add_up_on_the_stated_scale(task, methods, choose, scale, exact):
-    if "catboost" in methods:
-        pytest.importorskip("catboost")
+    for extra in {"catboost", "xgboost"}.intersection(methods):
+        pytest.importorskip(extra)
     model = known_model(task, *methods, choose=choose)
     rows = known_table(task, 6, seed=1).with_columns(
         small=pl.Series([None, 1, 2, 0, -1, 0.5], strict=False)

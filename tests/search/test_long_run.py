@@ -76,7 +76,7 @@ def test_fit_runs_the_costlier_candidates(monkeypatch):
     monkeypatch.setattr(long_run, "is_long", lambda context: True)
     monkeypatch.setattr("surefit._search.scheduler.BATCH", 1)
     table = made_table("regression", rows=300)
-    model = surefit.fit(table, "y", methods=["xgboost"], trials=2, folds=2, jobs=1)
-    board = model.leaderboard.filter(method="xgboost", status="ok")
+    model = surefit.fit(table, "y", methods=["lightgbm"], trials=2, folds=2, jobs=1)
+    board = model.leaderboard.filter(method="lightgbm", status="ok")
     rates = {json.loads(settings).get("learning_rate") for settings in board["settings"]}
-    assert rates == {None, 0.028}
+    assert rates == {None, 0.024}

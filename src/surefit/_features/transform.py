@@ -35,7 +35,7 @@ class Transform(Uncached):
     single_precision: bool = False
 
     def apply(self, rows: Rows, known: Mapping[FeatureSource, Matrix] | None = None) -> Matrix:
-        """`known` holds outputs to use for some sources: cross-fitted ones, for training rows."""
+        """`known` holds some sources' outputs: cross-fitted ones, or those that a blend shares."""
         known = known or {}
         dtype = np.float32 if self.single_precision else np.float64
         dense = self._in_batches(rows, known, dtype)
@@ -78,7 +78,8 @@ class Transform(Uncached):
         for step in self.shaping:
             x = step.apply(x)
         if self.levels:
-            x = np.concatenate([x, *(part.apply(rows) for part in self.levels)], axis=1)
+            levels = [known[p][batch] if p in known else p.apply(rows) for p in self.levels]
+            x = np.concatenate([x, *levels], axis=1)
         for step in self.steps:
             x = step.apply(x)
         return x
