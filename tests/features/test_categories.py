@@ -6,7 +6,7 @@ from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
 from surefit._features import target_coding
 from surefit._features.base import Supervision
-from surefit._features.fitting import survey
+from surefit._features.survey import survey
 from surefit._schema.columns import UNSEEN, Rows
 
 ODD = Rows(np.array([[np.nan], [UNSEEN]]))

@@ -10,8 +10,8 @@ from image_files import IMAGE_MODEL, TEXT_MODEL, files_or_skip, stripes, write_i
 from surefit._features import images as backbone
 from surefit._features import pretrained, sentences
 from surefit._features.embedding import embed, plan_embedders
-from surefit._features.fitting import survey
 from surefit._features.images import read_image
+from surefit._features.survey import survey
 from surefit._options.groups import MediaOptions
 from surefit._storage.codec import decode, encode
 from surefit._utils.errors import SurefitError, SurefitWarning

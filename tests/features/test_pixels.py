@@ -4,7 +4,7 @@ from feature_tables import fit, mixed_table, numbers, table
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_digits
 
-from surefit._features.fitting import survey
+from surefit._features.survey import survey
 from surefit._options.fields import build_groups
 from surefit._options.groups import MediaOptions
 from surefit._utils.errors import SurefitError

@@ -5,7 +5,8 @@ import json
 
 import numpy as np
 
-from surefit._features.fitting import fit_features, survey
+from surefit._features.fitting import fit_features
+from surefit._features.survey import survey
 from surefit._models.base import FoldData, ProblemShape
 from surefit._storage.codec import decode, encode
 

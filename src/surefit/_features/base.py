@@ -19,9 +19,6 @@ INNER_FOLDS = 5
 MOST_CLASSES = 8
 
 
-# What a method asks of the features, and what it is told about them.
-
-
 @storable("recipe", eq=True)
 class Recipe:
     """How to turn rows into a matrix."""
@@ -74,9 +71,6 @@ class Feature:
     degree: int = 1
 
 
-# The two shapes from which every transform is put together.
-
-
 class Uncached:
     """For plain classes: what `cached_property` has worked out is not sent between processes."""
 
@@ -126,9 +120,6 @@ def require_aligned(*arrays: Values) -> None:
     require(len({array.shape for array in arrays}) == 1, "arrays of a feature differ in length")
 
 
-# Sparse matrices side by side.
-
-
 def from_entries(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
     """A CSR array from entries that are sorted by column, with 32-bit indices for scikit-learn."""
     from scipy.sparse import coo_array, csr_array
@@ -156,9 +147,6 @@ def join_sparse(dense: Floats, blocks: Sequence[Matrix]) -> Matrix:
         width += block.shape[1]
     joined = np.concatenate(columns)
     return from_entries(np.concatenate(values, dtype=dense.dtype), joined * 0, joined, (1, width))
-
-
-# What the features may know of the target, and how they keep a row from seeing its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,6 +216,3 @@ def sample_of(rows: int, most: int) -> Ints | slice:
     if rows <= most:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False, shuffle=False))
-
-
-# Landmarks of a column that can be stored without giving away one row's value.

@@ -1,16 +1,15 @@
-"""Features made from other numbers: polynomials, splines, and arithmetic on pairs."""
+"""Polynomial and spline bases, with which a linear method can bend."""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 from math import comb
 
 import numpy as np
 
 from surefit._features.base import (
     Feature,
-    FeatureSource,
     FeatureStep,
     Supervision,
     require_aligned,
@@ -19,22 +18,14 @@ from surefit._features.base import (
     whole_numbers,
 )
 from surefit._features.numbers import LARGEST_RAW, clip_in_place
-from surefit._features.reduction import binned_gain, rank_bins, relevance
-from surefit._schema.columns import Rows
+from surefit._features.reduction import relevance
 from surefit._storage.codec import require, storable
-from surefit._utils.arrays import Bools, Floats, Ints
+from surefit._utils.arrays import Floats, Ints
 from surefit._utils.privacy import rounded_marks
 
 # Beyond this many new features, only the most relevant inputs are expanded.
 MOST_TERMS = 1000
 KNOTS = 6
-SUM, PRODUCT, RATIO = range(3)
-MOST_COLUMNS = 16
-MOST_DATES = 5
-SAMPLE_ROWS = 3000
-
-
-# Polynomial and spline bases, with which a linear method can bend.
 
 
 @storable("products")
@@ -179,129 +170,3 @@ def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> Spli
     knots = knots if target.fewest == 1 else rounded_marks(knots)
     apart = (np.diff(knots) > 0).all(axis=1)
     return SplineBasis(free[apart], knots[apart], max(1, degree)) if apart.any() else None
-
-
-# Sums, differences, products and ratios of two numbers, which trees can only approach in steps.
-
-
-@storable("arithmetic")
-class Arithmetic(FeatureSource):
-    """`a + factor * b`, `a * b` or `a / b`; NaN where that is not a finite number."""
-
-    first: Ints
-    second: Ints
-    operations: Ints
-    factors: Floats
-
-    def apply(self, rows: Rows) -> Floats:
-        a, b = rows.values.take(self.first, axis=1), rows.values.take(self.second, axis=1)
-        is_sum, is_product = self._masks
-        with np.errstate(all="ignore"):
-            x = np.where(is_sum, a + self.factors * b, np.where(is_product, a * b, a / b))
-        x[np.isinf(x)] = np.nan
-        return x
-
-    @cached_property
-    def _masks(self) -> tuple[Bools, Bools]:
-        return self.operations == SUM, self.operations == PRODUCT
-
-    def describe(self, names: Sequence[str]) -> list[Feature]:
-        parts = (self.first, self.second, self.operations, self.factors)
-        return [
-            Feature(f"{names[a]} {_sign(operation, factor)} {names[b]}", (a, b))
-            for a, b, operation, factor in zip(*(part.tolist() for part in parts), strict=True)
-        ]
-
-    def take(self, positions: Ints) -> "Arithmetic":
-        parts = (self.first, self.second, self.operations, self.factors)
-        return Arithmetic(*(part[positions] for part in parts))  # type: ignore[arg-type]
-
-    def check(self) -> None:
-        require_positions(self.first)
-        require_positions(self.second)
-        require_positions(self.operations, 3)
-        require_aligned(self.first, self.second, self.operations, self.factors)
-
-
-def _sign(operation: int, factor: float) -> str:
-    if operation != SUM:
-        return "*" if operation == PRODUCT else "/"
-    return ("+" if factor > 0 else "-") + ("" if abs(factor) == 1 else f" {abs(factor):g} *")
-
-
-def _from_terms(terms: Sequence[tuple[int, int, int, float]]) -> Arithmetic:
-    first, second, operations, factors = zip(*terms, strict=True)
-    return Arithmetic(*map(whole_numbers, (first, second, operations)), np.array(factors))  # type: ignore[call-arg,arg-type]
-
-
-def days_between(dates: Sequence[int]) -> Arithmetic | None:
-    pairs = list(combinations(dates[:MOST_DATES], 2))
-    return _from_terms([(b, a, SUM, -1.0) for a, b in pairs]) if pairs else None
-
-
-def choose_arithmetic(
-    values: Floats, columns: Ints, target: Supervision, most: int
-) -> Arithmetic | None:
-    """The combinations that tell most beyond their two columns, and beyond an additive model."""
-    x = values.take(columns, axis=1).T
-    bins = rank_bins(x)
-    varied = np.flatnonzero((np.diff(np.sort(bins, axis=1)) > 0).sum(axis=1) >= 2)
-    alone = binned_gain(bins, target.responses)
-    strongest = np.sort(varied[np.argsort(-alone[varied], kind="stable")[:MOST_COLUMNS]])
-    if len(strongest) < 2:
-        return None
-    candidates = _candidates(x, strongest)
-    combined = rank_bins(candidates.apply(Rows(x.T)).T)
-    better_part = np.maximum(alone[candidates.first], alone[candidates.second])
-    merit = np.maximum(binned_gain(combined, target.responses) - better_part, 0)
-    left = _additive_residuals(bins[strongest], target.responses)
-    merit = _shares(merit) + _shares(np.maximum(binned_gain(combined, left), 0))
-    chosen = candidates.take(_spread_out(candidates, merit, most))
-    if not len(chosen.first):
-        return None
-    return Arithmetic(
-        columns[chosen.first], columns[chosen.second], chosen.operations, chosen.factors
-    )
-
-
-def _shares(gains: Floats) -> Floats:
-    return gains / (gains.max() or 1.0)
-
-
-def _candidates(x: Floats, positions: Ints) -> Arithmetic:
-    spread, zeros = {}, {}
-    for position in positions.tolist():
-        finite = x[position][np.isfinite(x[position])]
-        middle = np.median(finite) if len(finite) else 0.0
-        spread[position] = max(np.abs(finite - middle).sum(), 1e-100) / max(1, len(finite))
-        zeros[position] = np.count_nonzero(finite == 0)
-    terms = []
-    for a, b in combinations(spread, 2):
-        # Columns of like spread may share a unit, and then their plain difference means something.
-        ratio = spread[a] / spread[b]
-        factor = 1.0 if 1 / 3 < ratio < 3 else float(f"{ratio:.2g}")
-        over = (b, a) if zeros[a] < zeros[b] else (a, b)
-        terms += [(a, b, SUM, factor), (a, b, SUM, -factor), (a, b, PRODUCT, 1.0)]
-        terms.append((*over, RATIO, 1.0))
-    return _from_terms(terms)
-
-
-def _additive_residuals(bins: Ints, responses: Floats) -> Floats:
-    left = responses.copy()
-    for ids in [*bins] * 3:
-        counts = np.bincount(ids) + 5.0
-        for response in left:
-            response -= (np.bincount(ids, response) / counts)[ids]
-    return left
-
-
-def _spread_out(candidates: Arithmetic, merit: Floats, most: int) -> Ints:
-    """The best first; each choice counts against the others that share its columns."""
-    chosen: list[int] = []
-    while len(chosen) < most and merit.max() > 0:
-        chosen.append(best := int(merit.argmax()))
-        pair = (candidates.first[best], candidates.second[best])
-        shared = np.isin(candidates.first, pair).astype(int) + np.isin(candidates.second, pair)
-        merit = merit * np.array([1.0, 0.85, 0.3])[shared]
-        merit[best] = 0
-    return whole_numbers(chosen)

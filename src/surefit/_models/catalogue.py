@@ -7,12 +7,16 @@ from importlib import import_module
 from surefit import _models
 
 _FEATURES = (
+    "arithmetic",
     "categories",
     "dates",
     "embedding",
     "expansions",
     "images",
+    "limits",
+    "lists",
     "numbers",
+    "precision",
     "pretrained",
     "reduction",
     "target_coding",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from surefit._execution.trial import Candidate, Dataset, Trial
-from surefit._features.fitting import survey
+from surefit._features.survey import survey
 from surefit._models.base import ProblemShape, Task
 from surefit._pipeline.session import Session
 from surefit._schema.columns import Column, Rows

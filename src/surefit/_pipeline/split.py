@@ -11,7 +11,7 @@ from surefit._execution.journal import Journal
 from surefit._execution.limits import usable_cores
 from surefit._execution.trial import Dataset
 from surefit._features.embedding import Embedder, embed, plan_embedders
-from surefit._features.fitting import survey
+from surefit._features.survey import survey
 from surefit._finding import Finding
 from surefit._models.base import ProblemShape, Task
 from surefit._models.devices import resolve_device

@@ -10,6 +10,7 @@ from surefit._finding import abridged
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
 from surefit._report.metric_words import estimate, interval, label, with_interval
+from surefit._utils.errors import quoted
 from surefit._utils.formatting import counted, format_estimate, format_figure, text_table, visible
 from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, SAME_SOURCE
@@ -90,7 +91,9 @@ def lines(run: Run) -> Iterator[Line]:
             "Simpler",
             f"in cross-validation, {simpler} was not shown to be worse than the best single method",
         )
-    checks = [finding.message for finding in abridged(run.findings)]
+    if dropped := [finding.column for finding in run.findings if finding.kind == "identifier"]:
+        yield "Unused", f"{quoted(dropped)}, for naming the rows (`types` overrides that)"
+    checks = [each.message for each in abridged(run.findings) if each.kind != "identifier"]
     for check in checks[:MOST_CHECKS]:
         yield "Check", check
     if len(checks) > MOST_CHECKS:

@@ -30,9 +30,6 @@ PERCENT = 0.01
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
 
-# Finding a category's level, or a class, however a value is written.
-
-
 def _meaning(text: str) -> object:
     """Equal for 7, 7.0 and "007"."""
     folded = fold(text)
@@ -73,9 +70,6 @@ class Levels:
             found = key(text)
             codes[found] = None if found in codes else code
         return codes
-
-
-# What a model knows of its inputs and its target.
 
 
 @storable("spelling", eq=True)
@@ -181,9 +175,6 @@ class Target:
         require(len(self.written) in (0, len(self.classes)), "classes and spellings differ")
 
 
-# Rows as arrays: the one form in which training and predicting meet a table.
-
-
 @storable("rows")
 class Rows:
     """The values of a tuple of `Column`, in that order.
@@ -214,9 +205,6 @@ class Rows:
             {name: texts[positions] for name, texts in self.texts.items()},
             {name: block[positions] for name, block in self.blocks.items()},
         )
-
-
-# Columns that hold the paths of images.
 
 
 def are_image_paths(cells: Sequence[str]) -> bool:
