@@ -238,7 +238,7 @@ class ClusterExecutor(LocalExecutor):
 
     def _follow_workers(self) -> None:
         while not self._closing.wait(_POLL_SECONDS):
-            threads = {}
+            threads: dict[str, int] = {}
             with suppress(*DASK_ERRORS):
                 threads = self._client.nthreads() if self._client.status == "running" else {}
             self._update_workers(threads, is_checked=False)
