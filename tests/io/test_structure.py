@@ -22,6 +22,7 @@ def numbers(width, low=1000, high=9000):
     [
         ["region", "2019", "2020"],
         ["region", "2021", "2020", "2019"],
+        ["region", "2021", "2019", "2020"],
         ["region", "1990", "2000", "2015"],
         ["region", "2019", "2020", "total"],
         ["region", "2024-01-01", "2024-02-01"],
@@ -77,6 +78,13 @@ def test_a_second_header_row_is_left_out(second, columns):
 )
 def test_an_odd_first_answer_is_kept(first):
     assert read(csv([["Q1", "Q2", "Q3"], first, *ANSWERS]))[0].height == 25
+
+
+def test_headers_with_little_to_go_by():
+    assert read(csv([["age", 10, 20, 30], *numbers(3)]))[0].height == 24
+    remarks = [[f"the lid {i}", f"nothing {i}"] for i in range(24)]
+    for second in (["What did you like?", "What would you change?"], ["", "Response"]):
+        assert read(csv([["Q1", "Q2"], second, *remarks]))[0].height == 24
 
 
 def grouped(subtotal, on_top=False, amount=str):

@@ -11,10 +11,11 @@ import polars as pl
 from surefit._io import limits
 from surefit._io.chunks import Chunks, text_frame
 from surefit._io.dialect import NO_DELIMITER, find_dialect
-from surefit._io.layout import HEAD_ROWS, Row, find_layout, is_comment
+from surefit._io.layout import HEAD_ROWS, find_layout
 from surefit._io.read_log import ReadLog, excerpt
 from surefit._io.shielding import unshielded
 from surefit._io.splitting import Dialect
+from surefit._io.top_rows import Row, is_comment
 from surefit._io.trimming import FOOTNOTE, trim
 from surefit._options.groups import ReadOptions, RowForRow
 from surefit._utils.errors import SurefitError

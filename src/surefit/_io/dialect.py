@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 
-from surefit._io.layout import Row, is_comment, is_value, names_found
+from surefit._io.layout import names_found
 from surefit._io.splitting import Dialect
+from surefit._io.top_rows import Row, is_comment, is_value
 
 # The delimiter of a file with one column: a character that text does not contain.
 NO_DELIMITER = "\x1f"

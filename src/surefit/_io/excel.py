@@ -12,8 +12,9 @@ from surefit._io.chunks import Chunks
 from surefit._io.column_names import match_names
 from surefit._io.containers import damaged
 from surefit._io.frames import plain_series
-from surefit._io.layout import HEAD_ROWS, Row, find_layout, names_found
+from surefit._io.layout import HEAD_ROWS, find_layout, names_found
 from surefit._io.read_log import ReadLog
+from surefit._io.top_rows import Row
 from surefit._io.trimming import trim
 from surefit._io.xlsx_parts import SheetXml, survey_sheets
 from surefit._options.groups import ReadOptions

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from surefit._io.layout import Layout, Row, is_value
+from surefit._io.layout import Layout
 from surefit._io.read_log import ReadLog, excerpt
 from surefit._io.subtotals import TOTAL, Subtotals
+from surefit._io.top_rows import Row, is_value
 from surefit._options.groups import ReadOptions, RowForRow
 from surefit._utils.arrays import Bools
 from surefit._utils.formatting import counted
