@@ -197,7 +197,7 @@ def _parameters(
 
 def exported(model: Any, objective: BoostingObjective, cuts: list[Floats]) -> Booster:
     scores = len(objective.start)
-    trees = _trees_of(model) if model else [{"splits": [], "leaf_values": [0.0] * scores}]
+    trees: Any = _trees_of(model) if model else [{"splits": [], "leaf_values": [0.0] * scores}]
     depth = max(1, *(len(tree["splits"] or ()) for tree in trees))
     # A shallower tree is filled up with splits that send every row left.
     features = np.zeros((len(trees), depth), dtype=np.int32)
