@@ -74,6 +74,12 @@ def test_a_wanted_rate_is_just_reached(rate, context):
     assert 0.85 - 1e-9 <= get_metric(rate).value(decided) < 0.855
 
 
+@pytest.mark.parametrize("name", ["mcc", "kappa", "quadratic_kappa"])
+def test_where_all_constants_score_alike_the_likeliest_class_is_guessed(name):
+    flat = replace(multiclass(200), predicted=np.tile([0.1, 0.6, 0.2, 0.1], (200, 1)))
+    assert set(plug_in_decision(flat, get_metric(name)).decide(flat.predicted)) == {1}
+
+
 def test_a_rate_out_of_reach_warns():
     flat = replace(binary(200), predicted=np.full((200, 2), 0.5))
     with pytest.warns(SurefitWarning, match="No threshold reached a precision of 90"):

@@ -6,7 +6,6 @@ best decisions: they are the cheapest ones when the slopes at the optimum are ta
 Reference: Narasimhan, Ramaswamy, Saha and Agarwal (2015).
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -82,18 +81,23 @@ class ConfusionScore(TunedMetric):
         return self.least / (classes - 1)
 
     def _evidence(self, outcomes: Outcomes) -> Floats:
-        """The rows' shares in it. It is no steadier than those of the rarest classes allow."""
-        return balanced(outcomes).row_shares()
+        """The rows' shares in it. Of two classes, it is no steadier than the rarer allows."""
+        return (balanced(outcomes) if outcomes.classes == 2 else outcomes).row_shares()
 
     def implied_costs(self, outcomes: Outcomes) -> Floats:
         """By turns: the confusion that the probabilities expect, and the slopes there."""
         expected = outcomes.row_shares()[:, np.newaxis] * outcomes.predicted
-        best = costs = balancing_costs(expected.sum(axis=0))
-        best_value = -math.inf
-        for _ in range(_STEPS):
+
+        def confusion_under(costs: Floats) -> Floats:
             decided = (outcomes.predicted @ costs).argmin(axis=1)
-            matrix = np.array([np.bincount(decided, true, len(costs)) for true in expected.T])
-            if (value := float(self.of_confusion(matrix, outcomes.positive))) >= best_value:
+            return np.array([np.bincount(decided, true, len(costs)) for true in expected.T])
+
+        # The likeliest class stays unless a rule is better, so that a constant guesses that one.
+        best, costs = 1 - np.eye(outcomes.classes), balancing_costs(expected.sum(axis=0))
+        best_value = np.nan_to_num(self.of_confusion(confusion_under(best), outcomes.positive))
+        for _ in range(_STEPS):
+            matrix = confusion_under(costs)
+            if (value := self.of_confusion(matrix, outcomes.positive)) > best_value + 1e-9:
                 best, best_value = costs, value
             slopes = self.slopes(matrix, outcomes.positive)
             costs = np.diag(slopes)[:, np.newaxis] - slopes
@@ -146,7 +150,7 @@ class FBeta(ConfusionScore):
 
     def _evidence(self, outcomes: Outcomes) -> Floats:
         if self._is_mean(outcomes.classes):
-            return super()._evidence(outcomes)
+            return balanced(outcomes).row_shares()
         # The rows' parts in the denominator. Under priors the others have influence too.
         positive = outcomes.positive
         parts = self.parameter**2 * (outcomes.codes == positive) + (outcomes.decisions == positive)
