@@ -7,7 +7,7 @@ from typing import Any
 from surefit._explain.drift import ColumnDrift
 from surefit._utils.errors import quoted
 from surefit._utils.formatting import counted, format_figure, text_table, visible
-from surefit.stats._metrics import get_metric
+from surefit.stats._metrics import describe_metric
 from surefit.stats._monitoring import ALARM_AT
 
 MOST_SHOWN = 15
@@ -36,7 +36,7 @@ class LossCheck:
     alarm_row: int | None
 
     def __str__(self) -> str:
-        metric = get_metric(self.metric)
+        metric = describe_metric(self.metric)
         now, so_far, limit = (
             format_figure(value, metric.is_share)
             for value in (self.estimate, self.estimate_so_far, self.limit)
