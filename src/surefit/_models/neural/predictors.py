@@ -43,9 +43,11 @@ class PiecewiseLinearEncoding:
 def activate(sums: Floats, activation: Activation) -> Floats:
     if activation == "relu":
         return np.maximum(sums, 0)
-    # The logistic function by way of tanh, which cannot overflow.
-    half = 0.5 * sums
-    return np.asarray(half + half * np.tanh(half))
+    # In place, and by exp, which takes under half the time of tanh. Beyond 80 it could overflow.
+    divisors: Floats = np.minimum(-sums, 80)
+    np.exp(divisors, out=divisors)
+    divisors += 1
+    return np.divide(sums, divisors, out=divisors)
 
 
 @storable("network_outputs")
