@@ -56,6 +56,7 @@ def test_quantities_are_numbers_in_one_unit(cells, values, unit):
         ["85 Mill Rd", "18 Mill Rd", "11 Mill Rd"],
         ["85 Broadway", "18 Broadway", "11 Broadway"],
         ["85 mill rd", "18 mill rd", "11 mill rd"],
+        ["12 St", "14 St"],
         ["3D", "2D", "4D"],
         ["4G", "5G", "3G"],
         ["12A", "14B", "3K", "7C"],
@@ -90,6 +91,7 @@ def test_a_limit_is_marked_for_the_model_and_its_row_is_kept_in_a_target():
     assert not [finding for finding in model.findings if finding.kind == "rows_left_out"]
     assert "lead is below its limit" in model.coefficients["term"]
     assert model.predict({"lead": ["<0.5", "0.5"]}) == pytest.approx([9, 0], abs=0.5)
+    assert model.explain({"lead": "<0.5"})["value"][0] == "<0.5"
     assert "beyond a limit" in str(surefit.inspect(table))
 
 
@@ -100,6 +102,10 @@ def test_a_limit_and_its_side_can_be_had_back(digits, power, side):
     values = np.array([beyond(limit, side), limit])
     assert limit_sides(values).tolist() == [side, 0]
     assert at_limits(values).tolist() == [limit, limit]
+
+
+def test_k_is_kelvin_under_the_name_of_a_temperature():
+    assert surefit.read({"temp": ["300 K"], "likes": ["300 K"]}).row(0) == (300, 300_000)
 
 
 def test_inspect_shows_the_unit():

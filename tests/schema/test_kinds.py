@@ -174,3 +174,18 @@ def test_every_real_data_set(shared_data):
     assert kinds["bike_sharing", "dteday"].kind == "date"
     assert "None" in kinds["ames_housing", "Mas Vnr Type"].levels
     assert "020" in kinds["ames_housing", "MS SubClass"].levels
+
+
+def test_a_wide_file_in_many_chunks_reads_as_its_columns_do_alone(monkeypatch):
+    monkeypatch.setattr("surefit._io.decoding.BLOCK_BYTES", 200)
+    forms = [
+        ["1", "2", "3"],
+        ["1.5", "NaN", ""],
+        ["4", "5", "06"],
+        ["7", "NA", "8.5"],
+        ["9", "", "a"],
+    ]
+    table = pl.DataFrame({f"c{j}": forms[j % 5] * 5 for j in range(100)})
+    found = warned(load_table, file_of(table.write_csv()))[0].frame
+    alone = [warned(load_table, table.select(name))[0].frame for name in table.columns[:5]]
+    assert all(found[:, j].equals(alone[j % 5][:, 0], check_dtypes=True) for j in range(100))

@@ -101,8 +101,8 @@ for _dimension, _units in _SIZES.items():
 
 def _meanings(unit: str) -> Mapping[str, tuple[str, float]]:
     """The unit's usual name and its size, in each dimension that it may belong to."""
-    # 5G and 3D are not grams and days.
-    return {} if unit in ("G", "D", "S", "Y") else _KNOWN.get(_stem(unit), {})
+    # 5G, 3D and 12 St are not grams, days and stones.
+    return {} if unit in ("G", "D", "S", "Y", "St", "St.") else _KNOWN.get(_stem(unit), {})
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """Casting many cells of one plain form at once. Any other form is left for the parser."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from itertools import product
@@ -20,8 +21,16 @@ _MAYBE_THOUSANDS = r"^-?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]{1,3})$"
 _HEAD_ROWS = 12
 _LONG_COLUMN = 5000
 _LARGEST_EXACT = 2.0**53
-_TIMES = ("", "T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
-_TIMES += (" %I:%M:%S %p", " %I:%M %p")
+_TIMES = (
+    "",
+    "T%H:%M:%S%.f",
+    " %H:%M:%S%.f",
+    " %H:%M",
+    "T%H:%M:%S%.f%#z",
+    " %H:%M:%S%.f%#z",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+)
 
 
 def is_long_and_varied(text: pl.Series) -> bool:
@@ -97,20 +106,28 @@ def with_plain_numbers(
 def _cast_together(
     texts: Mapping[str, pl.Series], dtype: type[pl.DataType]
 ) -> dict[str, pl.Series]:
-    """End to end, since each operation has a fixed cost. Codes such as 007 are left out."""
+    """Less the columns of codes such as 007.
+
+    Tall columns are cast side by side, on all cores. Short ones are put end to end, since each
+    column of a query has a fixed cost.
+    """
     if not texts:
         return {}
-    text, height = pl.col("text"), len(next(iter(texts.values())))
-    cast = text.cast(dtype, strict=False)
-    is_code = text.str.starts_with("0") & (text.str.len_bytes() > 1) & ~text.str.starts_with("0.")
-    joined = pl.concat(list(texts.values()), rechunk=False).to_frame("text")
-    if dtype is pl.Float64:
-        numbers, codes = joined.select(cast.fill_nan(None)).to_series(), np.empty(0, dtype=int)
-    else:
-        numbers, flags = joined.select(cast, code=is_code)
-        codes = flags.arg_true().to_numpy()
-    coded, numbers = set(np.unique(codes // height).tolist()), numbers.rechunk()
-    return {n: numbers.slice(j * height, height) for j, n in enumerate(texts) if j not in coded}
+    parts, text = list(texts.values()), pl.all()
+    height = len(parts[0])
+    is_short = height < len(parts)
+    frame = pl.DataFrame([pl.concat(parts, rechunk=False)] if is_short else parts)
+    numbers = frame.select(text.cast(dtype, strict=False)).get_columns()
+    numbers = [each.fill_nan(None) if math.isnan(each.sum()) else each for each in numbers]
+    if is_short:
+        whole = numbers[0].rechunk()
+        numbers = [whole.slice(j * height, height) for j in range(len(parts))]
+    are_codes = np.zeros(len(parts), dtype=bool)
+    if dtype is pl.Int64:
+        is_code = text.str.starts_with("0") & (text.str.len_bytes() > 1)
+        flags = frame.select((is_code & ~text.str.starts_with("0.")).fill_null(False))
+        are_codes = flags.to_numpy().T.reshape(len(parts), height).any(axis=1)
+    return {n: each for n, each, code in zip(texts, numbers, are_codes, strict=True) if not code}
 
 
 def _likely_type(cells: Collection[str | None], text: pl.Series) -> type[pl.DataType] | None:

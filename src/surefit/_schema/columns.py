@@ -13,6 +13,7 @@ import numpy as np
 
 from surefit._io.column_names import fold
 from surefit._parsing.lists import vector_text
+from surefit._parsing.numbers import limit_sides
 from surefit._parsing.words import text_of, truth_of, truths_of
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
@@ -225,6 +226,8 @@ def value_text(column: Column, value: float) -> str | None:
         return None
     if column.kind == "category":
         return column.levels[int(value)] if value >= 0 else "(a level not seen in training)"
+    if column.spelling.censored and (side := limit_sides(np.array([value]))[0]):
+        return f"{'>' if side > 0 else '<'}{round(value, 300):.15g}"
     # Beyond this a count of days is no date that a calendar can show.
     return date_text(value) if column.kind == "date" and abs(value) < 1e7 else f"{value:.15g}"
 

@@ -45,6 +45,7 @@ _DAY_NUMBER_NAME = re.compile(
 _PAST_EVENT_NAME = re.compile(r"(ed|due|sold|paid|sent) (at|on)$|^(day|timestamp|datetime)$")
 _NO_DATE_WORDS = listed("to id key count days amount total rate weight rank diff")
 _DURATION_WORDS = listed("duration runtime length elapsed finish pace lap split spent taken")
+_HEAT_WORDS = listed("temp temperature kelvin")
 _BOOLEAN_WORDS = {word for pair in BOOLEANS for word in pair}
 _FEW_LABELS, _FEW_AMOUNTS = 20, 5
 _MOST_LEVELS = 50_000
@@ -143,8 +144,7 @@ def _values(text: pl.Series, parser: ColumnParser, verbatim: bool) -> Typed | No
     """The column as dates, numbers or Booleans, if it is one of those."""
     own, name = parser.reading.missing, text.name
     present, spelt = without(text, MISSING_VALUE if own is None else own)
-    cells = even_sample(present).to_list()
-    sample = list(dict.fromkeys(cells))
+    sample = list(dict.fromkeys(even_sample(present)))
     if not sample:
         return None
     if (truths := _truths(present, sample, spelt)) is not None:
@@ -157,7 +157,9 @@ def _values(text: pl.Series, parser: ColumnParser, verbatim: bool) -> Typed | No
         return found
     if sum(map(looks_like_number, sample)) < len(sample) / 2 or _are_codes(present):
         return None
-    parsed = parser.numbers(name, text)
+    is_kelvin = sample[0].endswith("K") and not _HEAT_WORDS.isdisjoint(words_in(name))
+    kelvins = dataclasses.replace(parser.plain, unit="K") if is_kelvin else None
+    parsed = parser.numbers(name, text, kelvins)
     numbers = parsed.series()
     if not _few_strays(parsed, numbers) or _are_labels(parsed, numbers, verbatim):
         return None

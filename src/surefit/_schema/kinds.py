@@ -240,9 +240,7 @@ def _kind_of(series: pl.Series, table: Table) -> tuple[Kind, str]:
 
 def _are_long_codes(series: pl.Series) -> bool:
     """Whole numbers that repeat, and that double precision cannot tell apart."""
-    if not series.dtype.is_integer() or all(
-        abs(end) < 2**53 for end in (series.min(), series.max())
-    ):  # type: ignore[arg-type, operator]
+    if not series.dtype.is_integer() or np.nanmax(np.abs(series.to_numpy())) < 2.0**53:
         return False
     floats = series.cast(pl.Float64)
     return floats.n_unique() < series.n_unique() <= series.count() / 2

@@ -218,9 +218,10 @@ class _Reader:
 
     def _batch(self, frame: pl.DataFrame, found: dict[str, str], percents: Set[str]) -> Batch:
         columns, target = self._needs.columns, self._needs.target
-        for column in (*columns, *([target] if target else [])) if percents else ():
+        known_columns: list[Column | Target] = [*columns, *([target] if target else [])]
+        for column in known_columns if percents else ():
             # A workbook's fractions, for a model that learnt percentages from 0 to 100.
-            name, known = found.get(column.name), column.spelling
+            name, known = found.get(column.name, ""), column.spelling
             if name in percents and (known.unit, known.percent) == ("%", 1):
                 frame = frame.with_columns(frame[name].cast(float, strict=False) * 100)
         self._parser.begin(frame.get_columns(), frame.height)
