@@ -126,7 +126,7 @@ def _cast_together(
     if dtype is pl.Int64:
         is_code = text.str.starts_with("0") & (text.str.len_bytes() > 1)
         flags = frame.select((is_code & ~text.str.starts_with("0.")).fill_null(False))
-        are_codes = flags.to_numpy().T.reshape(len(parts), height).any(axis=1)
+        are_codes[:] = flags.to_numpy().T.reshape(len(parts), height).any(axis=1)
     return {n: each for n, each, code in zip(texts, numbers, are_codes, strict=True) if not code}
 
 
