@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit._checks.statistics import commonest, draw
-from surefit._record.magnitudes import Magnitudes, summarise_magnitudes
+from surefit._record.magnitudes import Magnitudes, column_batches, summarise_magnitudes
 from surefit._record.sketch import Sketch
 from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Bools, Floats, Ints, is_array, single_precision
-from surefit._utils.privacy import FEWEST_SHARING, round_cuts
+from surefit._utils.privacy import FEWEST_SHARING, rounded_values
 
 MARKS = 19
 # After a bin for each mark come one for all other values and one for missing values.
@@ -108,21 +108,19 @@ def output_quantities(outputs: Floats) -> Iterator[tuple[Floats, bool]]:
 
 
 def _histograms(quantities: Iterator[tuple[Floats, bool]]) -> Histograms:
-    kinds, all_marks, counts = [], [], []
-    for values, ordered in quantities:
-        # Sorted values are several times quicker to count.
-        values = np.sort(_rounded(values)) if ordered else _rounded(values)
-        found, counted = (_deciles(values), values) if ordered else _binned_levels(values)
-        marks = np.full(MARKS, np.nan)
-        marks[: len(found)] = found
-        kinds.append(ordered)
-        all_marks.append(marks)
-        counts.append(_bin_counts(counted, marks, ordered))
-    return Histograms(
-        np.array(kinds, dtype=bool),
-        np.reshape(all_marks, (-1, MARKS)),
-        np.array(counts, dtype=np.int32).reshape(-1, MARKS + 2),
-    )
+    listed = list(quantities)
+    ordered = np.array([has_order for _, has_order in listed], dtype=bool)
+    marks = np.full((len(listed), MARKS), np.nan)
+    counts = np.zeros((len(listed), MARKS + 2), dtype=np.int32)
+    for batch in column_batches(np.flatnonzero(ordered), len(listed[0][0]) if listed else 0):
+        values = _rounded(np.array([listed[j][0] for j in batch]))
+        marks[batch] = _deciles(values)
+        counts[batch] = _ordered_counts(values, marks[batch])
+    for j in np.flatnonzero(~ordered):
+        levels, counted = _binned_levels(_rounded(listed[j][0]))
+        marks[j, : len(levels)] = levels
+        counts[j] = _bin_counts(counted, marks[j], ordered=False)
+    return Histograms(ordered, marks, counts)
 
 
 def _rounded(values: Floats) -> Floats:
@@ -130,13 +128,29 @@ def _rounded(values: Floats) -> Floats:
     return single_precision(values).astype(np.float64)
 
 
-def _deciles(rising: Floats) -> Floats:
-    known = rising[~np.isnan(rising)]
-    deciles = _rounded(round_cuts(known, np.arange(1, 10) / 10))
+def _deciles(values: Floats) -> Floats:
+    """The marks for each row of `values`."""
+    is_finite = np.isfinite(values)
+    places = is_finite.sum(axis=1, keepdims=True) * (np.arange(1, 10) / 10)
+    deciles = _rounded(rounded_values(np.sort(np.where(is_finite, values, np.nan)), places))
     # A value that fills a tenth of the rows gets a bin of its own, lest it hide the rarer ones.
-    ties = np.searchsorted(known, deciles, "right") - np.searchsorted(known, deciles, "left")
-    below = np.nextafter(deciles[ties > max(FEWEST_SHARING - 1, len(known) // 10)], -np.inf)
-    return np.union1d(deciles, below)
+    ties = np.hstack([_count(values == decile[:, np.newaxis]) for decile in deciles.T])
+    is_common = ties > np.maximum(FEWEST_SHARING - 1, _count(~np.isnan(values)) // 10)
+    below = np.where(is_common, np.nextafter(deciles, -np.inf), np.nan)
+    marks = np.sort(np.hstack([deciles, below, np.full((len(values), 1), np.nan)]))
+    marks[:, 1:][marks[:, 1:] == marks[:, :-1]] = np.nan
+    return np.sort(marks)
+
+
+def _ordered_counts(values: Floats, marks: Floats) -> Ints:
+    """`_bin_counts` of each row of `values`."""
+    within = [_count(values <= mark[:, np.newaxis]) for mark in marks.T]
+    totals = np.hstack([*within, _count(~np.isnan(values)), _count(np.ones_like(values, bool))])
+    return np.diff(np.maximum.accumulate(totals, axis=1), prepend=0)
+
+
+def _count(flags: Bools) -> Ints:
+    return np.asarray(np.count_nonzero(flags, axis=1, keepdims=True))
 
 
 def _binned_levels(codes: Floats) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ def rounded_values(ordered: Floats, places: Floats) -> Floats:
     present = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
     edge = np.minimum(reach, np.maximum(present - 1, 0) // 2)
     at = np.clip(np.rint(places).astype(np.intp), edge, np.maximum(present - 1 - edge, 0))
-    padded = np.pad(ordered, ((0, 0), (reach, reach)), constant_values=np.nan)
+    padded = np.pad(ordered, ((0, 0), (reach, reach + 1)), constant_values=np.nan)
     near = [np.take_along_axis(padded, at + shift, axis=1) for shift in range(2 * reach + 1)]
     with np.errstate(all="ignore"):
         span = np.fmin.reduce([near[first + reach] - near[first] for first in range(reach + 1)])
@@ -49,6 +49,8 @@ def round_cuts(rising: Floats, shares: ArrayLike) -> Floats:
 
     >>> round_cuts(np.sqrt(np.arange(100.0)), [0.25, 0.9]).tolist()
     [5.0, 9.5]
+    >>> round_cuts(np.array([np.nan]), [0.5]).tolist()
+    []
     """
     finite = rising[np.isfinite(rising)]
     (cuts,) = rounded_values(finite[np.newaxis], len(finite) * np.atleast_2d(shares))
