@@ -93,7 +93,8 @@ class ConfusionScore(TunedMetric):
             return np.array([np.bincount(decided, true, len(costs)) for true in expected.T])
 
         # The likeliest class stays unless a rule is better, so that a constant guesses that one.
-        best, costs = 1 - np.eye(outcomes.classes), balancing_costs(expected.sum(axis=0))
+        best: Floats = 1 - np.eye(outcomes.classes)
+        costs = balancing_costs(expected.sum(axis=0))
         best_value = np.nan_to_num(self.of_confusion(confusion_under(best), outcomes.positive))
         for _ in range(_STEPS):
             matrix = confusion_under(costs)
