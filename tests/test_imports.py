@@ -36,7 +36,7 @@ def test_loading_and_predicting_import_no_training_code():
     modules = printed(PREDICT)
     assert "surefit._models.kernel.predictors" in modules
     assert not [name for name in modules if TRAINING_CODE.match(name)]
-    assert not {"sklearn", "optuna", "loky", "matplotlib"} & set(modules)
+    assert not {"sklearn", "loky", "matplotlib"} & set(modules)
 
 
 def test_every_stored_feature_and_predictor_is_registered():

@@ -91,7 +91,7 @@ import sys
 from surefit.cli.main import main
 for words in [[], *([name] for name in {list(COMMANDS)})]:
     main([*words, "--help"], standalone_mode=False)
-sys.exit(" ".join({{"numpy", "polars", "sklearn", "rich"}} & set(sys.modules)) or 0)
+sys.exit(" ".join({{"numpy", "polars", "sklearn"}} & set(sys.modules)) or 0)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

@@ -36,12 +36,11 @@ def test_a_terminal_gets_a_live_line(monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
-    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
     with open_progress(None) as display:
         display.show(STATUS)
     assert TEXT in terminal.getvalue()
-    assert terminal.getvalue().endswith("\x1b[2K")
+    assert terminal.getvalue().endswith(f"\r{' ' * 119}\r")
 
 
 def test_a_notebook_gets_one_output_that_is_cleared_at_the_end(monkeypatch):

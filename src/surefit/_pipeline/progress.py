@@ -2,6 +2,7 @@
 
 import html
 import math
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,27 +73,19 @@ class _Lines(Progress):
 
 
 class _Terminal(Progress):
+    """The cursor rests at the start of the line, so that a warning overwrites it."""
+
     interval = 0.2
 
-    def __init__(self) -> None:
-        from rich.console import Console
-        from rich.live import Live
-
-        super().__init__()
-        self._live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
-
     def draw(self, status: Status) -> None:
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-        from rich.text import Text
-
-        line = Table.grid(padding=(0, 1))
-        line.add_row(ProgressBar(1.0, status.share_done, width=12), Text(str(status)))
-        self._live.start()
-        self._live.update(line, refresh=True)
+        self._write(f"[{'#' * round(10 * status.share_done):10}] {status}")
 
     def close(self) -> None:
-        self._live.stop()
+        self._write("")
+
+    def _write(self, line: str) -> None:
+        width = shutil.get_terminal_size().columns - 1
+        print(f"\r{line[:width]:{width}}", end="\r", file=sys.stderr, flush=True)
 
 
 class _Notebook(Progress):

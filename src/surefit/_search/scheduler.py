@@ -17,9 +17,10 @@ from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race
 from surefit._search.recipe import ModelRecipe
 from surefit._search.space import Arm
+from surefit._search.strategies.adaptive import bayes, evolution
 from surefit._search.strategies.auto import auto
 from surefit._search.strategies.base import SearchContext, Wishes
-from surefit._search.strategies.sampling import bayes, evolution, grid, halving, hyperband, random
+from surefit._search.strategies.sampling import grid, halving, hyperband, random
 from surefit._splits import RESUBSTITUTION
 from surefit._utils.errors import SurefitError, warn
 
