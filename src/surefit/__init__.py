@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from surefit._api.diagnose import diagnose
     from surefit._api.fit import fit
     from surefit._api.inspect import inspect, read
-    from surefit._api.model import Model, load
+    from surefit._api.loading import load
+    from surefit._api.model import Model
+    from surefit._api.multi_target import MultiTargetModel
     from surefit._api.shift import shift_weights
     from surefit._api.wrappers import AutoClassifier, AutoRegressor
     from surefit.stats._risk import Risk
@@ -28,6 +30,7 @@ __all__ = [
     "AutoClassifier",
     "AutoRegressor",
     "Model",
+    "MultiTargetModel",
     "Risk",
     "SurefitError",
     "SurefitWarning",
@@ -49,13 +52,14 @@ _HOMES = {
     "AutoClassifier": "_api.wrappers",
     "AutoRegressor": "_api.wrappers",
     "Model": "_api.model",
+    "MultiTargetModel": "_api.multi_target",
     "Risk": "stats._risk",
     "certify": "_api.certify",
     "compare": "_api.compare",
     "diagnose": "_api.diagnose",
     "fit": "_api.fit",
     "inspect": "_api.inspect",
-    "load": "_api.model",
+    "load": "_api.loading",
     "read": "_api.inspect",
     "shift_weights": "_api.shift",
 }

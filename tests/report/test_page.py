@@ -8,7 +8,6 @@ from click.testing import CliRunner
 from report_pages import DOLLARS, MARKUP, Page, awkward_table, skip_drawing
 
 import surefit
-from surefit._report.pages import write_report
 from surefit._report.sections.verdict import verdict
 from surefit.cli.describing import report_command
 
@@ -103,7 +102,9 @@ def test_a_long_search_stays_small_and_leaves_out_what_diverged(model, tmp_path)
     many = [dataclasses.replace(best, cv=best.cv + k / 1e5, weight=0) for k in range(5000)]
     wild = dataclasses.replace(best, method="wild", cv=1e9, weight=0)
     search = dataclasses.replace(model._run.search, entries=(best, *many, baseline, wild))
-    write_report(dataclasses.replace(model._run, search=search), path := tmp_path / "r.html")
+    surefit.Model(dataclasses.replace(model._run, search=search)).report(
+        path := tmp_path / "r.html"
+    )
     page = Page(path)
     assert "Not drawn: 1 candidate" in page.text and "wild" not in page.drawn
     assert "Score against prediction time" in page.text and path.stat().st_size < 2_000_000

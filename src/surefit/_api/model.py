@@ -15,7 +15,7 @@ from surefit._finding import Finding
 from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
 from surefit._record.json_views import entry_dict, run_dict
-from surefit._record.model_file import read_model, write_model
+from surefit._record.model_file import write_model
 from surefit._record.run import Run
 from surefit._record.unsaved import Unsaved
 from surefit._report.summary import summary_html, summary_text
@@ -228,7 +228,7 @@ class Model(ExplanationMixin):
         """
         from surefit._pipeline.refit import refit
 
-        return Model(*refit(self._run, self._unsaved, data, options))
+        return Model(*refit([(self._run, self._unsaved)], data, options)[0])
 
     def with_threshold(self, threshold: float) -> "Model":
         """A copy that predicts the positive one of two classes from this probability up.
@@ -250,9 +250,7 @@ class Model(ExplanationMixin):
 
     def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
         """Write the HTML report. With labelled rows as `data`, `by` adds the risk per group."""
-        from surefit._report.pages import report_model
-
-        report_model(self._run, path, data, by)
+        self._report(path, data, by, {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
@@ -275,8 +273,15 @@ class Model(ExplanationMixin):
     def _repr_html_(self) -> str:
         return summary_html(self._run)
 
+    def _report(
+        self, path: str | os.PathLike[str], data: Any, by: str | None, reading: dict[str, Any]
+    ) -> None:
+        from surefit._report.pages import report_models
+
+        report_models([self._run], path, data, by, reading)
+
     def _read(self, rows: Any, reading: dict[str, Any], allow_broken: bool) -> Rows:
-        read = read_rows(rows, self._run.columns, _reading(reading), every_row=True).rows
+        read = read_rows(rows, self._run.columns, read_options(reading), every_row=True).rows
         self._expected.check(read, allow_broken)
         return read
 
@@ -304,25 +309,9 @@ class Model(ExplanationMixin):
             )
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model file. It runs no code from the file, and predicts just as the saved model did.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile, surefit
-    >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
-    >>> model = surefit.fit(table, target="y", methods=["linear"], trials=1)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     model.save(path := pathlib.Path(folder, "line.surefit"))
-    ...     surefit.load(path).predict({"x": 10}).round(1).tolist()
-    [20.0]
-    """
-    return Model(read_model(path))
-
-
 _GUESSED = ReadOptions()
 
 
-def _reading(given: dict[str, Any]) -> ReadOptions:
+def read_options(given: dict[str, Any]) -> ReadOptions:
     reading: ReadOptions = build_groups([ReadOptions], given)[0] if given else _GUESSED
     return reading

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from surefit._api.model import Model
+from surefit._api.multi_target import MultiTargetModel
 from surefit._explain.batch_check import BatchCheck
+from surefit._io.column_names import unique_names
 from surefit._options.fields import fraction
 from surefit._options.groups import ReadOptions
-from surefit._schema.columns import Rows
+from surefit._schema.columns import Rows, Target
 from surefit._schema.new_rows import stream_rows
 from surefit._utils.arrays import Floats
 from surefit._utils.errors import SurefitError, quoted
@@ -28,7 +30,7 @@ def kept_names(lists: Sequence[str]) -> list[str]:
 
 
 def prediction_frames(
-    model: Model,
+    model: Model | MultiTargetModel,
     data: Any,
     reading: ReadOptions,
     keep: Sequence[str],
@@ -40,42 +42,53 @@ def prediction_frames(
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, then `prediction`, `proba_<label>`, `low`, `high` and `reason_<n>`.
 
+    Of several targets, each has these in turn: `<target>`, `<target>_proba_<label>` and so on.
     With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
     refused only after its last frame, since a part of a sound one can look broken.
     """
-    target, level = model._run.target, _level(interval)
-    if proba and not target.classes:
-        raise SurefitError(
-            f'--proba is for classes, and "{target.name}" is a number. Use --interval.'
-        )
-    if level is not None and target.classes:
-        raise SurefitError(
-            f'--interval is for numbers, and "{target.name}" has classes. Use --proba.'
-        )
-    spelt = target.written or [
-        str(c).lower() if isinstance(c, bool) else str(c) for c in target.classes
-    ]
-    names = ["prediction", *(f"proba_{label}" for label in spelt if proba)]
-    names += [] if level is None else ["low", "high"]
-    inputs = list(model.columns) if reasons else []
-    names += [f"reason_{place + 1}" for place in range(min(reasons, len(inputs)))]
+    models = [model] if isinstance(model, Model) else [model[name] for name in model]
+    level, targets = _level(interval), [each._run.target for each in models]
+    named = quoted([target.name for target in targets])
+    if proba and not any(target.classes for target in targets):
+        raise SurefitError(f"--proba is for classes, and {named} is a number. Use --interval.")
+    if level is not None and all(target.classes for target in targets):
+        raise SurefitError(f"--interval is for numbers, and {named} has classes. Use --proba.")
+    inputs, names = list(model.columns) if reasons else [], []
+    for target in targets:
+        own = [f"proba_{label}" for label in _spelt(target) if proba]
+        own += [] if level is None or target.classes else ["low", "high"]
+        own += [f"reason_{place + 1}" for place in range(min(reasons, len(inputs)))]
+        if isinstance(model, Model):
+            names += ["prediction", *own]
+        else:
+            names += [target.name, *(f"{target.name}_{name}" for name in own)]
     if clashing := [name for name in keep if name in names]:
         raise SurefitError(
             f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
         )
-    labels = pl.Series(spelt if as_text else target.classes)
-    check = BatchCheck(model._expected)
-    for batch in stream_rows(data, model._run.columns, reading, extra=[*keep, *inputs]):
-        check.add(batch.rows)
-        outputs = model._outputs(batch.rows)
-        columns = _columns(model, batch.rows, outputs, labels, proba, level)
-        if reasons:
-            from surefit._explain.reasons import reason_phrases
+    # One target may be called what another's added column is.
+    names = unique_names(names) if len(set(names)) < len(names) else names
+    labels = [pl.Series(_spelt(target) if as_text else target.classes) for target in targets]
+    checks = [BatchCheck(each._expected) for each in models]
+    for batch in stream_rows(data, models[0]._run.columns, reading, extra=[*keep, *inputs]):
+        columns = []
+        for each, check, spelt in zip(models, checks, labels, strict=True):
+            check.add(batch.rows)
+            outputs = each._outputs(batch.rows)
+            columns += _columns(each, batch.rows, outputs, spelt, proba, level)
+            if reasons:
+                from surefit._explain.reasons import reason_phrases
 
-            columns += reason_phrases(model._run, batch.rows, outputs, batch.extra, reasons)
+                columns += reason_phrases(each._run, batch.rows, outputs, batch.extra, reasons)
         added = [series.alias(name) for series, name in zip(columns, names, strict=True)]
         yield pl.DataFrame([*(batch.extra[name] for name in keep), *added])
-    check.conclude(allow_broken)
+    for check in checks:
+        check.conclude(allow_broken)
+
+
+def _spelt(target: Target) -> Sequence[str]:
+    plain = [str(c).lower() if isinstance(c, bool) else str(c) for c in target.classes]
+    return target.written or plain
 
 
 def once_complete(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -5,20 +5,19 @@ import inspect
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_sample_weight,
     check_array,
-    check_consistent_length,
     check_is_fitted,
     column_or_1d,
     validate_data,
 )
 
 from surefit._api.fit import fit
+from surefit._api.x_and_y import add_column, name_of_vector, named_columns
 from surefit._io.frames import columns_of, is_pandas
 from surefit._options.groups import (
     ComputeOptions,
@@ -27,7 +26,6 @@ from surefit._options.groups import (
     SearchOptions,
     ValidationOptions,
 )
-from surefit._schema.table import load_table
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError
 
@@ -65,23 +63,19 @@ class _Auto(BaseEstimator):
         tags.non_deterministic = self.trials is None
         return tags
 
-    def _fit(self, X: Any, y: Values, sample_weight: Any) -> Self:
-        # Text stays as it is written, for `fit` to type by the training rows.
-        frame = load_table(self._checked(X, reset=True), only=()).frame
-        check_consistent_length(frame, y)
+    def _fit(self, X: Any, y: Values, name: str | None, sample_weight: Any) -> Self:
+        table = named_columns(self._checked(X, reset=True))
+        self._column_names = list(table)
         options = {n: v for n, v in self.get_params().items() if v is not _OPTIONS[n]}
-        added = {_unused_name("target", frame): y.tolist() if y.dtype == object else y}
+        target, counted = add_column(table, name or "target", y), y
         if sample_weight is not None:
             if self.weight is not None:
                 raise SurefitError("Both sample_weight and weight are given. Leave one out.")
-            options["weight"] = _unused_name("weight", frame)
-            added[options["weight"]] = _check_sample_weight(sample_weight, y)
-        counted = y if sample_weight is None else y[added[options["weight"]] > 0]
+            weight = _check_sample_weight(sample_weight, y)
+            options["weight"], counted = add_column(table, "weight", weight), y[weight > 0]
         if self._task == "classification" and len(set(counted)) == 1:
             raise SurefitError("y holds only one class, so there is nothing to learn. Add others.")
-        table = frame.with_columns(pl.Series(name, values) for name, values in added.items())
-        self._column_names = frame.columns
-        self.model_ = fit(table, next(iter(added)), task=self._task, **options)
+        self.model_ = fit(table, target, task=self._task, **options)
         return self
 
     def _rows(self, X: Any) -> Any:
@@ -149,10 +143,10 @@ class AutoClassifier(ClassifierMixin, _Auto):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search, choose and test, on an array, a frame or a sparse matrix."""
-        y = self._target(y)
-        check_classification_targets(y)
-        self._fit(X, y, sample_weight)
-        self.classes_ = np.array(self.model_.classes, dtype=y.dtype)
+        labels = self._target(y)
+        check_classification_targets(labels)
+        self._fit(X, labels, name_of_vector(y), sample_weight)
+        self.classes_ = np.array(self.model_.classes, dtype=labels.dtype)
         return self
 
     def predict(self, X: Any, *, allow_broken: bool = False) -> Values:
@@ -187,16 +181,9 @@ class AutoRegressor(RegressorMixin, _Auto):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search, choose and test, on an array, a frame or a sparse matrix."""
-        return self._fit(X, self._target(y).astype(float), sample_weight)
+        return self._fit(X, self._target(y).astype(float), name_of_vector(y), sample_weight)
 
     def predict(self, X: Any, *, allow_broken: bool = False) -> Floats:
         """One number for each row."""
         rows = self._rows(X)
         return self.model_.predict(rows, allow_broken=allow_broken)
-
-
-def _unused_name(wanted: str, frame: pl.DataFrame) -> str:
-    taken = {name.strip().casefold() for name in frame.columns}
-    while wanted in taken:
-        wanted += "_"
-    return wanted

@@ -110,10 +110,10 @@ def _is_fitted_table(run: Run, source: Any, reading: ReadOptions, labels: Labels
             source.seek(0)
         (reading,) = build_groups([ReadOptions], run.reading | given)
         types = mapping(run.provenance.options.get("types") or {})
-        target, framing = run.target.name, run.framing
-        first = [target, *filter(None, (framing.group, framing.order_by, framing.weight))]
+        targets, framing = run.provenance.targets or (run.target.name,), run.framing
+        first = [*targets, *filter(None, (framing.group, framing.order_by, framing.weight))]
         with warnings.catch_warnings(action="ignore"):
-            table = load_table(source, reading, types=types, verbatim=(target,), only=first)
+            table = load_table(source, reading, types=types, verbatim=targets, only=first)
             names = table.frame.columns[: run.provenance.columns]
             types = {found: types[name] for name, found in match_names(types, names).items()}
             training = np.setdiff1d(labels.positions, run.split.test_rows)

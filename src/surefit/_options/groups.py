@@ -13,6 +13,11 @@ STRATEGIES = ("auto", "grid", "random", "evolution", "bayes", "halving", "hyperb
 BLENDS = ("ensemble", "stack")
 PENALTIES = ("cp", "aic", "bic", "srm")
 CHOICES = (*BLENDS, "best", "simplest", "one_se", "quantile", *PENALTIES)
+# With several targets, each of these options may be {target: value}.
+PER_TARGET = (
+    *("task", "metric", "beta", "quantile", "power", "positive", "threshold", "costs", "priors"),
+    *("bounds", "resample"),
+)
 DEFAULT_BUDGET = 60.0
 DEFAULT_FOLDS = 5
 _DELIMITER_NAMES = {

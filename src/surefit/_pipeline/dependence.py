@@ -143,7 +143,8 @@ def find_dependence(problem: Problem, train: Labels, session: Session) -> Depend
     if not splits:
         return Dependence()
     # Workers may still be starting, which is not the check's time.
-    seconds = math.inf if search.trials else session.started + search.budget - time.monotonic()
+    deadline = session.started + session.config.search.budget
+    seconds = math.inf if search.trials else min(deadline - time.monotonic(), search.budget)
     truth = _as_matrix(y)[read]
     classes, every = truth.shape[1] * bool(problem.target.classes), list(splits.values())
     fits = quick_outputs(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from surefit._utils.formatting import format_figure
+from surefit._utils.formatting import format_figure, visible
 from surefit.stats._metrics import describe_metric
 
 
@@ -24,6 +24,8 @@ class Status:
     best: float
     leader: str
     interrupted: bool = False
+    # Which of several targets it is for, in words that go first.
+    heading: str = ""
 
     @property
     def share_done(self) -> float:
@@ -37,9 +39,8 @@ class Status:
         else:
             place = f"{math.ceil(max(0, self.budget - self.seconds))} s left, {self.tried} tried"
         best = format_figure(self.best, describe_metric(self.metric).is_share)
-        return (
-            f"{place}; best so far {self.metric} {best} in cross-validation ({self.leader} leads)"
-        )
+        score = f"best so far {self.metric} {best} in cross-validation"
+        return f"{visible(self.heading)}{place}; {score} ({self.leader} leads)"
 
 
 class Progress:
@@ -53,7 +54,9 @@ class Progress:
 
     def show(self, status: Status) -> None:
         is_news = status.interrupted and not self._has_told_of_interrupt
-        if is_news or (status.seconds - self._shown_at >= self.interval and not status.interrupted):
+        # Each target's clock starts afresh.
+        is_due = not 0 <= status.seconds - self._shown_at < self.interval
+        if is_news or (is_due and not status.interrupted):
             self._shown_at, self._has_told_of_interrupt = status.seconds, status.interrupted
             self.draw(status)
 

@@ -1,42 +1,113 @@
-"""The protocol: read, split, type, check, search and choose, measure, record."""
+"""The protocol: read, split, type, check, search and choose, measure, record.
 
+Several targets share the stages as far as the encoded rows. Each is then searched in its turn.
+"""
+
+import dataclasses
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
+from surefit._evaluation.labelled import LabelledRows
 from surefit._pipeline.assess import assess
-from surefit._pipeline.check import check_data
+from surefit._pipeline.check import DataSummary, check_data
 from surefit._pipeline.config import RunConfig
-from surefit._pipeline.dependence import find_dependence
-from surefit._pipeline.read import Source, read_problem, type_columns
+from surefit._pipeline.dependence import Dependence, find_dependence
+from surefit._pipeline.read import Problem, Source, read_problems, type_columns
 from surefit._pipeline.record import out_of_fold, record_run
 from surefit._pipeline.select import select_model
-from surefit._pipeline.session import open_session
-from surefit._pipeline.split import prepare_training_data, read_test_rows, split_rows
+from surefit._pipeline.session import Session, open_session
+from surefit._pipeline.split import (
+    TrainingData,
+    encode_inputs,
+    labelled_among,
+    prepare_training_data,
+    read_test_rows,
+    split_rows,
+)
+from surefit._pipeline.targets import naming_target
 from surefit._record.run import Run
 from surefit._record.unsaved import Unsaved
 
+# However long earlier targets have overrun, each keeps this much of an even share of the budget.
+LEAST_SHARE = 0.5
 
-def run_protocol(data: Any, target: str, config: RunConfig, started: float) -> tuple[Run, Unsaved]:
-    """The budget began at `started`, on `time.monotonic`."""
+
+@dataclass(frozen=True, eq=False)
+class _Prepared:
+    """One target, ready for its search."""
+
+    source: Source
+    problem: Problem
+    training: TrainingData
+    test: LabelledRows | None
+    dependence: Dependence
+    summary: DataSummary
+    session: Session
+
+
+def run_protocol(
+    data: Any, configs: Mapping[str, RunConfig], started: float
+) -> list[tuple[Run, Unsaved]]:
+    """A run for each target in `configs`. Their budget began at `started`, on `time.monotonic`."""
+    config, results = next(iter(configs.values())), []
     with open_session(config, started) as session:
-        problem = read_problem(data, target, config)
-        train_labels, test_labels = split_rows(problem)
+        waiting = _prepare(data, configs, session)
+        budget, spent = config.search.budget, (time.monotonic() - started) / len(configs)
+        while waiting:
+            now = time.monotonic()
+            share = spent + (started + budget - now) / len(waiting)
+            share = max(share, LEAST_SHARE * budget / len(configs))
+            results.append(_fit(waiting.pop(0), now - spent, share))
+    return results
 
-        problem = type_columns(problem, train_labels)
-        source = Source.of(problem.table)
-        session.open_checkpoint(source.fingerprint, problem.target.name)
-        dependence = find_dependence(problem, train_labels, session)
-        problem = dependence.typed(problem, session.journal)
-        training = prepare_training_data(problem, train_labels, session.journal)
-        test = read_test_rows(problem, training, test_labels)
 
-        summary = check_data(problem, training, test, dependence, session)
+def _prepare(data: Any, configs: Mapping[str, RunConfig], session: Session) -> list[_Prepared]:
+    """All that can be refused is refused here, before any target's search has begun."""
+    problems = read_problems(data, configs)
+    train_labels, test_labels = split_rows(*problems)
+
+    shared = type_columns(problems[0], train_labels)
+    source = Source.of(shared.table)
+    checked = []
+    for problem in problems:
+        problem = problem.on_table(shared.table)
+        own = session.for_target(problem, source.fingerprint)
+        problem = problem.with_budget(problem.config.search.budget / len(problems))
+        with _naming(problem):
+            train = labelled_among(problem, train_labels, "training")
+            dependence = find_dependence(problem, train, own)
+        shared = dependence.typed(shared, own.journal)
+        checked.append((problem, train, dependence, own))
+    inputs = encode_inputs(shared, train_labels.positions)
+
+    prepared = []
+    for problem, train, dependence, own in checked:
+        with _naming(problem):
+            training = prepare_training_data(problem, train, own.journal, inputs)
+            held_out = None if test_labels is None else labelled_among(problem, test_labels, "test")
+            test = read_test_rows(problem, training, held_out)
+            summary = check_data(problem, training, test, dependence, own)
         problem = problem.without_cells()
+        prepared.append(_Prepared(source, problem, training, test, dependence, summary, own))
+    return prepared
 
-        test_size = len(test.rows) if test else 0
+
+def _fit(target: _Prepared, started: float, budget: float) -> tuple[Run, Unsaved]:
+    problem = target.problem.with_budget(budget)
+    session = dataclasses.replace(target.session, started=started)
+    training, test, dependence = target.training, target.test, target.dependence
+    test_size = len(test.rows) if test else 0
+    with _naming(problem):
         selected = select_model(problem, training, session, test_size, dependence.folds)
-        assessment = assess(
-            problem, training, test, selected, dependence, summary.findings, session
-        )
-        run = record_run(source, problem, training, summary, selected, assessment)
-    own = (problem.metric, config.problem.metric) if run.framing.custom_metric else ()
+        findings = target.summary.findings
+        assessment = assess(problem, training, test, selected, dependence, findings, session)
+    run = record_run(target.source, problem, training, target.summary, selected, assessment)
+    own = (problem.metric, problem.config.problem.metric) if run.framing.custom_metric else ()
     return run, Unsaved(out_of_fold(problem, training, selected), *own)
+
+
+def _naming(problem: Problem) -> AbstractContextManager[None]:
+    return naming_target(problem.target.name, len(problem.targets), problem.config.given)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from surefit._io.frames import fingerprint
 from surefit._options.converters import TimeSpan, UserLoss
 from surefit._options.fields import names
 from surefit._pipeline.config import RunConfig
+from surefit._pipeline.targets import naming_target
 from surefit._record.run import Framing
 from surefit._schema.columns import Target
 from surefit._schema.table import Table, find_column, load_table, settle_types
@@ -57,6 +59,8 @@ class Problem:
     config: RunConfig
     table: Table
     target: Target
+    # The names of all the targets of the run, this one among them.
+    targets: tuple[str, ...]
     # The columns that may become features, and the options that name them, as the table spells it.
     inputs: tuple[str, ...]
     types: dict[str, str]
@@ -69,6 +73,13 @@ class Problem:
     def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
         return outcomes_of(labels, outputs, self.framing)
 
+    def on_table(self, typed: Table) -> "Problem":
+        return dataclasses.replace(self, table=typed, findings=(*typed.notes, *self.findings))
+
+    def with_budget(self, seconds: float) -> "Problem":
+        search = dataclasses.replace(self.config.search, budget=seconds)
+        return dataclasses.replace(self, config=dataclasses.replace(self.config, search=search))
+
     def without_cells(self) -> "Problem":
         """Frees the table's memory for the search, once its rows have been encoded."""
         table = dataclasses.replace(self.table, frame=pl.DataFrame(), label_texts={})
@@ -76,20 +87,40 @@ class Problem:
 
 
 def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
-    """Only the columns that decide the split are typed here. `type_columns` does the rest."""
+    return read_problems(data, {str(target_name): config})[0]
+
+
+def read_problems(data: Any, configs: Mapping[str, RunConfig]) -> list[Problem]:
+    """One for each target, all on one table.
+
+    Only the columns that decide the split are typed here. `type_columns` does the rest.
+    """
+    config, given = next(iter(configs.values())), tuple(map(str, configs))
     options = config.problem
     special = {role: name for role in SPECIAL_ROLES if (name := getattr(options, role))}
     table = load_table(
         data,
         config.reading,
         types=options.types or {},
-        verbatim=(str(target_name),),
+        verbatim=given,
         memory=usable_memory() // COPIES_IN_MEMORY,
-        only=[str(target_name), *special.values()],
+        only=[*given, *special.values()],
     )
-    available = table.frame.columns
-    name = find_column(target_name, available, "the target")
+    targets = tuple(find_column(name, table.frame.columns, "the target") for name in given)
+    if len(set(targets)) < len(targets):
+        raise SurefitError("A column is named twice among the targets. Name each once.")
     _check_size(table.frame.height, table.name)
+    problems = []
+    for name, own in zip(targets, configs.values(), strict=True):
+        with naming_target(name, len(targets), own.given):
+            problems.append(_problem(table, name, targets, special, own))
+    return problems
+
+
+def _problem(
+    table: Table, name: str, targets: tuple[str, ...], special: dict[str, str], config: RunConfig
+) -> Problem:
+    options, available = config.problem, table.frame.columns
     target = _target(table, name, config)
     metric = resolve_metric(options, target)
     framing = Framing(
@@ -107,7 +138,7 @@ def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
     _check_target(labels, target, metric, table.name)
     for remark in remarks:
         warn(remark)
-    unused = {name, framing.group, framing.weight, *_ignored(options.ignore, available)}
+    unused = {*targets, framing.group, framing.weight, *_ignored(options.ignore, available)}
     if config.fold_column:
         unused.add(find_column(config.fold_column, available, "folds"))
     if config.recipe:
@@ -117,6 +148,7 @@ def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
         config=config,
         table=table,
         target=target,
+        targets=targets,
         inputs=tuple(column for column in available if column not in unused),
         types={find_column(n, available, "types"): v for n, v in (options.types or {}).items()},
         monotone={
@@ -132,10 +164,10 @@ def read_problem(data: Any, target_name: Any, config: RunConfig) -> Problem:
 def type_columns(problem: Problem, train: Labels) -> Problem:
     """By the training rows alone."""
     framing, table = problem.framing, problem.table
-    typed = (problem.target.name, framing.group, framing.order_by, framing.weight)
+    typed = (*problem.targets, framing.group, framing.order_by, framing.weight)
     rest = [column for column in table.frame.columns if column not in typed]
     table = settle_types(table, rest, train.positions, problem.config.reading, problem.types)
-    return dataclasses.replace(problem, table=table, findings=(*table.notes, *problem.findings))
+    return problem.on_table(table)
 
 
 def _target(table: Table, name: str, config: RunConfig) -> Target:

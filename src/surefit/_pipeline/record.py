@@ -127,6 +127,7 @@ def record_run(
             versions=_versions(),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=0.0,
+            targets=problem.targets if len(problem.targets) > 1 else (),
         ),
     )
     test = measurement.on if is_tested else None

@@ -1,12 +1,13 @@
 """Training an earlier model's recipe on another table."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from surefit._options.groups import BLENDS
 from surefit._pipeline.config import RunConfig, parse_config
 from surefit._pipeline.protocol import run_protocol
+from surefit._pipeline.targets import options_by_target
 from surefit._record.run import Run
 from surefit._record.unsaved import Unsaved
 from surefit._search.recipe import ModelRecipe
@@ -21,9 +22,16 @@ CARRIED_OVER = (
 OF_THE_SEARCH = ("budget", "trials", "methods", "exclude", "strategy", "choose", "latency", "task")
 
 
-def refit(run: Run, unsaved: Unsaved, data: Any, options: Mapping[str, Any]) -> tuple[Run, Unsaved]:
-    config = _config(run, unsaved.own_loss, options)
-    return run_protocol(data, run.target.name, config, time.monotonic())
+def refit(
+    earlier: Sequence[tuple[Run, Unsaved]], data: Any, options: Mapping[str, Any]
+) -> list[tuple[Run, Unsaved]]:
+    """`earlier` has a run for each target."""
+    every = options_by_target(options, [run.target.name for run, _ in earlier])
+    configs = {
+        run.target.name: _config(run, unsaved.own_loss, own)
+        for (run, unsaved), own in zip(earlier, every, strict=True)
+    }
+    return run_protocol(data, configs, time.monotonic())
 
 
 def _config(run: Run, own_metric: Any, options: Mapping[str, Any]) -> RunConfig:

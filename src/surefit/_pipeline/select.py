@@ -97,7 +97,7 @@ def select_model(
     cut = config.problem.threshold
     objective = Objective(problem.metric, outcomes, cut if isinstance(cut, float) else None)
     board = Board(objective, plan.blends)
-    watcher = _Watcher(board, plan, session)
+    watcher = _Watcher(board, plan, session, _heading(problem))
     earlier = session.journal.trials() if session.journal and not plan.trials else []
     clip = target_range(problem.target, training_data.train.labels, config.problem.bounds)
     session.catch_interrupts()
@@ -137,6 +137,7 @@ class _Watcher:
     board: Board
     plan: SearchPlan
     session: Session
+    heading: str
     trace: list[tuple[float, float]] = dataclasses.field(default_factory=list)
     _refreshes: int = 0
     _leader: Attempt | None = None
@@ -166,8 +167,14 @@ class _Watcher:
                 best=self.trace[-1][1],
                 leader=leader.candidate.method,
                 interrupted=self.session.interrupted,
+                heading=self.heading,
             )
         )
+
+
+def _heading(problem: Problem) -> str:
+    name, names = problem.target.name, problem.targets
+    return f'"{name}" ({names.index(name) + 1} of {len(names)}): ' if len(names) > 1 else ""
 
 
 def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from surefit._execution.backends import open_executor, warm_up
 from surefit._execution.executor import Executor
@@ -16,6 +16,7 @@ from surefit._execution.trial import Dataset
 from surefit._models.devices import resolve_device
 from surefit._pipeline.config import RunConfig
 from surefit._pipeline.progress import Progress, open_progress
+from surefit._pipeline.read import Problem
 
 # Work this small ends sooner in this process than a worker could start.
 BRIEF_BUDGET = 3.0
@@ -31,18 +32,26 @@ class Session:
     progress: Progress
     resources: ExitStack
     journal: Journal | None = None
-    interrupted: bool = False
+    # The sessions of several targets share these.
+    _interrupt: threading.Event = field(default_factory=threading.Event)
     _executors: list[Executor] = field(default_factory=list)
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupt.is_set()
 
     def is_interrupted(self) -> bool:
         return self.interrupted
 
-    def open_checkpoint(self, data_fingerprint: str, target: str) -> None:
-        if folder := self.config.compute.checkpoint:
-            identity = {"data": data_fingerprint, "target": target, **self.config.identity()}
-            search = self.config.search
-            budget = math.inf if search.trials else search.budget
-            self.journal = self.resources.enter_context(open_journal(folder, identity, budget))
+    def for_target(self, problem: Problem, data_fingerprint: str) -> "Session":
+        """With that target's options and checkpoint."""
+        config, journal = problem.config, None
+        if folder := config.compute.checkpoint:
+            identity = {"data": data_fingerprint, "target": problem.target.name}
+            budget = math.inf if config.search.trials else config.search.budget
+            opened = open_journal(folder, identity | config.identity(), budget)
+            journal = self.resources.enter_context(opened)
+        return replace(self, config=config, journal=journal)
 
     @contextmanager
     def executor(self, dataset: Dataset, journalled: bool = True) -> Iterator[Executor]:
@@ -70,7 +79,7 @@ class Session:
         def finish_early(*_: object) -> None:
             if self.interrupted:
                 raise KeyboardInterrupt
-            self.interrupted = True
+            self._interrupt.set()
             for executor in self._executors:
                 executor.call_off()
 

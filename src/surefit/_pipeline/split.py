@@ -1,12 +1,14 @@
 """The two sides of the split: the training data with its folds, and the sealed test rows."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from surefit._evaluation.labelled import LabelledRows, Labels, read_labelled
+from surefit._evaluation.labelled import LabelledRows, Labels, make_labels, read_labelled
 from surefit._execution.journal import Journal
 from surefit._execution.limits import usable_cores
 from surefit._execution.trial import Dataset
@@ -22,7 +24,15 @@ from surefit._schema.columns import Column, Rows
 from surefit._schema.encoding import to_rows
 from surefit._schema.kinds import infer_columns
 from surefit._search.budget import fold_counts
-from surefit._splits import Folds, default_test_size, make_folds, set_aside
+from surefit._splits import (
+    FEWEST_TEST_ROWS,
+    FEWEST_TRAINING_ROWS,
+    Folds,
+    default_test_size,
+    make_folds,
+    set_aside,
+)
+from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit._utils.privacy import FEWEST_SHARING
 
@@ -36,31 +46,78 @@ class TrainingData:
     findings: tuple[Finding, ...]
 
 
-def split_rows(problem: Problem) -> tuple[Labels, Labels | None]:
-    """The training rows, and the test rows where they come from this table."""
-    validation, labels = problem.config.validation, problem.labels
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The training rows' input columns, typed and encoded."""
+
+    columns: tuple[Column, ...]
+    embedders: tuple[Embedder, ...]
+    positions: Ints
+    rows: Rows
+    notes: tuple[Finding, ...]
+    fewest_sharing: int
+
+
+def split_rows(*problems: Problem) -> tuple[Labels, Labels | None]:
+    """The training rows, and the test rows where they come from this table.
+
+    Several targets get one split of the rows that have any of them, at the largest share that any
+    would ask for. Its labels only place the rows: `labelled_among` gives each target's own.
+    """
+    validation, labels = problems[0].config.validation, _with_any_target(problems)
     if validation.protocol == "bbc" or not isinstance(validation.test, float | None):
         return labels, None
-    if validation.test is None:
-        counts = np.bincount(labels.y) if problem.target.classes else np.empty(0, dtype=int)
-        size = default_test_size(len(labels), counts, labels.structure)
-    else:
-        size = round(validation.test * len(labels))
+    size = round((validation.test or max(map(_default_share, problems))) * len(labels))
     train, test = set_aside(len(labels), size, labels.structure, validation.seed)
     return labels.take(train), labels.take(test)
 
 
+def _default_share(problem: Problem) -> float:
+    labels = problem.labels
+    counts = np.bincount(labels.y) if problem.target.classes else np.empty(0, dtype=int)
+    return default_test_size(len(labels), counts, labels.structure) / len(labels)
+
+
+def _with_any_target(problems: Sequence[Problem]) -> Labels:
+    first, *others = problems
+    if not others:
+        return first.labels
+    marks = np.full(first.table.frame.height, np.nan)
+    for problem in problems:
+        marks[problem.labels.positions] = 0
+    gap = first.labels.structure.gap
+    return make_labels(marks, first.table.frame, first.target, first.framing, gap)[0]
+
+
+def labelled_among(problem: Problem, rows: Labels, side: Literal["training", "test"]) -> Labels:
+    """Those rows of one side of the split that have this target."""
+    own = problem.labels.take(np.flatnonzero(np.isin(problem.labels.positions, rows.positions)))
+    fewest = FEWEST_TEST_ROWS if side == "test" else FEWEST_TRAINING_ROWS
+    if len(own) < fewest:
+        raise SurefitError(
+            f"Only {len(own)} of the {len(rows):,} {side} rows have a value of it, and at least "
+            f"{fewest} are needed. Fit it by itself, or fill in more of its values."
+        )
+    return own
+
+
+def encode_inputs(problem: Problem, positions: Ints) -> Inputs:
+    fewest = 1 if problem.config.search.keep_rows else FEWEST_SHARING
+    columns, notes = infer_columns(problem.table, problem.inputs, positions, problem.types, fewest)
+    embedders = plan_embedders(columns, problem.config.media)
+    rows = embed(to_rows(problem.table, columns, positions), columns, embedders)
+    return Inputs(columns, embedders, positions, rows, tuple(notes), fewest)
+
+
 def prepare_training_data(
-    problem: Problem, train: Labels, journal: Journal | None = None
+    problem: Problem, train: Labels, journal: Journal | None = None, inputs: Inputs | None = None
 ) -> TrainingData:
-    config = problem.config
-    fewest = 1 if config.search.keep_rows else FEWEST_SHARING
-    columns, notes = infer_columns(
-        problem.table, problem.inputs, train.positions, problem.types, fewest
-    )
-    _check_columns(problem, columns, notes)
-    embedders = plan_embedders(columns, config.media)
-    rows = embed(to_rows(problem.table, columns, train.positions), columns, embedders)
+    """`inputs` are those that several targets share, of at least the rows of `train`."""
+    config, inputs = problem.config, inputs or encode_inputs(problem, train.positions)
+    columns, rows = inputs.columns, inputs.rows
+    if len(train) < len(rows):
+        rows = rows.take(np.flatnonzero(np.isin(inputs.positions, train.positions)))
+    _check_columns(problem, columns, inputs.notes)
     shape = _shape(problem, columns, rows, train)
     folds = _folds(problem, train, shape, journal)
     dataset = Dataset(
@@ -81,12 +138,11 @@ def prepare_training_data(
         resample=config.validation.resample,
         device=resolve_device(config.compute.device),
         may_stop_early=config.validation.protocol != "bbc",
-        fewest_sharing=fewest,
+        fewest_sharing=inputs.fewest_sharing,
     )
     if journal:
         journal.bind(dataset)
-    findings = tuple(notes)
-    return TrainingData(columns, embedders, LabelledRows(rows, train), dataset, findings)
+    return TrainingData(columns, inputs.embedders, LabelledRows(rows, train), dataset, inputs.notes)
 
 
 def _folds(problem: Problem, train: Labels, shape: ProblemShape, journal: Journal | None) -> Folds:

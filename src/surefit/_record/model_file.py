@@ -1,8 +1,9 @@
-"""The model file: a `Run` in a zip, with a version. docs/model-file.md describes the format."""
+"""The model file: a run in a zip, with a version. docs/model-file.md describes the format."""
 
 import os
+from functools import singledispatch
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from surefit import __version__
 from surefit._migrations import register_migrations
 from surefit._models.catalogue import register_parts
 from surefit._record.run import Run
+from surefit._record.several import SeveralRuns
 from surefit._schema.columns import TEXT_KINDS, Rows
 from surefit._storage.archive import MANIFEST, Archive, write_archive
 from surefit._storage.codec import DamagedError, UnknownPartError, decode, require
@@ -25,11 +27,23 @@ FORMAT_VERSION = 2
 _NAME_OFFSET = 30
 
 
-def probe(run: Run) -> None:
-    """Raise a `DamagedError` if the model cannot predict.
+@singledispatch
+def probe(content: object) -> None:
+    """Raise a `DamagedError` unless it can predict. Each kind that a file may hold registers here.
 
     Each stored part checks itself. Whether they fit each other shows when a few rows go through.
     """
+    raise DamagedError("it holds no model")
+
+
+@probe.register
+def _probe_several(several: SeveralRuns) -> None:
+    for run in several.runs:
+        probe(run)
+
+
+@probe.register
+def _probe_run(run: Run) -> None:
     if run.embedders:
         # These need pretrained models, and loading must neither fetch nor wait for one.
         return
@@ -72,13 +86,13 @@ def _predict(run: Run, rows: Rows) -> None:
         run.spread.widths(rows, outputs)
 
 
-def write_model(run: Run, path: PathLike) -> None:
+def write_model(content: object, path: PathLike) -> None:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "surefit_version": __version__}
     with atomic_write(path) as file:
-        write_archive(file, header, run, compress=True)
+        write_archive(file, header, content, compress=True)
 
 
-def read_model(path: PathLike) -> Run:
+def read_model(path: PathLike) -> Any:
     if not isinstance(path, str | os.PathLike):
         raise SurefitError(f"Give the path of a model file, not a {type(path).__name__}.")
     try:
@@ -97,7 +111,7 @@ def read_model(path: PathLike) -> Run:
         ) from error
 
 
-def _read(file: BinaryIO, path: PathLike) -> Run:
+def _read(file: BinaryIO, path: PathLike) -> Any:
     archive = _open(file, path)
     manifest = archive.manifest()
     if "content" not in manifest and manifest.get("format") != FORMAT:
@@ -117,16 +131,14 @@ def _read(file: BinaryIO, path: PathLike) -> Run:
     if version != FORMAT_VERSION:
         register_migrations()
     try:
-        run = decode(manifest.get("content"), blobs)
+        content = decode(manifest.get("content"), blobs)
     except UnknownPartError as error:
         raise SurefitError(
             f'The model file "{path}", from {writer}, holds {error}, which surefit {__version__} '
             "does not know. Upgrade surefit."
         ) from None
-    if not isinstance(run, Run):
-        raise DamagedError("it holds no model")
-    probe(run)
-    return run
+    probe(content)
+    return content
 
 
 def _open(file: BinaryIO, path: PathLike) -> Archive:

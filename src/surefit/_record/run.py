@@ -183,6 +183,8 @@ class Provenance:
     versions: dict[str, str]
     created: str
     seconds: float
+    # All the targets of the run, where it had several.
+    targets: tuple[str, ...] = ()
 
 
 @storable("training_bound")

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from surefit._finding import abridged
@@ -29,6 +29,7 @@ ENDINGS = {
     "interrupted": "; interrupted",
     "recipe": "; an earlier model's recipe, with no search",
 }
+EACH_BY_ITSELF = "Each target's interval holds at its level by itself, not all of them at once."
 Line = tuple[str, str]
 
 
@@ -37,14 +38,26 @@ def summary_text(run: Run) -> str:
 
 
 def summary_html(run: Run) -> str:
+    return _as_html(headline(run), lines(run))
+
+
+def several_text(runs: Sequence[Run]) -> str:
+    return f"{several_headline(runs)}\n\n{aligned(list(_several_lines(runs)))}"
+
+
+def several_html(runs: Sequence[Run]) -> str:
+    return _as_html(several_headline(runs), _several_lines(runs))
+
+
+def _as_html(title: str, labelled: Iterable[Line]) -> str:
     cell = 'style="text-align: left; vertical-align: top; white-space: pre-line"'
     # The class keeps a notebook from reading dollar signs as mathematics.
     rows = "".join(
         f"<tr><th {cell}>{html.escape(name)}</th><td {cell}>{html.escape(visible(text))}</td></tr>"
-        for name, text in lines(run)
+        for name, text in labelled
     )
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(headline(run))}'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(title)}'
         f"</strong></p><table>{rows}</table></div>"
     )
 
@@ -52,22 +65,48 @@ def summary_html(run: Run) -> str:
 def aligned(labelled: list[Line]) -> str:
     indent = max(8, *(len(name) for name, _ in labelled)) + 2
     return "\n".join(
-        f"{name if i == j == 0 else '':{indent}}{part}"
+        f"{name if i == j == 0 else '':{indent}}{part}".rstrip()
         for name, text in labelled
         for i, paragraph in enumerate(visible(text).split("\n"))
         for j, part in enumerate(
             textwrap.wrap(paragraph, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+            or [""] * (not name and not text)
         )
     )
 
 
 def headline(run: Run) -> str:
-    source, classes = run.provenance, run.target.classes
+    return visible(f"{_table(run)}; predicting {_target(run)}")
+
+
+def several_headline(runs: Sequence[Run]) -> str:
+    return visible(f"{_table(runs[0])}; predicting {counted(len(runs), 'target')}")
+
+
+def _table(run: Run) -> str:
+    source = run.provenance
+    return f"{source.source}: {source.rows:,} rows, {source.columns:,} columns"
+
+
+def _target(run: Run) -> str:
+    classes = run.target.classes
     kind = f"{len(classes)} classes" if classes else "a number"
     if len(classes) == 2:
         kind += f'; "{classes[run.framing.positive]}" is positive'
-    size = f"{source.rows:,} rows, {source.columns:,} columns"
-    return visible(f'{source.source}: {size}; predicting "{run.target.name}" ({kind})')
+    return f'"{run.target.name}" ({kind})'
+
+
+def _several_lines(runs: Sequence[Run]) -> Iterator[Line]:
+    """Each target's lines, and then once those that all of them have."""
+    every = [list(lines(run)) for run in runs]
+    closing = [line for line in every[0] if line[0] in ("Claim", "Check", "Holds")]
+    common = [line for line in closing if all(line in own for own in every)]
+    for run, own in zip(runs, every, strict=True):
+        yield "Target", _target(run)
+        yield from (line for line in own if line not in common)
+        yield "", ""
+    yield "All", EACH_BY_ITSELF
+    yield from common
 
 
 def lines(run: Run) -> Iterator[Line]:

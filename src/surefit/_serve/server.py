@@ -9,17 +9,23 @@ from collections.abc import Callable
 import uvicorn
 from starlette.applications import Starlette
 
-from surefit._api.model import load
+from surefit._api.loading import load_one
 from surefit._serve.access import is_loopback
 from surefit._serve.app import create_app
 from surefit._utils.errors import SurefitError
 
 # Workers are new processes, which learn from these what to serve.
-_MODEL, _TOKEN = "SUREFIT_SERVED_MODEL", "SUREFIT_TOKEN"
+_MODEL, _TARGET, _TOKEN = "SUREFIT_SERVED_MODEL", "SUREFIT_SERVED_TARGET", "SUREFIT_TOKEN"
 
 
 def serve(
-    path: str, host: str, port: int, workers: int, token: str | None, tell: Callable[[str], None]
+    path: str,
+    target: str | None,
+    host: str,
+    port: int,
+    workers: int,
+    token: str | None,
+    tell: Callable[[str], None],
 ) -> None:
     """Runs until it is interrupted. Whatever is amiss is raised before anything listens."""
     if token is None and not is_loopback(host):
@@ -29,10 +35,11 @@ def serve(
         )
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise SurefitError("The token must be of ASCII letters, digits and signs, with no space.")
-    app = create_app(load(path), token)
+    app = create_app(load_one(path, target), token)
     port = _free_port(host, port)
     if workers > 1:
         os.environ.update({_MODEL: os.path.abspath(os.path.expanduser(path)), _TOKEN: token or ""})
+        os.environ[_TARGET] = target or ""
     address = f"[{host}]" if ":" in host else host
     tell(f"Serving {path} at http://{address}:{port} (Ctrl-C stops it)")
     uvicorn.run(
@@ -48,7 +55,8 @@ def serve(
 
 
 def worker_app() -> Starlette:
-    return create_app(load(os.environ[_MODEL]), os.environ[_TOKEN] or None)
+    model = load_one(os.environ[_MODEL], os.environ.get(_TARGET) or None)
+    return create_app(model, os.environ[_TOKEN] or None)
 
 
 def _free_port(host: str, port: int) -> int:

@@ -7,7 +7,16 @@ import click
 
 from surefit._options.groups import InspectOptions, ReadOptions
 from surefit._utils.errors import SurefitError
-from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show, target_flag
+from surefit.cli.flags import (
+    echo,
+    given,
+    json_flag,
+    option_flags,
+    output_flag,
+    pick_flag,
+    show,
+    target_flag,
+)
 
 if TYPE_CHECKING:
     from surefit._api.model import Model
@@ -19,22 +28,28 @@ MOST_COEFFICIENTS = 40
 
 @click.command("show")
 @click.argument("model_file", metavar="MODEL")
+@pick_flag
 @click.option("--all", "everything", is_flag=True, help="List every candidate and coefficient.")
 @click.option("--cutoffs", is_flag=True, help="Print only how each threshold would turn out.")
 @json_flag
-def show_command(model_file: str, everything: bool, cutoffs: bool, as_json: bool) -> None:
+def show_command(
+    model_file: str, target: str | None, everything: bool, cutoffs: bool, as_json: bool
+) -> None:
     """Print a model's summary, risks and leaderboard, and any coefficients or rules."""
-    from surefit._api.model import load
+    from surefit._api.loading import load_one, load_predictor
+    from surefit._api.model import Model
     from surefit._report.summary import aligned, leaderboard_text, risk_table
 
-    model = load(model_file)
     if cutoffs:
         from surefit._report.explanation_text import cutoffs_view
 
-        show(cutoffs_view(model._run), as_json)
+        show(cutoffs_view(load_one(model_file, target)._run), as_json)
         return
-    show(model, as_json)
+    show(model := load_predictor(model_file, target), as_json)
     if as_json:
+        return
+    if not isinstance(model, Model):
+        echo("\nWith -t and a target, this shows all its risks and its leaderboard.")
         return
     echo(f"\n{aligned(risk_table(model.risks))}")
     echo(f"\n{leaderboard_text(model._run, None if everything else MOST_CANDIDATES)}")
@@ -55,27 +70,33 @@ def _show_structure(model: "Model", most: int | None) -> None:
 @click.command("report")
 @click.argument("model_file", metavar="MODEL")
 @output_flag(metavar="HTML", help="Default: the model's name, ending in .html.")
+@pick_flag
 @click.option("--data", metavar="DATA", help="Labelled rows to compute the explanations on.")
 @click.option("--by", metavar="COL", help="With --data: the risk for each value of this column.")
 @option_flags(ReadOptions)
 def report_command(
-    model_file: str, output: str | None, data: str | None, by: str | None, **flags: Any
+    model_file: str,
+    output: str | None,
+    target: str | None,
+    data: str | None,
+    by: str | None,
+    **flags: Any,
 ) -> None:
     """Write a model's report: one HTML file that works offline."""
-    from surefit._record.model_file import read_model
-    from surefit._report.pages import report_model
+    from surefit._api.loading import load_predictor
     from surefit._utils.files import check_outputs
 
-    run = read_model(model_file)
+    model = load_predictor(model_file, target)
     output = output or str(Path(model_file).with_suffix(".html"))
     check_outputs([output], [model_file, data])
-    report_model(run, output, data, by, given(flags))
+    model._report(output, data, by, given(flags))
     echo(f"Wrote {output}", err=True)
 
 
 @click.command("explain")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data", required=False)
+@pick_flag
 @click.option("--rows", metavar="N,N-M", help="The rows of DATA to explain, from 0, or 'all'.")
 @click.option("--label", metavar="CLASS", help="The class to explain.")
 @click.option("--importance", is_flag=True, help="Measure importance on DATA, which has labels.")
@@ -97,6 +118,7 @@ def report_command(
 def explain_command(
     model_file: str,
     data: str | None,
+    target: str | None,
     rows: str | None,
     label: str | None,
     importance: bool,
@@ -126,11 +148,11 @@ def explain_command(
             "--importance nor --dependence."
         )
 
+    from surefit._api.loading import load_one
     from surefit._evaluation.given_rows import GivenRows
-    from surefit._record.model_file import read_model
     from surefit._report import explanation_text
 
-    run, reading = read_model(model_file), given(flags)
+    run, reading = load_one(model_file, target)._run, given(flags)
     if dependence is not None:
         view = explanation_text.dependence_view(run, dependence, data, reading)
     elif not by_row:

@@ -17,6 +17,7 @@ _OFF = "off_"
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 # A flag's short form is the same in every command.
 target_flag = partial(click.option, "-t", "--target", metavar="COL", help="The column to predict.")
+pick_flag = target_flag(help="The one to take, of a model with several targets.")
 output_flag = partial(click.option, "-o", "--output")
 
 

@@ -1,13 +1,16 @@
 """The commands that score rows: predict, evaluate, certify and monitor."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
-from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show
+from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, pick_flag, show
+
+if TYPE_CHECKING:
+    from surefit.stats._risk import Risk
 
 LOSS_HAS_RISEN, DRIFT_ONLY = 3, 4
 
@@ -23,6 +26,7 @@ threshold_flag = click.option(
     metavar="FILE",
     help="A .csv, .tsv, .parquet or .xlsx file. Without it, CSV goes to standard output.",
 )
+@pick_flag
 @click.option("--proba", is_flag=True, help="Add the probability of each class.")
 @click.option("--interval", metavar="LEVEL", help="Add a prediction interval, such as 0.9.")
 @threshold_flag
@@ -40,6 +44,7 @@ def predict_command(
     model: str,
     data: str,
     output: str | None,
+    target: str | None,
     proba: bool,
     interval: str | None,
     threshold: float | None,
@@ -50,7 +55,7 @@ def predict_command(
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
     from surefit._api import prediction_table
-    from surefit._api.model import load
+    from surefit._api.loading import load_one, load_predictor
     from surefit._io.database import database_file
     from surefit._io.writing import write_table
     from surefit._report.metric_words import threshold_caution
@@ -60,9 +65,9 @@ def predict_command(
     (reading,) = build_groups([ReadOptions], given(flags))
     file = None if output == "-" else output
     check_outputs([file], [model, database_file(data) or data])
-    kept, loaded = prediction_table.kept_names(keep), load(model)
-    if threshold is not None:
-        loaded = loaded.with_threshold(threshold)
+    kept = prediction_table.kept_names(keep)
+    moved = None if threshold is None else load_one(model, target).with_threshold(threshold)
+    loaded = moved or load_predictor(model, target)
     frames = prediction_table.prediction_frames(
         loaded, data, reading, kept, proba, interval, _is_text(output), allow_broken, reasons
     )
@@ -70,7 +75,7 @@ def predict_command(
         frames = prediction_table.once_complete(frames)
         frames = map(prediction_table.for_terminal, frames) if sys.stdout.isatty() else frames
     rows = write_table(frames, output, as_written=kept)
-    if threshold is not None and (caution := threshold_caution(loaded._run)):
+    if moved and (caution := threshold_caution(moved._run)):
         echo(caution, err=True)
     if file:
         echo(f"Wrote {counted(rows, 'prediction')} to {output}", err=True)
@@ -83,6 +88,7 @@ def _is_text(output: str | None) -> bool:
 @click.command("evaluate")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
+@pick_flag
 @click.option(
     "--by", metavar="COL", help="Give the risk for each value of this column, and the gaps."
 )
@@ -93,6 +99,7 @@ def _is_text(output: str | None) -> bool:
 def evaluate_command(
     model_file: str,
     data: str,
+    target: str | None,
     by: str | None,
     against: str | None,
     threshold: float | None,
@@ -100,18 +107,26 @@ def evaluate_command(
     **flags: Any,
 ) -> None:
     """Measure a model on labelled rows that it never saw, or on its own table's test rows."""
-    from surefit._api.model import load
-    from surefit._io.sources import name_of
+    from surefit._api.loading import load_one, load_predictor
+    from surefit._api.model import Model
     from surefit._record.json_views import risks_dict
-    from surefit._report.summary import aligned, difference_lines, risk_table
+    from surefit._report.summary import aligned, difference_lines
 
-    model = load(model_file)
+    is_plain = (by, against, threshold) == (None, None, None)
+    model = (load_predictor if is_plain else load_one)(model_file, target)
+    if not isinstance(model, Model):
+        every = model.evaluate(data, **given(flags))
+        texts = "\n\n".join(_risks_text(risks, name, data) for name, risks in every.items())
+        show(
+            {name: risks_dict(each) for name, each in every.items()} if as_json else texts, as_json
+        )
+        return
     if threshold is not None:
         model = model.with_threshold(threshold)
     if by is not None and against is not None:
         raise click.UsageError("Give --by or --against, not both.")
     if against is not None:
-        difference = model.compare_with(load(against), data, **given(flags))
+        difference = model.compare_with(load_one(against, target), data, **given(flags))
         lines = difference_lines(difference, model_file, against)
         show(difference if as_json else aligned(lines), as_json)
         return
@@ -119,12 +134,16 @@ def evaluate_command(
         show(model.evaluate_by(data, by, **given(flags)), as_json)
         return
     risks = model.evaluate(data, **given(flags))
-    if as_json:
-        show(risks_dict(risks), as_json)
-        return
+    show(risks_dict(risks) if as_json else _risks_text(risks, model.target, data), as_json)
+
+
+def _risks_text(risks: dict[str, "Risk"], target: str, data: str) -> str:
+    from surefit._io.sources import name_of
+    from surefit._report.summary import aligned, risk_table
+
     first = next(iter(risks.values()))
-    echo(f'{name_of(data)}: {first.rows:,} rows with a value of "{model.target}" were scored\n')
-    echo(aligned([*risk_table(risks), ("Claim", first.claim)]))
+    heading = f'{name_of(data)}: {first.rows:,} rows with a value of "{target}" were scored'
+    return f"{heading}\n\n{aligned([*risk_table(risks), ('Claim', first.claim)])}"
 
 
 @click.command("certify")
@@ -184,20 +203,21 @@ def certify_command(data: str, as_json: bool, width: float | None, **flags: Any)
 @click.command("monitor")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
+@pick_flag
 @click.option("--state", metavar="FILE", help="Carries the loss test from batch to batch.")
 @json_flag
 @option_flags(ReadOptions)
 def monitor_command(
-    model_file: str, data: str, state: str | None, as_json: bool, **flags: Any
+    model_file: str, data: str, target: str | None, state: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Check new rows for drift and, if they have the target, for a rise in the loss.
 
     Exits with 3 if the loss has risen, with 4 if there is drift only, and with 0 if all is well.
     Labels must be complete for the period, since bad outcomes often become known first.
     """
-    from surefit._api.model import load
+    from surefit._api.loading import load_one
 
-    found = load(model_file).monitor(data, state, **given(flags))
+    found = load_one(model_file, target).monitor(data, state, **given(flags))
     show(found, as_json)
     if found.alarm:
         raise click.exceptions.Exit(LOSS_HAS_RISEN)

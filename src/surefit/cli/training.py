@@ -20,6 +20,7 @@ from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag,
 
 if TYPE_CHECKING:
     from surefit._api.model import Model
+    from surefit._api.multi_target import MultiTargetModel
 
 # A count, not a clock, so that a slow machine gets the same model.
 TRIALS = 5
@@ -29,7 +30,7 @@ _LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress
 
 @click.command("fit")
 @click.argument("data")
-@target_flag(required=True)
+@target_flag(required=True, multiple=True, help="The column to predict. Repeat it for several.")
 @output_flag(metavar="MODEL", help="The model file. Default: DATA's name, .surefit.")
 @click.option("--report", metavar="HTML", help="Also write the report.")
 @json_flag
@@ -37,7 +38,12 @@ _LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress
     SearchOptions, ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, MediaOptions
 )
 def fit_command(
-    data: str, target: str, output: str | None, report: str | None, as_json: bool, **flags: Any
+    data: str,
+    target: tuple[str, ...],
+    output: str | None,
+    report: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Find the best predictor of a column that the time allows, test it, and save it.
 
@@ -46,11 +52,17 @@ def fit_command(
     """
     is_named = data not in ("-", ".") and "://" not in data and "*" not in data
     name = Path(data).name.lstrip(".").split(".")[0] if is_named else "model"
-    fit_and_save(data, target, output or f"{name}.surefit", report, as_json, given(flags))
+    targets = list(dict.fromkeys(target)) if len(target) > 1 else target[0]
+    fit_and_save(data, targets, output or f"{name}.surefit", report, as_json, given(flags))
 
 
 def fit_and_save(
-    data: Any, target: str, output: str, report: str | None, as_json: bool, options: dict[str, Any]
+    data: Any,
+    target: str | list[str],
+    output: str,
+    report: str | None,
+    as_json: bool,
+    options: dict[str, Any],
 ) -> None:
     started = time.monotonic()
     check_outputs([output, report], [data, options.get("test")])
@@ -73,13 +85,15 @@ def refit_command(
     """Train a model's members again on DATA, with the same settings and weights, and test it."""
     output = output or f"{Path(model_file).stem}-refit.surefit"
     check_outputs([output, report], [model_file, data, flags["test"]])
-    from surefit._api.model import load
+    from surefit._api.loading import load_predictor
 
-    model = load(model_file).refit(data, **{"progress": True, **given(flags)})
+    model = load_predictor(model_file).refit(data, **{"progress": True, **given(flags)})
     _save_and_show(model, output, report, as_json)
 
 
-def _save_and_show(model: "Model", output: str, report: str | None, as_json: bool) -> None:
+def _save_and_show(
+    model: "Model | MultiTargetModel", output: str, report: str | None, as_json: bool
+) -> None:
     try:
         # Before printing, which ends the command if the output is full or closed.
         model.save(output)

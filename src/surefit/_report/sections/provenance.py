@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from surefit._options.groups import PER_TARGET
 from surefit._record.json_views import with_lists
 from surefit._record.run import Run
 from surefit._report import metric_words
@@ -105,7 +106,11 @@ def _call(run: Run) -> str:
         if re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", str(options.get(name))):
             options[name] = json.loads(str(options[name]))
     is_file = "." in origin.source
-    arguments = [repr(origin.source) if is_file else "table", f"target={run.target.name!r}"]
+    target: str | list[str] = run.target.name
+    if origin.targets:
+        options |= {name: {target: options[name]} for name in PER_TARGET if name in options}
+        target = list(origin.targets)
+    arguments = [repr(origin.source) if is_file else "table", f"target={target!r}"]
     arguments += [f"{name}={with_lists(value)!r}" for name, value in options.items()]
     line = ", ".join(arguments)
     if len(line) > 70:

@@ -1,0 +1,58 @@
+"""`surefit.load`, and the choice of one target's model from a file that has several."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from surefit._api.model import Model
+from surefit._api.multi_target import MultiTargetModel
+from surefit._record.model_file import read_model
+from surefit._record.run import Run
+from surefit._record.several import SeveralRuns
+from surefit._utils.errors import SurefitError, quoted
+
+# What users get for each kind of thing that a model file may hold.
+_VIEWS: dict[type, Callable[[Any], Any]] = {
+    Run: Model,
+    SeveralRuns: lambda several: MultiTargetModel(map(Model, several.runs)),
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model file. It runs no code from the file, and predicts just as the saved model did.
+
+    Returns
+    -------
+    Model, or MultiTargetModel if it was fitted for several targets
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, surefit
+    >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+    >>> model = surefit.fit(table, target="y", methods=["linear"], trials=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(path := pathlib.Path(folder, "line.surefit"))
+    ...     surefit.load(path).predict({"x": 10}).round(1).tolist()
+    [20.0]
+    """
+    content = read_model(path)
+    return _VIEWS[type(content)](content)
+
+
+def load_predictor(path: str, target: str | None = None) -> Model | MultiTargetModel:
+    """For the commands, whose flag -t picks a `target`."""
+    model: Model | MultiTargetModel = load(path)
+    if target is None:
+        return model
+    return (MultiTargetModel([model]) if isinstance(model, Model) else model)[target]
+
+
+def load_one(path: str, target: str | None = None) -> Model:
+    """The same, for what has a meaning for one target only."""
+    model = load_predictor(path, target)
+    if isinstance(model, MultiTargetModel):
+        raise SurefitError(
+            f'"{path}" predicts {quoted(model.targets)}, and this is for one target at a time. '
+            f'Pick one with -t, as in -t "{model.targets[0]}".'
+        )
+    return model
