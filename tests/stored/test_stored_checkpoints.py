@@ -88,13 +88,15 @@ def test_trials_run_again_where_the_same_table_is_split_otherwise(tmp_path, monk
     np.testing.assert_array_equal(outputs(model), outputs(afresh))
 
 
-def test_another_table_is_refused_unless_the_trials_would_see_the_same_rows(tmp_path):
-    folder, options, _ = stored("levels", tmp_path)
+@pytest.mark.parametrize("changed", ["size", "target"])
+def test_a_table_that_reads_otherwise_runs_again_and_loses_no_trial(changed, tmp_path):
+    folder, options, expected = stored("booster", tmp_path)
     before, table = records(folder), pl.read_csv(TABLE)
-    other = table.with_columns(pl.col("size") * 2)
-    for _ in ("before the rows have a digest", "and after"):
-        with pytest.raises(surefit.SurefitError, match='differs in "data"'):
-            fit(options, other)
-        fit(options)
-    fit(options, table.with_columns(note=pl.lit("an ignored column")))
-    assert records(folder) == before
+    other = table.with_columns(pl.col(options.get(changed, changed)) / 100)
+    model, warned = fit(options, other)
+    assert "run again" in warned and before.items() < (after := records(folder)).items()
+    afresh = fit({**options, "checkpoint": None, "keep_rows": True}, other)[0]
+    np.testing.assert_array_equal(model.predict(other), afresh.predict(other))
+    np.testing.assert_allclose(outputs(fit(options)[0]), expected, atol=1e-6)
+    fit(options, table.with_columns(unused=pl.lit("a constant column")))
+    assert records(folder) == after

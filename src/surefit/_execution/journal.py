@@ -141,14 +141,16 @@ class Journal:
             self._encoding = digest
             if not self.trials():
                 warn(
-                    f'The trials in the checkpoint "{self._folder}" were fitted to the same table '
-                    "with other columns, levels or folds, so they are run again."
+                    f'The trials in the checkpoint "{self._folder}" were fitted to other values, '
+                    "levels or folds than this table gives, so they are run again."
                 )
 
     def _predicts_alike(self, dataset: Dataset) -> bool:
         """For a folder that has no digest of its rows: one trial of each method is checked."""
         trials = {trial.candidate.method: trial for trial in reversed(self.trials())}
         if trials and self.is_of_first_release and dataset.fewest_sharing > 1:
+            return False
+        if self._state["identity"].get("data") != self._identity.get("data"):
             return False
         results = filter(None, map(self.recall, trials.values()))
         return all(is_reproduced(result, dataset) for result in results)
@@ -224,7 +226,8 @@ class Journal:
 
     def _check_identity(self, excused: tuple[str, ...] = ()) -> None:
         before, identity = self._state["identity"], self._identity
-        excused += (_UNPOOLED, "keep_rows") if self.is_of_first_release else ()
+        # That release read some tables otherwise, so a digest of its own may not be met again.
+        excused += (_UNPOOLED, "keep_rows", "data") if self.is_of_first_release else ()
         names = [name for name in {**identity, **before} if before.get(name) != identity.get(name)]
         names = [name for name in names if name not in excused]
         if not names:
