@@ -20,6 +20,15 @@ def benchmark_sets(folder: Path, names: str | None = None) -> list[dict]:
     return [by_name[name] for name in names.split(",")]
 
 
+def is_set_aside(entry: dict, entries: list[dict]) -> bool:
+    """Every third table of each family of the suite, by its position in datasets.json.
+
+    Nothing is learnt or chosen from these, so that the figures measured on them are fair.
+    """
+    family = [each for each in entries if each["family"] == entry["family"]]
+    return family.index(entry) % 3 == 2
+
+
 def read_split(folder: Path, entry: dict, split: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Two thirds to learn from and a third to measure on. Class labels are text."""
     table = pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""])

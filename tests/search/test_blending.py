@@ -34,7 +34,7 @@ def test_the_guide_is_the_metric_where_that_is_smooth(metric):
     truth = (rng.random(50) < chance).astype(int)
     judge = objective(metric, truth)
     outputs = both(chance) if judge.classification else chance[:, None]
-    ratio = {"brier": 2, "poisson": 0.5}.get(metric, 1)
+    ratio = 2 if metric == "brier" else 1
     assert judge.guide(judge.essence(outputs)) == pytest.approx(ratio * judge.value(outputs))
 
 

@@ -126,6 +126,27 @@ class TestCostModel:
         costs.observe(self.booster, 1.0, seconds=40.0)
         assert costs.seconds(self.booster, 1.0) == pytest.approx(40.0)
 
+    def test_an_unfinished_fold_can_only_raise_a_cost(self):
+        costs = CostModel(self.shape, memory=1e12)
+        declared = costs.seconds(self.booster, 1.0)
+        costs.observe(self.booster, 1.0, declared / 2, finished=False)
+        assert costs.seconds(self.booster, 1.0) == declared
+        costs.observe(self.booster, 1.0, 2 * declared, finished=False)
+        assert costs.seconds(self.booster, 1.0) == pytest.approx(2 * declared)
+
+    def test_a_busy_machine_slows_the_methods_not_yet_tried(self):
+        costs, linear = CostModel(self.shape, memory=1e12), Candidate("linear")
+        idle = costs.seconds(self.booster, 1.0)
+        costs.observe(linear, 1.0, 4 * costs.seconds(linear, 1.0))
+        costs.observe_load(seconds=400, processor_seconds=100)
+        assert costs.seconds(self.booster, 1.0) == pytest.approx(4 * idle, rel=1e-3)
+
+    def test_a_sample_does_not_save_the_features_of_the_validation_rows(self):
+        shape = ProblemShape("binary", 40_000, 1, 30, classes=2, texts=1, text_length=2000)
+        costs = CostModel(shape, memory=1e12, validation_rows=4000)
+        assert costs.seconds(self.booster, 0.01) > costs.reading_seconds(self.booster, 4400) > 2
+        assert costs.reading_seconds(Candidate("lightgbm", {"text": "words"}), 4400) < 2
+
     def test_it_raises_the_learning_rate_unless_the_user_fixed_it(self):
         costs = CostModel(self.shape, memory=1e12)
         third = costs.seconds(self.booster, 1.0) / 3

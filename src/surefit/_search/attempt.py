@@ -27,10 +27,12 @@ class Proposal:
     fixed: frozenset[str] = frozenset()
     # Whether to try it on fewer rows, instead of skipping it, where it would take too long.
     insisted: bool = False
+    # For a second try with more time: the share of rows below which it is not worth making.
+    least_share: float = 0.0
 
     @property
     def key(self) -> str:
-        return f"{self.candidate.key} {self.share}"
+        return f"{self.candidate.key} {self.share}" + " again" * bool(self.least_share)
 
 
 @dataclass(frozen=True)

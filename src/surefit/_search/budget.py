@@ -51,6 +51,8 @@ class SearchPlan:
     # Further fits of each chosen candidate, to measure other uses, and the rows they must predict.
     siblings: int = 0
     sibling_rows: int = 0
+    # Each is summarised for the record.
+    columns: int = 0
 
     @property
     def blends(self) -> bool:
@@ -138,7 +140,7 @@ def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
     if plan.fixed_list:
         choosing += BBC_SECONDS_PER_CELL * len(board.objective) * outputs
     testing = sum(testing_seconds(attempt, board, plan) for attempt in board.weights)
-    intervals = 0.15 + 1.5e-5 * plan.rows_to_test
+    intervals = 0.15 + 1.5e-5 * plan.rows_to_test + 6e-5 * plan.columns
     # Measuring importance takes up to 3% of the budget, and may run a little past its end.
     intervals += 0.0 if plan.trials else min(0.02 * plan.budget, 5.0)
     siblings = [attempt.fit_seconds for attempt in board.weights for _ in range(plan.siblings)]

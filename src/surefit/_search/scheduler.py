@@ -1,6 +1,5 @@
 """Keeps the workers busy with what the strategy proposes, until time, trials or ideas run out."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,7 +12,14 @@ from surefit._models.registry import BASELINE
 from surefit._search.attempt import Attempt, Proposal, Repeat
 from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refits_per_fold, reserve
-from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
+from surefit._search.costs import (
+    ANYTIME_STRETCH,
+    CostModel,
+    Refusal,
+    declared_seconds,
+    on_share,
+    too_slow,
+)
 from surefit._search.racing import FOLDS_BEFORE_VERDICT, FoldBatch, Race
 from surefit._search.recipe import ModelRecipe
 from surefit._search.space import Arm
@@ -33,6 +39,9 @@ MOST_MISSES = 60
 # How long a trial may take to hand in its result after its clock has expired.
 GRACE = 0.3
 POLL = 0.1
+# The first candidate is costed before anything shows how busy the machine is. So that it finishes
+# all the same, it may take this many times as long as expected.
+FIRST_STRETCH = 6
 STRATEGIES: dict[str, Callable[[SearchContext], Wishes]] = {
     "auto": auto,
     "grid": grid,
@@ -160,13 +169,21 @@ class Scheduler:
         waves = math.ceil(folds / self._slots) + refits_per_fold(self.plan)
         fair_share = proposal.budget_share * self.plan.budget * self._slots / folds
         promised = sum(fold_batch.seconds_to_come for fold_batch in self.fold_batches) / self._slots
-        seconds = min(0.9 * (self._left() - promised) / waves, fair_share)
+        testing = 0.0
+        if attempt is None:
+            testing = self.costs.reading_seconds(proposal.candidate, self.plan.rows_to_test)
+        available = 0.9 * (self._left() - promised - testing) / waves
+        seconds = min(available, fair_share)
         if attempt is not None:
             if attempt.fit_seconds > seconds:
                 return False
             self._start(attempt, math.inf)
             return True
         fitting = self.costs.fit_in(proposal, seconds)
+        if not isinstance(fitting, Refusal) and self._has_a_model():
+            # Even the smallest sample of a candidate that is insisted on may never finish.
+            needed = self.costs.seconds(*fitting)
+            fitting = too_slow(needed) if needed > ANYTIME_STRETCH * available else fitting
         self._is_short_of_time = isinstance(fitting, Refusal) and fitting.short_of == "time"
         if isinstance(fitting, Refusal):
             # At the end of the budget nothing fits, and that says nothing about the method.
@@ -174,8 +191,15 @@ class Scheduler:
             self._skip(draft, fitting.reason, is_telling)
             return False
         self._tried += 1
-        self._start(self._enter(proposal, *fitting), 2 * fair_share, proposal.key)
+        longest = 2 * fair_share
+        if not self._has_a_model():
+            longest = max(longest, FIRST_STRETCH * self.costs.seconds(*fitting))
+        self._start(self._enter(proposal, *fitting), longest, proposal.key)
         return True
+
+    def _has_a_model(self) -> bool:
+        """Whether a candidate other than the baseline has finished or is under way."""
+        return bool(self.fold_batches) or len(self.board.usable()) > 1
 
     def _skip(self, attempt: Attempt, reason: str, is_telling: bool) -> None:
         """The leaderboard says why, once for each method that it would otherwise not show."""
@@ -197,16 +221,23 @@ class Scheduler:
         numbers = tuple(n for repeat in repeats for n in self.dataset.folds.numbers(repeat))
         numbers += (RESUBSTITUTION,) * self.plan.by_penalty
         last_point = attempt.score.point if attempt.score else None
-        trial = Trial(attempt.candidate, (), attempt.share, last_point, self.plan.seed, origin)
-        trials = [dataclasses.replace(trial, folds=(number,)) for number in numbers]
+        trials = [
+            Trial(attempt.candidate, (number,), attempt.share, last_point, self.plan.seed, origin)
+            for number in numbers
+        ]
         attempt.repeats += len(repeats)
-        shape = on_share(self.dataset.shape, attempt.share)
-        correction = 1.0 if self.plan.trials else self.costs.correction(attempt.candidate.method)
-        expected = correction * declared_seconds(attempt.candidate, shape)
+        if self.plan.trials:
+            shape = on_share(self.dataset.shape, attempt.share)
+            expected = declared_seconds(attempt.candidate, shape)
+        else:
+            expected = self.costs.seconds(attempt.candidate, attempt.share)
         attempt.effort += len(numbers) * expected
         expected = min(attempt.fit_seconds or expected, seconds_each)
         fold_batch = FoldBatch(attempt, trials, len(repeats), seconds_each, expected)
-        if any(trial.key in self._fold_batch_of for trial in trials):
+        earlier = [self._fold_batch_of[t.key] for t in trials if t.key in self._fold_batch_of]
+        if earlier and not (
+            attempt.proposal.least_share and earlier[0].attempt.status == "cut short"
+        ):
             # Two proposals were made cheaper in the same way.
             self.board.attempts.remove(attempt)
             attempt.status = "skipped: tried already"
@@ -265,12 +296,20 @@ class Scheduler:
     def _learn_from(self, result: TrialResult) -> None:
         trial = result.trial
         if trial.last_point is None and trial.candidate.method != BASELINE:
-            for fold in result.folds:
-                if not fold.cut_short and fold.fold >= 0:
-                    self.costs.observe(trial.candidate, trial.share, fold.seconds)
+            self._learn_costs(result)
         for message in set(result.warnings) - self._warned:
             self._warned.add(message)
             warn(message)
+
+    def _learn_costs(self, result: TrialResult) -> None:
+        candidate, share = result.trial.candidate, result.trial.share
+        if result.processor_seconds:
+            self.costs.observe_load(result.seconds, result.processor_seconds)
+        if result.timed_out:
+            self.costs.observe(candidate, share, result.seconds, finished=False)
+        for fold in result.folds:
+            if fold.fold >= 0:
+                self.costs.observe(candidate, share, fold.seconds, finished=not fold.cut_short)
 
 
 def search(
@@ -286,11 +325,10 @@ def search(
 ) -> str:
     """Fills the board, and gives the reason for ending."""
     may_repeat = plan.blends and plan.repeats is None and plan.trials is None and not plan.latency
-    context = SearchContext(
-        arms, board, plan, dataset.shape, may_repeat and dataset.folds.repeatable
-    )
+    may_repeat &= dataset.folds.repeatable
+    context = SearchContext(arms, board, plan, dataset.shape, may_repeat, max(1, executor.slots))
     memory = USABLE_SHARE_OF_MEMORY * executor.memory_per_slot()
-    costs = CostModel(dataset.shape, memory)
+    costs = CostModel(dataset.shape, memory, len(dataset.folds.valid(0)))
     wishes = recipe.proposals(dataset.shape) if recipe else STRATEGIES[plan.strategy](context)
     scheduler = Scheduler(dataset, executor, board, plan, costs, wishes, on_change, is_interrupted)
     ended = scheduler.run(earlier)

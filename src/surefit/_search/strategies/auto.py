@@ -19,6 +19,8 @@ LEAST_WEIGHT = 0.15
 BUDGET_SHARE = 0.35
 # A method has had its chance when it has taken this share of the time so far.
 FAIR_CHANCE = 0.25
+# A leader that was short of time gets a second try, if that gives it this many times as much.
+SECOND_TRY_GROWTH = 3
 SAMPLE_ROWS = 20_000
 SAMPLED_CANDIDATES = 6
 
@@ -35,11 +37,7 @@ def auto(context: SearchContext) -> Wishes:
 
 
 def is_long(context: SearchContext) -> bool:
-    """Whether the search has outlasted the span that the portfolio was learnt for.
-
-    Its candidates were picked for being quick. From then on it pays more to train the blend's
-    members harder than to go on down the list with a method that has had its chance.
-    """
+    """Whether the search has outlasted the span for which the portfolio's quick candidates suit."""
     if context.plan.trials or context.plan.fixed_list:
         return False
     return sum(attempt.seconds for attempt in context.board.attempts) > PORTFOLIO_SECONDS
@@ -57,6 +55,8 @@ def has_lost(board: Board, method: str) -> bool:
 def with_harder_training(context: SearchContext, wishes: Wishes) -> Wishes:
     """`wishes`, taking turns with costlier versions of the blend's members."""
     while True:
+        if proposal := _starved_leader(context):
+            yield proposal
         if is_long(context) and (proposal := _costlier_member(context)):
             yield proposal
         try:
@@ -81,19 +81,39 @@ def _costlier_member(context: SearchContext) -> Proposal | None:
     return None
 
 
+def _starved_leader(context: SearchContext) -> Proposal | None:
+    """The best of the opening candidates again, where it won on a sample or unfinished."""
+    board, plan, leader = context.board, context.plan, context.board.leader
+    if plan.trials or plan.fixed_list or leader is None or context.arms[0].named:
+        return None
+    is_starved = leader.share < leader.proposal.share or leader.status == "cut short"
+    has_room = SECOND_TRY_GROWTH * leader.seconds < BUDGET_SHARE * plan.budget * context.slots
+    least_share = leader.share * (1 if leader.status == "cut short" else 2)
+    again = dataclasses.replace(leader.proposal, budget_share=BUDGET_SHARE, least_share=least_share)
+    if not (leader.proposal.insisted and is_starved and has_room and context.is_new(again)):
+        return None
+    listed = (_proposal(context, name) for name in order_for(context))
+    openers = [board.attempt_at(each) for each in listed if each and each.insisted]
+    return again if all(each and each.status != "running" for each in openers) else None
+
+
 def portfolio(context: SearchContext) -> Iterator[Proposal]:
-    arms = {arm.method.name: arm for arm in context.arms}
     offered: set[str] = set()
     while waiting := [name for name in order_for(context) if name not in offered]:
         offered.add(waiting[0])
-        entry = candidates()[waiting[0]]
-        is_spent = is_long(context) and has_lost(context.board, entry["method"])
-        if entry["method"] in arms and not is_spent:
-            yield arms[entry["method"]].propose(
-                entry["settings"],
-                budget_share=entry["budget_share"],
-                insisted=entry.get("insisted", False),
-            )
+        proposal = _proposal(context, waiting[0])
+        if proposal and not (
+            is_long(context) and has_lost(context.board, proposal.candidate.method)
+        ):
+            yield proposal
+
+
+def _proposal(context: SearchContext, name: str) -> Proposal | None:
+    """None where the method of this candidate of the portfolio may not be tried."""
+    entry = candidates()[name]
+    arm = next((arm for arm in context.arms if arm.method.name == entry["method"]), None)
+    how = {"budget_share": entry["budget_share"], "insisted": entry.get("insisted", False)}
+    return arm.propose(entry["settings"], **how) if arm else None
 
 
 def _open_then_tune(context: SearchContext, openings: Iterator[Proposal]) -> Wishes:

@@ -27,6 +27,8 @@ class SearchContext:
     shape: ProblemShape
     # Whether more rounds of folds can be asked for.
     may_repeat: bool
+    # How many trials run at once.
+    slots: int = 1
 
     @cached_property
     def rng(self) -> np.random.Generator:
