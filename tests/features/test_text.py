@@ -41,13 +41,15 @@ def as_reference(transform, x, label, reference):
 
 
 @pytest.mark.parametrize(
-    ("style", "kind"), [("sparse", TfidfVectorizer), ("counts", CountVectorizer)]
+    ("style", "kind"),
+    [("sparse", TfidfVectorizer), ("words", TfidfVectorizer), ("counts", CountVectorizer)],
 )
 def test_words_match_scikit_learn(style, kind):
     train, new = sentences(60), [*sentences(20, 1), "unheard of", ""]
     transform, _ = fit(table(t=("text", train)), text=style)
-    extra = {"sublinear_tf": True} if style == "sparse" else {}
-    reference = kind(token_pattern=r"\w+", ngram_range=(1, 2), min_df=2, **extra).fit(train)
+    extra = {"sublinear_tf": True} if kind is TfidfVectorizer else {}
+    longest = 1 if style == "words" else 2
+    reference = kind(token_pattern=r"\w+", ngram_range=(1, longest), min_df=2, **extra).fit(train)
     found = as_reference(
         transform, transform.apply(table(t=("text", new))[1]), ": word ", reference
     )

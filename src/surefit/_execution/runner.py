@@ -24,7 +24,7 @@ _GPU_IS_FULL = re.compile("out of memory|ALLOC_FAILED|MemoryAllocation|bad_alloc
 
 def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) -> TrialResult:
     """A candidate that fails gives a result that says why."""
-    started = time.perf_counter()
+    started, worked = time.perf_counter(), time.process_time()
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", SurefitWarning)
@@ -37,7 +37,8 @@ def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) ->
         except Exception as error:
             result = TrialResult(trial, failure=_reason(error))
     messages = tuple(dict.fromkeys(str(warning.message) for warning in caught))
-    return dataclasses.replace(result, seconds=time.perf_counter() - started, warnings=messages)
+    seconds, worked = time.perf_counter() - started, time.process_time() - worked
+    return dataclasses.replace(result, seconds=seconds, warnings=messages, processor_seconds=worked)
 
 
 def _fit_folds(

@@ -74,6 +74,8 @@ class TrialResult:
     seconds: float = 0.0
     # What the user should be told, such as a move from the GPU to the CPU.
     warnings: tuple[str, ...] = ()
+    # Less than `seconds` where other programs compete for the cores.
+    processor_seconds: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,8 +39,9 @@ class Recipe:
     # Principal components to keep, and most features to keep; 0 leaves all as they are.
     pca: int = 0
     select: int = 0
-    # "sparse" (TF-IDF) and "counts" make the matrix CSR when there is text; the others are dense.
-    text: Literal["reduced", "sparse", "counts", "embedding"] = "reduced"
+    # "sparse" (TF-IDF), "words" (that of single words alone) and "counts" make the matrix CSR when
+    # there is text; the others are dense.
+    text: Literal["reduced", "sparse", "words", "counts", "embedding"] = "reduced"
     single_precision: bool = False
     # Height, width and channels: the matrix is then the pixels of that image and nothing else.
     pixels: tuple[int, ...] = ()

@@ -223,7 +223,7 @@ class _Fold:
             if not lists.is_sparse(rows.texts[column.name]):
                 self.quantities.append(lists.DenseVector(j, column.name, column.spelling.length))
             elif entries := lists.fit_sparse(rows, j, column, fewest, counts=style == "counts"):
-                if style == "sparse" or entries.are_counts:
+                if style in ("sparse", "words") or entries.are_counts:
                     self.sparse.append(entries)
                 else:
                     self.quantities.append(lists.reduce_sparse(entries, rows, self.target))
@@ -232,7 +232,7 @@ class _Fold:
         style, rows, fewest = self.recipe.text, self.rows, self.target.fewest
         if (rows.texts[name] == rows.texts[name][:1]).all():
             return
-        if style != "counts":
+        if style not in ("counts", "words"):
             form = text.TextForm(column, name)
             self._add(self.quantities, (form, form.apply(rows)))
         if style == "counts":
@@ -240,8 +240,8 @@ class _Fold:
                 rows, column, name, "words", text.MOST_TERMS, fewest, counts=True
             )
             self._add(self.sparse, found)
-        elif style == "sparse":
-            for unit in text.UNITS:
+        elif style in ("sparse", "words"):
+            for unit in text.UNITS if style == "sparse" else (text.SINGLE_WORDS,):
                 found = text.fit_terms(rows, column, name, unit, text.MOST_TERMS, fewest)
                 self._add(self.sparse, found)
         elif style == "embedding" and (block := find_block(rows, column, name, EMBEDDING)):

@@ -24,6 +24,7 @@ from surefit._features.pretrained import (
     recorded_name,
 )
 from surefit._features.target_coding import looks_like_code, repeating_whole_numbers
+from surefit._features.text import mean_length
 from surefit._options.groups import MediaOptions
 from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._utils.arrays import Floats
@@ -60,6 +61,7 @@ def survey(
         "dates": kinds["date"],
         # A sparse vector suits the methods that text does, and costs about as much.
         "texts": kinds["text"] + len(sparse),
+        "text_length": sum(mean_length(rows.texts[c.name]) for c in columns if c.kind == "text"),
         "images": kinds["image"],
         "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole),
         "most_levels": max(levels, default=0),

@@ -24,7 +24,7 @@ from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
 
 # Only the start of a long text is read: so many characters for words, and for sequences.
-MOST_READ = {"words": 20_000, "characters": 1_000}
+MOST_READ = {"words": 20_000, "single words": 20_000, "characters": 1_000}
 SEQUENCE_LENGTHS = (2, 3, 4)
 # Characters in one batch. A term's number within the batch must fit in `_PLACE_BITS`.
 BATCH = 2_000_000
@@ -32,10 +32,12 @@ _PLACE_BITS = np.uint64(23)
 _BASE = 0x9E3779B97F4A7C15
 _INVERSE = pow(_BASE, -1, 2**64)
 _MIX = np.uint64(0xD6E8FEB86659FD93)
-_NOT_WORD = re.compile(r"[^\w\n]+")
+# Any run of what is not a word, except a lone space: replacing those would take most of the time.
+_NOT_WORD = re.compile(r"[^\w\n](?:[^\w\n]+|(?<! ))")
 _DIGIT = re.compile(r"\d")
 _BREAK, _SPACE = ord("\n"), ord(" ")
-Unit = Literal["words", "characters"]
+Unit = Literal["words", "single words", "characters"]
+SINGLE_WORDS: Unit = "single words"
 UNITS: tuple[Unit, ...] = ("words", "characters")
 # Of each unit. Topics keep a row of numbers for every term, and so fewer terms.
 MOST_TERMS, MOST_TOPIC_TERMS = 15_000, 4_000
@@ -57,6 +59,12 @@ def normalise(texts: Values, unit: str) -> list[str]:
     """Lower case, with single spaces and no line break. Missing text is empty."""
     most = MOST_READ[unit]
     return [" ".join(text[:most].lower().split()) if text else "" for text in texts.tolist()]
+
+
+def mean_length(texts: Values) -> int:
+    """Of the part that is read, in a sample."""
+    some = texts[sample_of(len(texts), 1000)].tolist()
+    return sum(min(len(text or ""), MOST_READ["words"]) for text in some) // max(len(some), 1)
 
 
 def batches(lines: Sequence[str]) -> list[Sequence[str]]:
@@ -87,12 +95,14 @@ class TermCounts:
 
 
 def count_terms(lines: Sequence[str], unit: str) -> TermCounts:
-    """Words and pairs of words; or sequences of characters, in which every digit reads as 0."""
+    """Words, with or without their pairs; or sequences of characters, with every digit as 0."""
     text = "".join([f" {line} \n" if line else "\n" for line in lines])
-    text = _NOT_WORD.sub(" ", text) if unit == "words" else _DIGIT.sub("0", text)
+    text = _DIGIT.sub("0", text) if unit == "characters" else _NOT_WORD.sub(" ", text)
     points = _code_points(text)
     line_of = np.concatenate([[0], np.cumsum(points == _BREAK)])
-    starts, ends = _word_spans(points) if unit == "words" else _sequence_spans(len(points))
+    starts, ends = _sequence_spans(len(points)) if unit == "characters" else _word_spans(points)
+    if unit == "words":
+        starts, ends = starts.repeat(2)[:-1], ends.repeat(2)[1:]
     within_line = line_of[starts] == line_of[ends]
     starts, ends = starts[within_line], ends[within_line]
     keys = _span_hashes(points, starts, ends) << _PLACE_BITS
@@ -126,8 +136,7 @@ def _code_points(text: str) -> Values:
 def _word_spans(points: Values) -> tuple[Ints, Ints]:
     in_word = points > _SPACE
     edges = np.flatnonzero(in_word[1:] != in_word[:-1]) + 1
-    starts, ends = edges[0::2], edges[1::2]
-    return starts.repeat(2)[:-1], ends.repeat(2)[1:]
+    return edges[0::2], edges[1::2]
 
 
 def _sequence_spans(length: int) -> tuple[Ints, Ints]:
@@ -191,13 +200,13 @@ class BagOfWords(FeatureSource):
         return self.vocabulary.count(b"\n")
 
     def describe(self, names: Sequence[str]) -> list[Feature]:
-        start = f'{self.name}: {"word" if self.unit == "words" else "letters"} "'
+        start = f'{self.name}: {"letters" if self.unit == "characters" else "word"} "'
         sources = (self.column,)
         kind: Literal["count", "number"] = "count" if self.idf is None else "number"
         return [Feature(f'{start}{term}"', sources, kind) for term in self._joined.split("\n")[:-1]]
 
     def check(self) -> None:
-        require(self.unit in UNITS and self.column >= 0 and self.width > 0, "bad vocabulary")
+        require(self.unit in MOST_READ and self.column >= 0 and self.width > 0, "bad vocabulary")
         require(self.idf is None or self.idf.shape == (self.width,), "a term needs a weight")
 
 

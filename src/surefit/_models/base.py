@@ -43,6 +43,8 @@ class ProblemShape:
     categories: int = 0
     dates: int = 0
     texts: int = 0
+    # The characters that are read of a row's texts, on average.
+    text_length: int = 0
     images: int = 0
     # Number columns that may really be codes.
     codes: int = 0
@@ -64,6 +66,10 @@ class ProblemShape:
     def coded(self) -> int:
         """Columns that are categories, or may be."""
         return self.categories + self.codes
+
+    @property
+    def width_per_row(self) -> float:
+        return self.width / self.rows
 
     @property
     def outputs(self) -> int:
@@ -326,7 +332,9 @@ PREPROCESSING: dict[str, Setting] = {
     "basis": Choice(("none", "spline", "polynomial"), "A basis to expand numbers in."),
     "pca": Range(0, 0, 100, "Principal components to keep; 0 for none.", whole=True),
     "select": Range(0, 0, 500, "Most features to keep; 0 for all.", whole=True),
-    "text": Choice(("reduced", "embedding"), "How text is coded, in place of the method's way."),
+    "text": Choice(
+        ("reduced", "embedding", "words"), "How text is coded, in place of the method's way."
+    ),
     "target_transform": Choice(("none", "log", "sqrt"), "The scale on which a target is learnt."),
 }
 

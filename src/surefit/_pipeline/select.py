@@ -77,6 +77,7 @@ def make_plan(
         growth_at_refit=1 + test_rows / len(training_data.dataset.y),
         siblings=len(siblings),
         sibling_rows=sum(len(valid) for _, valid in siblings),
+        columns=len(training_data.columns),
     )
 
 

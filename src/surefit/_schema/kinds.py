@@ -113,7 +113,7 @@ def infer_columns(
     columns, notes = [], []
     for name in names:
         series = table.frame.get_column(name)
-        series = series if positions is None else series.gather(picker)
+        series = series if positions is None else series[picker]
         note = _why_useless(series)
         if note is None and name not in told and (why := why_identifier(series, order, len(names))):
             note = None if _is_more_than_labels(series, table) else _identifier_note(series, why)

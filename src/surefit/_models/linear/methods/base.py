@@ -68,7 +68,8 @@ def ridge_complexity(penalty: float, width: float, shape: ProblemShape) -> float
 
 def ridge_seconds(width: float, shape: ProblemShape) -> float:
     """For a loss other than squared error, along the usual grid."""
-    decomposed = min(width, shape.rows, 1500)
+    # A larger matrix is not decomposed at all.
+    decomposed = min(width, shape.rows) if width <= 1500 or shape.rows <= 1000 else 0
     steps = 45 * (1 + math.log2(shape.outputs) / 4) * (2 if shape.texts else 1)
     step = 1e-4 + shape.rows * (1e-8 * shape.outputs + 1e-9 * width * math.sqrt(shape.outputs))
     return 2 * steps * step + 1e-9 * decomposed**3

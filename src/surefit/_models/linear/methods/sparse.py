@@ -76,7 +76,8 @@ class Lasso(Method):
         return min(width * shape.outputs, shape.rows)
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
-        weights = self._most_weights(settings, shape)
+        # A path seldom goes on improving past this many.
+        weights = min(self._most_weights(settings, shape), 1000)
         hessians = 2 if shape.task == "regression" else 20
         products = 0 if shape.texts else hessians * 3e-11 * shape.rows * weights**2
         passes = ridge_seconds(stored_width(settings, shape), shape)
@@ -95,7 +96,8 @@ class Lasso(Method):
         return float(shape.outputs * (1 + width * surviving / (width + surviving)))
 
     def suits(self, shape: ProblemShape) -> bool:
-        return shape.width > 3 and shape.width * shape.outputs <= 6000 and shape.outputs <= 30
+        weights = min(shape.width * shape.outputs, shape.rows)
+        return shape.width > 3 and weights <= 6000 and shape.outputs <= 30
 
 
 def _penalty_range(shape: ProblemShape) -> tuple[float, float]:
