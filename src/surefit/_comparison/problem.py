@@ -11,7 +11,7 @@ from surefit._pipeline.read import Problem, read_problem, type_columns
 from surefit._pipeline.split import split_rows
 from surefit._utils.errors import SurefitError, warn
 
-_ONLY_FOR_FIT = ("protocol", "checkpoint")
+_ONLY_FOR_FIT = ("protocol", "checkpoint", "fairness")
 
 
 def parse_without_test(

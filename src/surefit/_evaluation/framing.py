@@ -152,6 +152,7 @@ def _by_code(by_label: Mapping[Any, Any], target: Target, option: str) -> dict[i
 
 def _class_options(problem: ProblemOptions, binary_only: bool = False) -> list[str]:
     given = {"positive": problem.positive is not None, "threshold": problem.threshold != "auto"}
+    given["fairness"] = problem.fairness is not None
     if not binary_only:
         given |= {"costs": problem.costs is not None, "priors": problem.priors is not None}
     return [name for name, is_given in given.items() if is_given]

@@ -188,7 +188,7 @@ def compare_groups(
     }
     small = tuple(value for value, part in members.items() if len(part) < FEWEST_ROWS)
     judged = {value: part for value, part in members.items() if value not in small}
-    gaps = {metric.name: gap for metric in metrics if (gap := _gap(metric, judged, level))}
+    gaps = {metric.name: gap for metric in metrics if (gap := widest_gap(metric, judged, level))}
     by_name = {metric.name: metric for metric in metrics}
     wanted = dict.fromkeys((run.framing.metric, *HEADLINES))
     headlines = tuple(by_name[name] for name in wanted if name in by_name)
@@ -228,7 +228,7 @@ def _groups(values: "pl.Series", column: str, rounded: bool) -> dict[Any, Ints]:
     return {(names[v] if names and v is not None else v): np.array(rows) for v, rows in found}
 
 
-def _gap(metric: Metric, groups: dict[Any, Outcomes], level: float) -> Gap | None:
+def widest_gap(metric: Metric, groups: dict[Any, Outcomes], level: float) -> Gap | None:
     """Every pair gets an interval at once (Bonferroni), each built from its groups' own intervals
     by squaring and adding their margins (Zou and Donner, 2008)."""
     judged = {

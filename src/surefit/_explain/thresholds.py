@@ -40,6 +40,11 @@ def cutoffs_frame(run: Run) -> pl.DataFrame:
 def with_threshold(run: Run, value: Any) -> Run:
     """The risks stay as measured, and those that rest on decisions say so in their claims."""
     tested = _binary_decision(run.as_tested())
+    if run.fairness:
+        raise SurefitError(
+            "The gap that fairness holds is held only at this model's threshold. To move it, use "
+            "refit with another threshold."
+        )
     try:
         threshold = fraction(value)
     except (ValueError, TypeError):

@@ -9,10 +9,26 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from surefit._options.fields import fraction, mapping, names, number, one_of, whole
+from surefit._options.fields import fraction, mapping, names, number, one_of, switch, whole
 
 SECONDS_IN = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 RATES = ("sensitivity", "specificity", "precision", "npv")
+# For each criterion, the rows among which every group must be selected at the same rate.
+FAIRNESS_CRITERIA = {
+    "demographic_parity": ("all",),
+    "equal_opportunity": ("positive",),
+    "equalized_odds": ("positive", "negative"),
+}
+
+
+@dataclass(frozen=True)
+class Fairness:
+    """The most by which the rates of any two groups of a column may differ."""
+
+    column: str
+    criterion: str
+    gap: float
+    use_column: bool = False
 
 
 @dataclass(frozen=True)
@@ -173,6 +189,21 @@ def priors(value: Any) -> dict[Any, float]:
     if not shares or min(shares.values()) <= 0:
         raise ValueError("Give each class a positive share.")
     return shares
+
+
+def fairness(value: Any) -> Fairness:
+    given = {"use_column": False} | mapping(value)
+    if given.keys() != {"column", "criterion", "gap", "use_column"}:
+        raise ValueError(
+            'Give {"column": "sex", "criterion": "demographic_parity", "gap": 0.03}, and '
+            '"use_column" if it may be an input.'
+        )
+    if not 0 < number(given["gap"]) < 1:
+        raise ValueError("Give a gap between 0 and 1, such as 0.03 for three points.")
+    criterion = one_of(*FAIRNESS_CRITERIA)(given["criterion"])
+    return Fairness(
+        str(given["column"]), criterion, number(given["gap"]), switch(given["use_column"])
+    )
 
 
 def bounds(value: Any) -> tuple[float, float]:

@@ -112,6 +112,13 @@ class ProblemOptions:
         "{column: 1 or -1}: predictions only rise or fall with it.",
     )
 
+    fairness: converters.Fairness | None = option(
+        None,
+        converters.fairness,
+        "JSON",
+        "{column, criterion, gap}: keep the rates of the column's groups within the gap.",
+    )
+
     @property
     def metric_options(self) -> dict[str, float]:
         """Those that were given, of the options that set a metric's parameter."""

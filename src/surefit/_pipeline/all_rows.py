@@ -42,7 +42,7 @@ def refit_on_all_rows(
         return None
     for attempt, each in fits.items():
         selected.selection.models[attempt] = [fit.predictors[-1] for fit in each]
-    return selected.selection.predictor()
+    return selected.constrained(selected.selection.predictor())
 
 
 def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

@@ -155,6 +155,15 @@ def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
             f'choose="{config.choose}" counts the training rows, which resample would change. '
             "Leave one of them out.",
         ),
+        *(
+            (problem.fairness and is_given, f"fairness cannot go with {what}. Leave one out.")
+            for is_given, what in (
+                (bbc, 'protocol="bbc", which has no test rows to measure the gap on'),
+                (problem.monotone, "monotone, which its tilt would not obey"),
+                (search.latency, "latency, which its model of the groups would overrun"),
+                (isinstance(problem.threshold, dict), "a rate to reach, which its tilt would move"),
+            )
+        ),
         (
             set(search.exclude) & set(search.methods or ()),
             "A method is named in both methods and exclude. Take it out of one.",

@@ -89,7 +89,7 @@ def _fold_predictors(selected: SelectedModel, folds: int) -> Iterator[RowPredict
     for fold in range(folds):
         selection = dataclasses.replace(selected.selection)
         selection.models = {each: [each.scored.predictors[fold]] for each in selection.weights}
-        yield selection.predictor()
+        yield selected.constrained(selection.predictor())
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _siblings(
     for (member, fold), trial in trials.items():
         if trial.key in fits:
             models[fold][member] = [fits[trial.key].predictors[-1]]
-    return [_assembled(selection, each) if each else None for each in models]
+    return [selected.constrained(_assembled(selection, each)) if each else None for each in models]
 
 
 def _assembled(selection: Selection, models: dict[Attempt, list[RowPredictor]]) -> RowPredictor:

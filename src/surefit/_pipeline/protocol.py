@@ -15,6 +15,13 @@ from surefit._pipeline.assess import assess
 from surefit._pipeline.check import DataSummary, check_data
 from surefit._pipeline.config import RunConfig
 from surefit._pipeline.dependence import Dependence, find_dependence
+from surefit._pipeline.fairness import (
+    ProtectedGroups,
+    constrain,
+    learn_groups,
+    measure_fairness,
+    read_groups,
+)
 from surefit._pipeline.read import Problem, Source, read_problems, type_columns
 from surefit._pipeline.record import out_of_fold, record_run
 from surefit._pipeline.select import select_model
@@ -45,6 +52,7 @@ class _Prepared:
     test: LabelledRows | None
     dependence: Dependence
     summary: DataSummary
+    groups: ProtectedGroups | None
     session: Session
 
 
@@ -89,9 +97,12 @@ def _prepare(data: Any, configs: Mapping[str, RunConfig], session: Session) -> l
             training = prepare_training_data(problem, train, own.journal, inputs)
             held_out = None if test_labels is None else labelled_among(problem, test_labels, "test")
             test = read_test_rows(problem, training, held_out)
+            groups = read_groups(problem, training, test)
             summary = check_data(problem, training, test, dependence, own)
         problem = problem.without_cells()
-        prepared.append(_Prepared(source, problem, training, test, dependence, summary, own))
+        prepared.append(
+            _Prepared(source, problem, training, test, dependence, summary, groups, own)
+        )
     return prepared
 
 
@@ -99,12 +110,17 @@ def _fit(target: _Prepared, started: float, budget: float) -> tuple[Run, Unsaved
     problem = target.problem.with_budget(budget)
     session = dataclasses.replace(target.session, started=started)
     training, test, dependence = target.training, target.test, target.dependence
-    test_size = len(test.rows) if test else 0
+    test_size, groups = len(test.rows) if test else 0, target.groups
     with _naming(problem):
-        selected = select_model(problem, training, session, test_size, dependence.folds)
+        group_model = learn_groups(groups, training, session) if groups else None
+        plain = select_model(problem, training, session, test_size, dependence.folds)
+        selected = constrain(problem, training, plain, group_model) if group_model else plain
         findings = target.summary.findings
         assessment = assess(problem, training, test, selected, dependence, findings, session)
     run = record_run(target.source, problem, training, target.summary, selected, assessment)
+    if groups:
+        fairness = measure_fairness(problem, groups, plain, assessment.tested)
+        run = dataclasses.replace(run, fairness=fairness)
     own = (problem.metric, problem.config.problem.metric) if run.framing.custom_metric else ()
     return run, Unsaved(out_of_fold(problem, training, selected), *own)
 

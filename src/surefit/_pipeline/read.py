@@ -21,7 +21,7 @@ from surefit._evaluation.labelled import Labels, make_labels, outcomes_of
 from surefit._execution.limits import usable_memory
 from surefit._finding import Finding
 from surefit._io.frames import fingerprint
-from surefit._options.converters import TimeSpan, UserLoss
+from surefit._options.converters import Fairness, TimeSpan, UserLoss
 from surefit._options.fields import names
 from surefit._pipeline.config import RunConfig
 from surefit._pipeline.targets import naming_target
@@ -69,6 +69,7 @@ class Problem:
     framing: Framing
     metric: Metric
     findings: tuple[Finding, ...]
+    fairness: Fairness | None = None
 
     def outcomes(self, labels: Labels, outputs: Floats) -> Outcomes:
         return outcomes_of(labels, outputs, self.framing)
@@ -141,6 +142,10 @@ def _problem(
     unused = {*targets, framing.group, framing.weight, *_ignored(options.ignore, available)}
     if config.fold_column:
         unused.add(find_column(config.fold_column, available, "folds"))
+    if fairness := options.fairness:
+        column = _special_columns({"fairness": fairness.column}, available, name)["fairness"]
+        fairness = dataclasses.replace(fairness, column=column)
+        unused |= set() if fairness.use_column else {column}
     if config.recipe:
         needed = {find_column(n, available, "an input of the model") for n in config.recipe.columns}
         unused |= set(available) - needed
@@ -158,6 +163,7 @@ def _problem(
         framing=framing,
         metric=metric,
         findings=tuple(Finding("rows_left_out", name, remark) for remark in remarks),
+        fairness=fairness,
     )
 
 

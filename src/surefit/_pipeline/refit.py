@@ -69,6 +69,9 @@ def _earlier_options(run: Run) -> dict[str, Any]:
         options["positive"] = classes[framing.positive]
     if run.decision and run.tested_decision:
         options["threshold"] = run.decision.threshold
+    if fair := run.fairness:
+        asked = {"column": fair.column, "criterion": fair.criterion, "gap": fair.limit}
+        options["fairness"] = asked | {"use_column": fair.use_column}
     if framing.costs is not None:
         rows = (dict(zip(classes, row, strict=True)) for row in framing.costs.tolist())
         options["costs"] = dict(zip(classes, rows, strict=True))

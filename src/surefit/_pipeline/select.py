@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,8 @@ class SelectedModel:
     board: Board
     selection: Selection
     plan: SearchPlan
+    # Puts a sibling from `selection` under the constraint that `predictor` is under, if any.
+    constrained: Callable[[RowPredictor], RowPredictor] = lambda predictor: predictor
 
 
 def make_plan(

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from surefit._record.fairness import FairnessResult
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._utils.formatting import finite_or_none
 from surefit.stats._risk import Risk
@@ -39,6 +40,7 @@ def run_dict(run: Run) -> dict[str, Any]:
         "baseline_risks": risks_dict(run.baseline_risks),
         "novel_risk": run.novel_risk.to_dict() if run.novel_risk else None,
         "training_bound": dataclasses.asdict(run.training_bound) if run.training_bound else None,
+        "fairness": _fairness_dict(run.fairness) if run.fairness else None,
         "choose": run.search.choose,
         "ended": run.search.ended,
         "leaderboard": [entry_dict(entry) for entry in run.search.entries],
@@ -59,6 +61,11 @@ def run_dict(run: Run) -> dict[str, Any]:
         "created": source.created,
         "seconds": source.seconds,
     }
+
+
+def _fairness_dict(result: FairnessResult) -> dict[str, Any]:
+    figures = {name: finite_or_none(value) for name, value in dataclasses.asdict(result).items()}
+    return figures | {"cost": result.cost.to_dict()}
 
 
 def with_lists(value: Any) -> Any:

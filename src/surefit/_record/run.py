@@ -11,6 +11,7 @@ from surefit._features.embedding import Embedder, embed
 from surefit._finding import Finding
 from surefit._models.predictors import ErrorScale, RowPredictor
 from surefit._record.cutoffs import Cutoffs
+from surefit._record.fairness import FairnessResult
 from surefit._record.marginals import Marginals
 from surefit._record.pooled_test import PooledTest
 from surefit._record.reference import DriftReference
@@ -242,6 +243,7 @@ class Run:
     tested_decision: Decision | None = None
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
+    fairness: FairnessResult | None = None
 
     @property
     def risk(self) -> Risk:

@@ -9,6 +9,7 @@ from typing import Any
 from surefit._finding import abridged
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
+from surefit._report.fairness_text import fairness_lines
 from surefit._report.metric_words import estimate, interval, label, with_interval
 from surefit._utils.errors import quoted
 from surefit._utils.formatting import counted, format_estimate, format_figure, text_table, visible
@@ -118,6 +119,7 @@ def lines(run: Run) -> Iterator[Line]:
         yield "Gain", gain
     yield from use_lines(run)
     yield from _decision_lines(run)
+    yield from fairness_lines(run)
     yield "Claim", run.risk.claim
     if bound := run.training_bound:
         verdict = f"the error is at most {min(bound.bound, 1):.1%}"

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # A count, not a clock, so that a slow machine gets the same model.
 TRIALS = 5
 _OWN_HELP = ("methods", "trials", "budget", "test", "folds", "repeats")
-_LEFT_OUT = ("protocol", "checkpoint", "repeats", "threshold", "test", "progress")
+_LEFT_OUT = ("protocol", "checkpoint", "fairness", "repeats", "threshold", "test", "progress")
 
 
 @click.command("fit")
@@ -152,7 +152,7 @@ def demo_command(as_json: bool) -> None:
     ComputeOptions,
     ReadOptions,
     MediaOptions,
-    without=(*_OWN_HELP, "protocol", "checkpoint"),
+    without=(*_OWN_HELP, "protocol", "checkpoint", "fairness"),
 )
 def compare_command(
     data: str, target: str, methods: str, report: str | None, as_json: bool, **flags: Any

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from surefit.stats._ab_test import ABTest, ab_test
+    from surefit.stats._bandit import Bandit
     from surefit.stats._bounds.bayes import (
         bayes_risk,
         excess_risk,
@@ -42,8 +44,11 @@ if TYPE_CHECKING:
     from surefit.stats._shift import shift_weights
 
 __all__ = [
+    "ABTest",
+    "Bandit",
     "LossMonitor",
     "Risk",
+    "ab_test",
     "bayes_risk",
     "chernoff_bound",
     "chernoff_tail",
@@ -75,6 +80,8 @@ __all__ = [
 # Imported on first use, so that loading a model loads only the parts that it holds.
 _HOMES = (
     "_risk",
+    "_ab_test",
+    "_bandit",
     "_bounds.bayes",
     "_bounds.concentration",
     "_bounds.uniform",

@@ -50,6 +50,20 @@ def finite_array(name: str, values: Any, dimensions: tuple[int, ...] = (1,)) -> 
     return array
 
 
+def scaled_to_bounds(name: str, values: Any, bounds: Any) -> Floats:
+    """On a scale of 0 to 1."""
+    ends = finite_array("bounds", bounds)
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise SurefitError(f"bounds cannot be {bounds!r}. Give the least value and the most.")
+    array = finite_array(name, values)
+    if len(outside := array[(array < ends[0]) | (array > ends[1])]):
+        raise SurefitError(
+            f"{name} holds {outside[0]:g}, which is not from {ends[0]:g} to {ends[1]:g}. Give "
+            "bounds that no value can pass, or cap the values."
+        )
+    return np.asarray((array - ends[0]) / (ends[1] - ends[0]))
+
+
 def check_length(name: str, values: Any, rows: int) -> None:
     if len(values) != rows:
         raise SurefitError(f"{name} has {len(values):,} values for {rows:,} rows. Give one a row.")

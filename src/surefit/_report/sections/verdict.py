@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from surefit._record.run import Run
 from surefit._report import metric_words
+from surefit._report.fairness_text import fairness_lines
 from surefit._report.html import Block, Card, Cards, Checks, Facts, Heading, Text
 from surefit._report.sections.data import GRAVE, finding_blocks
 from surefit._report.summary import use_lines
@@ -100,6 +101,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
             f"{simpler} was not shown to be worse than the best single method, in cross-validation",
         )
     yield from use_lines(run)
+    yield from fairness_lines(run)
     yield "The claim", f"{metric_words.label(run.risk.metric)}: {run.risk.claim}"
 
 

@@ -50,15 +50,24 @@ def betting_ends(losses: Floats, tail: float) -> tuple[float, float]:
         return 0.0, 1.0
     # A file sorted by class or by loss would otherwise mislead the bets.
     shuffled = np.random.default_rng(0).permutation(losses)
-    return _betting_low(shuffled, tail), 1 - _betting_low(1 - shuffled, tail)
+    rows = len(losses)
+    return _betting_low(shuffled, tail, rows), 1 - _betting_low(1 - shuffled, tail, rows)
 
 
-def _betting_low(losses: Floats, tail: float) -> float:
+def anytime_ends(losses: Floats, tail: float) -> tuple[float, float]:
+    """For losses in [0, 1], in order of arrival. They hold at every length at once."""
+    # No bet may depend on how many losses there will be, so each is sized for the time so far.
+    seen = np.arange(1, len(losses) + 1)
+    horizons = seen * np.log1p(seen)
+    return _betting_low(losses, tail, horizons), 1 - _betting_low(1 - losses, tail, horizons)
+
+
+def _betting_low(losses: Floats, tail: float, horizons: Floats | int) -> float:
     seen = np.arange(2, len(losses) + 2)
     means = (0.5 + np.cumsum(losses)) / seen
     variances = (0.25 + np.cumsum((losses - means) ** 2)) / seen
     goal = -math.log(tail)
-    bets = np.sqrt(2 * goal / (len(losses) * np.concatenate([[0.25], variances[:-1]])))
+    bets = np.sqrt(2 * goal / (horizons * np.concatenate([[0.25], variances[:-1]])))
     rejected, kept = 0.0, float(losses.mean())
     for _ in range(_BISECTIONS if kept > 1e-300 else 0):
         mean = (rejected + kept) / 2

@@ -1,0 +1,1 @@
+"""Rules of decision that treat groups alike."""
