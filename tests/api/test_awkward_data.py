@@ -2,6 +2,7 @@
 
 import datetime
 
+import may_warn
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -63,9 +64,11 @@ FRAMES = {
     ),
     "pandas reversed index": lambda table: pd.DataFrame(table, index=range(ROWS, 0, -1)),
     "pandas repeated index": lambda table: pd.DataFrame(table, index=["same"] * ROWS),
+    # A level is a column if it has a name that no column has.
     "pandas multi-index": lambda table: pd.DataFrame(table).set_axis(
-        pd.MultiIndex.from_product([range(ROWS // 2), ["a", "b"]], names=["size", "side"])
+        pd.MultiIndex.from_product([range(ROWS // 2), ["a", "b"]], names=["size", None])
     ),
+    "pandas index of columns": lambda table: pd.DataFrame(table).set_index(["size", "count"]),
 }
 
 
@@ -135,6 +138,7 @@ def test_names_need_not_be_strings(names):
 
 
 @pytest.mark.parametrize("is_tested", [False, True], ids=["in training", "among the test rows"])
+@may_warn.of_a_leak
 def test_a_class_of_one_row_warns_and_keeps_its_column(is_tested):
     x = np.linspace(-1, 1, 151)
     test_rows = fit({"x": x, "y": x}).test_rows
@@ -171,6 +175,8 @@ def test_a_class_of_one_row_warns_and_keeps_its_column(is_tested):
     ],
     ids=str,
 )
+@may_warn.of_a_leak
+@may_warn.of_few_test_rows
 def test_labels_come_back_as_they_came(pair, frame):
     x = np.linspace(-1, 1, 60)
     model = fit(frame({"x": x, "y": [pair[bool(each > 0)] for each in x]}))
@@ -191,6 +197,8 @@ def test_rows_without_a_numeric_target_are_left_out_and_counted(gap):
 
 
 @pytest.mark.parametrize(("pair", "dtype"), [(("no", "yes"), "string"), ((False, True), "boolean")])
+@may_warn.of_a_leak
+@may_warn.of_few_test_rows
 def test_a_missing_label_is_no_class(pair, dtype):
     x = np.linspace(-1, 1, 100)
     y = pd.array([pair[bool(each > 0)] for each in x], dtype=dtype)
@@ -219,6 +227,7 @@ def test_empty_and_constant_columns_are_left_out_and_named():
 
 
 @pytest.mark.parametrize("y", [[0.5, 1.5, 7.0, 2.25] * 25, ["a", "b", "b", "b"] * 25])
+@may_warn.of_few_test_rows
 def test_only_constant_columns_give_the_baseline_with_a_warning(y):
     table = {"one": [1] * 100, "k": ["k"] * 100, "y": y}
     task = "classification" if isinstance(y[0], str) else "regression"
@@ -232,6 +241,8 @@ def test_only_constant_columns_give_the_baseline_with_a_warning(y):
         assert model.predict(table).tolist() == ["b"] * 100
 
 
+@may_warn.of_a_leak
+@may_warn.of_few_test_rows
 def test_twenty_rows_give_a_model_and_a_wide_interval():
     table = line(20)
     assert_found_the_line(surefit.fit(table, "y", trials=3, jobs=1), tolerance=0.2)

@@ -1,6 +1,7 @@
 import io
 from pathlib import Path
 
+import may_warn
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +11,8 @@ import surefit
 from surefit._io import decoding
 from surefit._schema import new_rows
 from surefit.cli.main import main
+
+pytestmark = [may_warn.of_a_leak, may_warn.of_dependence]
 
 QUICK = {"methods": ["linear"], "trials": 1, "jobs": 1}
 

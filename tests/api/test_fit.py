@@ -133,7 +133,7 @@ def test_a_failing_candidate_is_a_row_and_the_run_goes_on(monkeypatch):
         model.leaderboard.filter(method="lightgbm")["status"][0] == "failed: RuntimeError: no luck"
     )
     assert model.leaderboard.filter(method="linear")["weight"][0] == 1
-    with pytest.raises(surefit.SurefitError, match="lightgbm failed: RuntimeError: no luck"):
+    with pytest.raises(surefit.SurefitError, match="lightgbm, failed: RuntimeError: no luck"):
         surefit.fit(made_table(), "y", methods=["lightgbm"], trials=1)
 
 
@@ -183,7 +183,7 @@ def test_keep_rows_false_leaves_no_row_in_the_file(tmp_path):
     found, model = rows_found(keep_rows=False)
     # Quantiles are values of single rows.
     assert found < 20
-    assert "no training rows" in str(model)
+    assert "no row of the data" in str(model)
     assert not model.to_dict()["holds_rows"]
     assert rows_found(keep_rows=True)[0] == len(table)
 

@@ -25,7 +25,7 @@ TABLE = made_table().with_columns(
         ({"metric": "rmse", "task": "classification"}, "is for regression"),
         ({"target": "a", "metric": "poisson"}, "negative values"),
         ({"level": 95}, "between 0 and 1"),
-        ({"folds": 1}, '2 or more, or "loo"'),
+        ({"folds": 1}, 'whole number from 2, "loo", the name of a column'),
         ({"test": 0.999}, "rows to learn from"),
         ({"methods": ["lightgmb"]}, 'Did you mean "lightgbm"'),
         ({"methods": {"knn": {"weigths": "uniform"}}}, 'Did you mean "weights"'),

@@ -1,3 +1,4 @@
+import may_warn
 import numpy as np
 import pytest
 
@@ -21,6 +22,8 @@ def line(low, high, rows=300):
 
 
 @pytest.mark.parametrize("protocol", ["holdout", "refit", "bbc"])
+@may_warn.of_a_leak
+@may_warn.of_odd_rows
 def test_a_share_stays_a_share_when_saved(protocol, tmp_path):
     surefit.fit(line(0, 1), "y", protocol=protocol, **LINE).save(tmp_path / "share.surefit")
     model = surefit.load(tmp_path / "share.surefit")
@@ -40,6 +43,8 @@ def test_the_risk_is_that_of_the_clipped_predictions():
     assert model.risk.estimate == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
+@may_warn.of_a_leak
+@may_warn.of_odd_rows
 def test_bounds_override_or_are_refused():
     assert surefit.fit(line(0, 1), "y", bounds=(None, None), **LINE).predict(FAR)[0] < 0
     with pytest.raises(SurefitError, match="no row of it is within"):

@@ -61,6 +61,30 @@ def test_a_model_of_tags_and_vectors_predicts_explains_and_is_saved(tmp_path):
     with pytest.raises(SurefitError, match="must hold 3 numbers"):
         model.predict({"genres": "war", "embedding": [0, 1]})
     assert model.explain(row, background=table).height >= 2
+    tried = model.partial_dependence("embedding", background=table)["value"]
+    assert set(tried) <= set(map(str, vectors.tolist()))
+
+
+def test_tags_are_tried_and_changed_one_at_a_time(tmp_path):
+    lists = [[*tags, "secret"] if row < 4 else tags for row, tags in enumerate(LISTS * 2)]
+    y = [5.0 * ("war" in tags) + ("drama" in tags) for tags in lists]
+    table = {"genres": lists, "x": np.arange(120) % 7, "y": y}
+    surefit.fit(table, "y", methods=["linear"], task="regression", **QUICK).save(tmp_path / "m")
+    model = surefit.load(tmp_path / "m")
+    alone = dict(model.partial_dependence("genres").rows())
+    assert alone == pytest.approx(dict.fromkeys(GENRES, 0) | {"war": 5, "drama": 1}, abs=0.2)
+    # The 96 made-up rows have tags, as the real ones do: their mean is within 3 standard errors.
+    usual = np.delete(y, model.test_rows).mean()
+    assert model.partial_dependence("x")["prediction"].mean() == pytest.approx(usual, abs=0.8)
+
+    found = model.what_if({"genres": ["crime"], "x": 1}, to=4)
+    assert found["change"].to_list() == ["genres: crime -> crime|war"]
+    assert model.predict(found) == pytest.approx(found["prediction"].to_list())
+    assert model.what_if({"genres": "War", "x": 1}, to=0.5)["change"][0] == "genres: war -> none"
+    row = {"genres": ["crime"], "x": 1}
+    assert model.what_if(row, to=0.5, allow={"genres": "Drama"})["genres"][0] == "crime|drama"
+    assert model.what_if(row, to=4, allow={"genres": ["drama", "crime"]}).is_empty()
+    assert model.what_if(row, to=4, fixed="genres").is_empty()
 
 
 def test_a_sparse_matrix_stays_sparse_and_keeps_no_rare_entry():

@@ -111,6 +111,16 @@ def test_numbers_match_however_they_are_written():
     assert all(values({"x": cell}, [Column("x", "number")]) == ([[1]], "") for cell in cells)
 
 
+@pytest.mark.parametrize("others", [[], [1], ["1"], [1] * 100])
+def test_a_whole_number_too_large_for_a_float_is_read_as_its_digits_are(others):
+    columns = [Column("x", "number")]
+    (found, said), (expected, told) = (
+        values({"x": [cell, *others]}, columns) for cell in (-(10**400), str(-(10**400)))
+    )
+    np.testing.assert_array_equal(found, expected)
+    assert said == told and "could not be read" in said
+
+
 def test_dates_are_not_taken_for_numbers():
     found, said = values({"x": [datetime.date(2024, 1, 31)]}, [Column("x", "number")])
     assert found == [[NAN]] and "1 value could not be read" in said

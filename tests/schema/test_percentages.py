@@ -31,6 +31,13 @@ def test_a_csv_and_a_workbook_serve_each_other():
         assert model.predict(workbook({"discount": [0.3]})) == pytest.approx([91], abs=2)
 
 
+def test_a_number_beside_percentages_is_read_alike_in_training_and_afterwards():
+    points = list(range(5, 85, 2))
+    table = {"discount": [n if n % 3 else f"{n}%" for n in points], "sold": points}
+    model = surefit.fit(table, "sold", methods=["linear"], trials=1, jobs=1, folds=2)
+    assert model.predict(table) == pytest.approx(points, abs=1)
+
+
 def test_a_released_model_reads_new_rows_on_the_scale_that_it_learnt():
     model, expected = surefit.load(RELEASED), json.loads(RELEASED.with_suffix(".json").read_text())
     rows = expected["rows"]

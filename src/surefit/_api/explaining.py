@@ -172,7 +172,7 @@ class ExplanationMixin:
             Columns to leave alone. Text and images always are.
         allow : dict, optional
             By column, the new values that it may take: ``"up"``, ``"down"``, a range such as
-            ``(0, 5000)`` or ``(18, None)``, or a list of a category's levels.
+            ``(0, 5000)`` or ``(18, None)``, or a list of levels, or of tags that may come or go.
         to : optional
             The class to reach; by default any other. For a regression, the value to reach.
         margin : float, optional

@@ -19,7 +19,9 @@ Columns = dict[str, Any]
 def resolve_target(data: Any, target: Any) -> tuple[Any, Any]:
     """The table, and the name of its target or a list of names, from either form of `fit`."""
     is_single = isinstance(target, str | bytes) or getattr(target, "ndim", None) == 0
-    if is_single or not hasattr(target, "__len__"):
+    # The columns of a pandas MultiIndex are named by tuples.
+    is_label = isinstance(target, tuple) and is_pandas(data, "DataFrame") and target in data.columns
+    if is_single or is_label or not hasattr(target, "__len__"):
         return data, target
     if _may_be_names(target):
         if len(target) < _LONG_LIST or is_file(data):

@@ -1,10 +1,11 @@
 """Small, plausible changes to one row that alter the model's decision.
 
-A beam search changes one more column at each step, always to a value that occurs in that column.
-Each change that works is then cut back as far as it will go.
+A beam search changes one more column at each step, always to a value that occurs in that column,
+or by one tag. Each change that works is then cut back as far as it will go.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from surefit._explain.background import typical_values, usual_rows
 from surefit._explain.probing import Probe
 from surefit._record.run import Run
 from surefit._schema.columns import Column, Rows
-from surefit._utils.arrays import Bools, Floats
+from surefit._utils.arrays import Bools, Floats, Values
 from surefit.stats._decisions import Decision
 
 # Costs are in ranks: moving a number from one end of its column to the other costs 1.
@@ -23,8 +24,8 @@ PER_COLUMN, PER_LEVEL, PER_ODDITY = 0.3, 0.5, 2.0
 ODD_IF_EXPECTED = 8
 BANDS = 4
 MOST_CHANGED, BEAM, MOST_COLUMNS, VALUES_TRIED = 8, 6, 25, 12
-FINER_VALUES = 60
-# New values by column position.
+FINER_VALUES, MOST_TAGS = 60, 60
+# New values by column position. For tags, the value is a place among the column's `_tag_edits`.
 Change = dict[int, float]
 # From outputs to whether each row has reached the goal, and a score that rises towards it.
 Goal = Callable[[Floats], tuple[Bools, Floats]]
@@ -93,11 +94,15 @@ class Alternatives:
 
 @dataclass(frozen=True)
 class Allowed:
-    """The new values that a column may take: those in a range, or some of its levels."""
+    """The new values that a column may take: those in a range, or some of its levels.
+
+    Of `tags`, only these may be added or taken away.
+    """
 
     low: float = -math.inf
     high: float = math.inf
     codes: tuple[int, ...] | None = None
+    tags: tuple[str, ...] | None = None
 
     def among(self, usual: Floats) -> Floats:
         if self.codes is not None:
@@ -144,8 +149,13 @@ def alternatives(
     """Up to `count` ways to reach the goal, none of which only adds to another's columns."""
     probe, usual = Probe.of(run), usual_rows(run, usual)
     judge = Plausibility(run.columns, usual, row)
-    search = _Search(probe, probe.prepare(row), usual, goal, judge, allowed)
-    free = [i for i, c in enumerate(run.columns) if c.name not in row.texts]
+    edits = {
+        i: _tag_edits(row.texts[c.name][0], usual.texts[c.name], allowed.get(i, Allowed()))
+        for i, c in enumerate(run.columns)
+        if c.kind == "tags"
+    }
+    search = _Search(probe, probe.prepare(row), usual, goal, judge, allowed, edits)
+    free = [i for i, c in enumerate(run.columns) if c.name not in row.texts or i in edits]
     free = [i for i in free if allowed.get(i) != FIXED]
     found = search.explore(free, count)
     cut_back = sorted(map(search.cut_back, found[: 3 * count]), key=search.judge.cost)
@@ -153,6 +163,15 @@ def alternatives(
     rows = search.changed(best)
     outputs = run.predictor.predict(rows) if best else run.outputs(rows)
     return Alternatives(best, rows, outputs, [not search.judge.oddities(each) for each in best])
+
+
+def _tag_edits(own: str | None, usual: Values, allowed: Allowed) -> list[str]:
+    """The row's tags with one taken away, or with a common one added."""
+    has = set(own.split("|") if own else ())
+    counts = Counter(tag for cell in usual.tolist() if cell for tag in cell.split("|"))
+    common = {tag for tag, _ in counts.most_common(MOST_TAGS)}
+    tried = has | common if allowed.tags is None else set(allowed.tags)
+    return ["|".join(sorted(has ^ {tag})) for tag in sorted(tried)]
 
 
 def _distinct(changes: Sequence[Change], judge: Plausibility) -> list[Change]:
@@ -172,11 +191,16 @@ class _Search:
     goal: Goal
     judge: Plausibility
     allowed: Mapping[int, Allowed]
+    tag_edits: Mapping[int, list[str]]
 
     def changed(self, changes: Sequence[Change]) -> Rows:
         rows = self.row.take(np.zeros(len(changes), dtype=int))
-        for values, change in zip(rows.values, changes, strict=True):
-            values[list(change)] = list(change.values())
+        for number, change in enumerate(changes):
+            for position, value in change.items():
+                if edits := self.tag_edits.get(position):
+                    rows.texts[self.probe.columns[position].name][number] = edits[int(value)]
+                else:
+                    rows.values[number, position] = value
         return rows
 
     def tried(self, changes: Sequence[Change]) -> tuple[Bools, Floats]:
@@ -186,6 +210,8 @@ class _Search:
         )
 
     def values(self, position: int, most: int) -> list[float]:
+        if position in self.tag_edits:
+            return list(map(float, range(len(self.tag_edits[position]))))
         column = self.probe.columns[position]
         usual = self.allowed.get(position, Allowed()).among(self.usual.values[:, position])
         # The pool of rare levels is no value that a row could be given.

@@ -8,7 +8,7 @@ import numpy as np
 from surefit._explain.background import representatives, typical_values, usual_rows
 from surefit._explain.probing import Probe
 from surefit._record.run import Run
-from surefit._schema.columns import RARE, Column, Rows, value_text
+from surefit._schema.columns import RARE, Column, Rows, cell_texts, value_text
 from surefit._schema.table import find_column
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
@@ -93,15 +93,16 @@ def _candidates(
     """The values to try, the commonest levels or words first, and a row that holds each."""
     column, marginals = probe.columns[position], probe.run.marginals
     if given is None and marginals and column.name in marginals.words:
-        # The model holds no texts, so each common word is tried as one.
+        # The model holds no texts, so each common word or tag is tried as one.
         words = list(marginals.words[column.name].words)
         donors = usual.take(np.zeros(len(words), dtype=int))
         donors.texts[column.name][:] = words
         return words, probe.prepare(donors) if words else donors
     if column.name in usual.texts:
         texts = usual.texts[column.name].tolist()
-        labels = [text for text in dict.fromkeys(texts) if text is not None][:MOST_POINTS]
-        return labels, usual.take(np.array([texts.index(text) for text in labels], dtype=int))
+        distinct = [text for text in dict.fromkeys(texts) if text is not None][:MOST_POINTS]
+        donors = usual.take(np.array([texts.index(text) for text in distinct], dtype=int))
+        return list(map(str, cell_texts(probe.columns, donors, position))), donors
     if column.kind == "category":
         codes = (usual if given is None else given).values[:, position]
         counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(column.levels))

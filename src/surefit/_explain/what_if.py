@@ -14,8 +14,9 @@ from surefit._explain.counterfactuals import FIXED, MOST_CHANGED, Allowed, Alter
 from surefit._explain.dependence import column_position
 from surefit._explain.queries import is_number
 from surefit._options.fields import mapping
+from surefit._parsing.lists import joined_tags
 from surefit._record.run import Run
-from surefit._schema.columns import Column, value_text
+from surefit._schema.columns import Column, cell_texts
 from surefit._schema.encoding import to_frame
 from surefit._schema.targets import class_code, labels_of
 from surefit._utils.errors import SurefitError, did_you_mean, warn
@@ -99,9 +100,11 @@ def _allowed(given: GivenRows, fixed: str | Iterable[str], allow: Any) -> dict[i
 
 
 def _rule(column: Column, own: float, rule: Any) -> Allowed:
+    listed = rule if isinstance(rule, list | tuple | set) else [rule]
     if column.kind == "category":
-        levels = rule if isinstance(rule, list | tuple | set) else [rule]
-        return Allowed(codes=tuple(_level_code(column, level) for level in levels))
+        return Allowed(codes=tuple(_level_code(column, level) for level in listed))
+    if column.kind == "tags":
+        return Allowed(tags=tuple(filter(None, joined_tags(listed, "").split("|"))))
     if column.kind not in ("number", "date"):
         raise SurefitError(
             f'"{column.name}" is never changed, being {column.kind}. Leave it out of allow.'
@@ -143,11 +146,11 @@ def _frame(given: GivenRows, found: Alternatives, followed: int) -> pl.DataFrame
     """The changed rows in the model's columns, so that they can be predicted as they stand."""
     run, before = given.run, [texts[0] for texts in given.texts()]
 
-    def words(position: int, value: float) -> str:
-        column = run.columns[position]
-        return f"{column.name}: {before[position] or 'missing'} -> {value_text(column, value)}"
+    def words(number: int, position: int) -> str:
+        after = cell_texts(run.columns, found.rows, position)[number] or "none"
+        return f"{run.columns[position].name}: {before[position] or 'missing'} -> {after}"
 
-    changes = ["; ".join(words(*part) for part in change.items()) for change in found.changes]
+    changes = ["; ".join(words(n, i) for i in change) for n, change in enumerate(found.changes)]
     results = [pl.Series("change", changes, dtype=pl.String), *_predictions(run, found, followed)]
     results.append(pl.Series("plausible", found.plausible, dtype=pl.Boolean))
     rows = to_frame(found.rows, run.columns)

@@ -68,7 +68,7 @@ def packed(cell: Any) -> str | None:
         cell = re.split(r"[\s,;|]+", cell.strip("[]{}() \n").replace("null", "nan"))
     try:
         values = np.asarray(cell, dtype="<f8")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     return _packed("dense", len(values), values) if values.ndim == 1 else None
 

@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -146,6 +147,11 @@ def is_absent(value: object) -> bool:
         return True
     can_be_nan = isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal)
     return can_be_nan and bool(value != value)
+
+
+def is_past_floats(value: object) -> bool:
+    """Whether this is a whole number too large for a float. It is read as its digits would be."""
+    return isinstance(value, int) and abs(value) > sys.float_info.max
 
 
 def naive_utc(moment: datetime.datetime) -> datetime.datetime:

@@ -7,6 +7,7 @@ together are joined in a tree (Chow and Liu, 1968), with a coarse table of count
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Link:
 
 @storable("common_words")
 class CommonWords:
-    """Words that five rows or more share, as they are written, the commonest first.
+    """Words or tags that five rows or more share, as they are written, the commonest first.
 
     Texts are of a few kinds, by their rows' targets. Each kind has its count of `texts`, their mean
     number of `letters`, and a row of `shares`: how many of them have each word.
@@ -58,6 +59,11 @@ class CommonWords:
             is_there = rng.random(len(self.words)) < self.shares[kind]
             chosen = np.repeat(words, np.append(is_there, rng.poisson(fillers[kind])))
             yield " ".join(rng.permutation(chosen))
+
+    def made_up_tags(self, count: int, rng: np.random.Generator) -> Iterator[str]:
+        for kind in _evenly(1.0 * self.texts, count, rng):
+            is_there = rng.random(len(self.words)) < self.shares[kind]
+            yield "|".join(sorted(compress(self.words, is_there)))
 
     def check(self) -> None:
         require(is_array(self.texts, "i", (None,)) and self.texts.min() > 0, "words lack texts")
@@ -79,7 +85,7 @@ class Marginals:
     words: dict[str, CommonWords]
 
     def made_up_rows(self, columns: Sequence[Column]) -> Rows:
-        """Rows in a random order that is the same on every call. Images are missing."""
+        """Rows in one random order on every call. Images and vectors are missing."""
         rng, count = np.random.default_rng(0), min(self.rows, MOST_DRAWN)
         evenly = _evenly(np.ones(self.points.shape[1]), count, rng)
         places = rng.permuted(np.tile(evenly, (len(columns), 1)), axis=1)
@@ -95,8 +101,10 @@ class Marginals:
             name = columns[position].name
             texts[name] = np.full(count, None, dtype=object)
             present = ~np.isnan(values[:, position])
-            if name in self.words:
-                texts[name][present] = list(self.words[name].made_up_texts(present.sum(), rng))
+            if words := self.words.get(name):
+                is_tags = columns[position].kind == "tags"
+                make_up = words.made_up_tags if is_tags else words.made_up_texts
+                texts[name][present] = list(make_up(present.sum(), rng))
             values[:, position] = np.nan
         return Rows(values, texts)
 
@@ -137,10 +145,11 @@ def summarise_rows(columns: Sequence[Column], rows: Rows, y: Values, profile: Pr
         np.add.at(counts, (row_bands[parent], row_bands[child]), 1)
         links.append(Link(parent, child, _small_cells_pooled(counts)))
     words, some = {}, positions[:MOST_TEXTS]
-    for name in (column.name for column in columns if column.kind == "text"):
+    summarisers = {"text": _common_words, "tags": _common_tags}
+    for name, kind in ((c.name, c.kind) for c in columns if c.kind in summarisers):
         present = some[[text is not None for text in rows.texts[name][some]]]
         if len(present) >= FEWEST_SHARING:
-            words[name] = _common_words(rows.texts[name][present], y[present])
+            words[name] = summarisers[kind](rows.texts[name][present], y[present])
     return Marginals(len(positions), points, bands, tuple(links), words)
 
 
@@ -197,6 +206,14 @@ def _common_words(texts: Values, y: Values) -> CommonWords:
         for word, count in written.items()
     }
     bags = [{each for word in text.split() for each in plain_words[word]} for text in cut]
+    return _from_bags(bags, [len(text) for text in cut], y)
+
+
+def _common_tags(cells: Values, y: Values) -> CommonWords:
+    return _from_bags([set(cell.split("|")) - {""} for cell in cells], [0] * len(cells), y)
+
+
+def _from_bags(bags: Sequence[set[str]], lengths: Sequence[int], y: Values) -> CommonWords:
     counts = Counter(word for bag in bags for word in bag)
     common = [word for word, count in counts.items() if count >= FEWEST_SHARING]
     words = sorted(common, key=lambda word: (-counts[word], word))[:MOST_WORDS]
@@ -208,7 +225,7 @@ def _common_words(texts: Values, y: Values) -> CommonWords:
     for kind, bag in zip(kinds, bags, strict=True):
         table[kind, [places[word] for word in bag if word in places]] += 1
     shares = _small_cells_pooled(table) / sizes[:, np.newaxis]
-    letters = np.bincount(kinds, [len(text) for text in cut]) / sizes
+    letters = np.bincount(kinds, lengths) / sizes
     return CommonWords(tuple(words), sizes, letters, shares.astype(np.float32))
 
 

@@ -20,6 +20,7 @@ from surefit._parsing.numbers import OTHER_MARK, Quantity
 from surefit._parsing.words import (
     MISSING_VALUE,
     is_absent,
+    is_past_floats,
     listed,
     text_of,
     tidy_text,
@@ -34,6 +35,7 @@ from surefit._utils.errors import SurefitError
 
 _HINT_CELLS = 50_000
 _SAMPLE_CELLS = 2000
+_NUMBER = int | float | Decimal | np.number | np.bool_
 BIRTH_WORDS = listed("birth birthday birthdate dateofbirth dob born bday geburtsdatum nacimiento")
 
 
@@ -189,13 +191,13 @@ class ColumnParser:
     def _numbers(self, name: str, cells: Cells, known: Spelling | None) -> ParsedColumn:
         parsed, texts = self.texts(name, cells, known, MISSING_VALUE)
         values, counts = parsed.cells.values, parsed.cells.counts()
-        written, quantities = {}, Counter[Quantity]()
+        given, written, quantities = {}, {}, Counter[Quantity]()
         for position, text in texts.items():
             value = values[position]
             if isinstance(value, datetime.timedelta):
                 text = f"{value.total_seconds():.6f} s"
-            if isinstance(value, int | float | Decimal | np.number | np.bool_):
-                parsed.found[position] = float(value)
+            if isinstance(value, _NUMBER) and not is_past_floats(value):
+                parsed.found[position] = given[position] = float(value)
             elif quantity := numbers.parse_quantity(text):
                 written[position] = quantity
                 quantities[quantity] += counts[position]
@@ -213,8 +215,11 @@ class ColumnParser:
         parsed.spelling = spelling = self._spelling(quantities, mark or ".", known)
         # Beside 29%, a bare 30 has only lost its sign, while a bare 0.3 is a fraction already.
         bare = [q.value(q.marks[0], "") for q in quantities if not q.terms[0][1]]
+        bare += given.values()
         has_percent = any(quantity.terms[0][1] == "%" for quantity in quantities)
         bare_are_points = has_percent and any(abs(value or 0) > 1 for value in bare)
+        for position in given if bare_are_points and spelling.percent != 1 else ():
+            parsed.found[position] = numbers.rounded(given[position] * spelling.percent)
         for position, quantity in written.items():
             parsed.found[position] = value = self._amount(quantity, spelling, bare_are_points)
             if value is None:

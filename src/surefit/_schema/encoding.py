@@ -14,7 +14,7 @@ from surefit._io.read_log import ReadLog, excerpt
 from surefit._parsing import dates, lists
 from surefit._parsing.cells import Cells
 from surefit._parsing.numbers import at_limits
-from surefit._parsing.words import MISSING, MISSING_VALUE, text_of, truths_of
+from surefit._parsing.words import MISSING, MISSING_VALUE, is_past_floats, text_of, truths_of
 from surefit._schema.column_parser import ColumnParser
 from surefit._schema.columns import TEXT_KINDS, UNSEEN, Column, Rows, Spelling, located
 from surefit._schema.table import GUESS, Table
@@ -79,7 +79,7 @@ class RowEncoder:
     def numbers(self, name: str, cells: Cells, known: Spelling) -> Floats | list[Any]:
         parser = self._parser
         floats: Floats | list[Any]
-        if (isinstance(cells, list) and _PLAIN_NUMBERS.issuperset(map(type, cells))) or (
+        if (isinstance(cells, list) and _are_plain_numbers(cells)) or (
             isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf"
         ):
             floats = cells
@@ -170,6 +170,11 @@ class RowEncoder:
                 f"of {length:,}. Make it the way that the training rows were made."
             )
         return vector if length == column.spelling.length else None
+
+
+def _are_plain_numbers(cells: list[Any]) -> bool:
+    kinds = set(map(type, cells))
+    return kinds <= _PLAIN_NUMBERS and not (int in kinds and any(map(is_past_floats, cells)))
 
 
 def _is_too_many(count: int, rows: int, column: Column) -> bool:
