@@ -16,6 +16,8 @@ from scipy.special import expit
 import surefit
 
 ROWS, FRESH_ROWS, TRIALS = 1_000, 10_000, 2
+# Earlier seeds were used to set the check's thresholds and the margins.
+FIRST_SEED = 100
 # The next period is as long as a test period would be.
 NEXT_PERIOD = 0.2
 # The columns beside the inputs, what they do, and whether the target is a class.
@@ -87,7 +89,7 @@ def main():
     print("| Case | Runs | Another use found | Exact | Covered | Too optimistic | Width |")
     print("|---" * 7 + "|")
     for case in arguments.cases:
-        runs = [run(case, seed) for seed in range(arguments.runs)]
+        runs = [run(case, seed) for seed in range(FIRST_SEED, FIRST_SEED + arguments.runs)]
         shares = [
             f"{np.mean([each[key] for each in runs]):.1%}"
             for key in ("found", "exact", "covered", "flattering")

@@ -25,8 +25,11 @@ from surefit._splits import Fold, Folds, Structure
 from surefit._utils.arrays import Ints
 from surefit.stats._claims import held_out_claim
 from surefit.stats._metrics import describe_metric
-from surefit.stats._outcomes import LATER, Outcomes
+from surefit.stats._outcomes import LATER, NEW_GROUPS, Outcomes
 from surefit.stats._risk import Risk
+
+
+SIBLING_STRETCH = 1.5
 
 
 def measure_uses(
@@ -49,6 +52,8 @@ def measure_uses(
         ]
         if trained:
             measured[use.name] = _measure(problem, training_data, selected, use, trained)
+    if NEW_GROUPS in measured:
+        measured[NEW_GROUPS] = _allowing_for_siblings(measured[NEW_GROUPS])
     if LATER in measured:
         measured[LATER] = _allowing_for_drift(measured[LATER], tested)
     return measured
@@ -126,6 +131,16 @@ def _claimed(risk: Risk, use: Use, outcomes: Outcomes) -> Risk:
     return dataclasses.replace(risk, claim=claim + (caveat if caveat[0] in ".;" else "."))
 
 
+def _allowing_for_siblings(measured: Measurement) -> Measurement:
+    """Models of one recipe on a few dozen subjects differ by about the error of measuring one."""
+    more = SIBLING_STRETCH - 1
+    risks = {
+        name: _widened(r, more * (r.estimate - r.low), more * (r.high - r.estimate), measured)
+        for name, r in measured.risks.items()
+    }
+    return dataclasses.replace(measured, risks=risks)
+
+
 def _allowing_for_drift(later: Measurement, ordinary: Measurement) -> Measurement:
     """The next period lies a quarter further from the rows that were learnt than the last did.
 
@@ -140,10 +155,15 @@ def _allowing_for_drift(later: Measurement, ordinary: Measurement) -> Measuremen
         excess = sign * (risk.estimate - ordinary.risks[name].estimate)
         if not excess > 0:
             return risk
-        least, most = describe_metric(name).limits(later.outcomes)
         below, above = (excess / 2, excess)[::sign]
-        low = min(max(risk.low - below, least), risk.low)
-        return dataclasses.replace(risk, low=low, high=max(min(risk.high + above, most), risk.high))
+        return _widened(risk, below, above, later)
 
     risks = {name: widened(name, risk) for name, risk in later.risks.items()}
     return dataclasses.replace(later, risks=risks)
+
+
+def _widened(risk: Risk, below: float, above: float, measured: Measurement) -> Risk:
+    least, most = describe_metric(risk.metric).limits(measured.outcomes)
+    low = float(np.fmin(np.maximum(risk.low - below, least), risk.low))
+    high = float(np.fmax(np.minimum(risk.high + above, most), risk.high))
+    return dataclasses.replace(risk, low=low, high=high)
