@@ -3,7 +3,7 @@ import socket
 import psutil
 import pytest
 from fault_cluster import Cluster
-from scripted_trials import DATA, drain, is_gone, outputs, pids_in, run, trial, until
+from scripted_trials import DATA, begun_in_time, drain, is_gone, outputs, pids_in, run, trial, until
 
 from surefit import SurefitError, SurefitWarning
 from surefit._execution import dask_executor, dask_worker
@@ -48,11 +48,11 @@ def test_data_goes_to_a_worker_once_and_is_freed(client):
 def test_deadlines_hold(executor, tmp_path):
     executor.submit(trial())
     drain(executor)
-    executor.submit(trial("watch_clock"), seconds=1)
+    assert begun_in_time(executor, "watch_clock", tmp_path / "short", "seconds").folds[0].cut_short
+    executor.submit(trial("work", seconds=0.2))
     executor.submit(trial(), seconds=0.1)
     assert [result.timed_out for result in drain(executor)] == [False, True]
-    executor.submit(trial("hold_the_gil", mark=str(tmp_path / "mark")), kill_after=1)
-    assert drain(executor)[0].timed_out
+    assert begun_in_time(executor, "hold_the_gil", tmp_path / "mark", "kill_after").timed_out
     until(lambda: is_gone(*pids_in(tmp_path / "mark")))
 
 

@@ -10,7 +10,18 @@ import numpy as np
 import psutil
 import pytest
 from fault_disk import files_limited_to
-from scripted_trials import DATA, LARGE_DATA, drain, is_gone, outputs, pids_in, run, trial, until
+from scripted_trials import (
+    DATA,
+    LARGE_DATA,
+    begun_in_time,
+    drain,
+    is_gone,
+    outputs,
+    pids_in,
+    run,
+    trial,
+    until,
+)
 
 from surefit._execution import backends, slot
 from surefit._execution.executor import InlineExecutor
@@ -50,12 +61,15 @@ def test_queued_trials_come_back_in_order(either):
     assert either.wait(60) == []
 
 
+def test_a_trial_is_cut_short_at_its_deadline(either, tmp_path):
+    assert begun_in_time(either, "watch_clock", tmp_path / "mark", "seconds").folds[0].cut_short
+
+
 def test_a_trial_whose_time_ran_out_in_the_queue_never_starts(either, tmp_path):
-    one(either, trial())
-    either.submit(trial("watch_clock"), seconds=0.5)
+    either.submit(trial("work", seconds=0.2))
     either.submit(trial(mark=str(tmp_path / "mark")), seconds=0.1)
     first, second = drain(either)
-    assert first.folds[0].cut_short
+    assert first.failure is None
     assert second.timed_out
     assert not (tmp_path / "mark").exists()
 
@@ -171,10 +185,11 @@ def test_every_thread_pool_is_held_to_the_trials_threads(local):
         assert set(counts) == {threads}
 
 
-def test_an_overdue_trial_is_killed_and_the_slot_lives_on(local):
-    (pid,) = outputs(one(local, trial()))
-    assert one(local, trial("hold_the_gil"), kill_after=0.2).timed_out
-    until(lambda: is_gone(int(pid)))
+def test_an_overdue_trial_is_killed_and_the_slot_lives_on(local, tmp_path):
+    one(local, trial())
+    assert begun_in_time(local, "hold_the_gil", tmp_path / "mark", "kill_after").timed_out
+    (pid,) = pids_in(tmp_path / "mark")
+    until(lambda: is_gone(pid))
     assert outputs(one(local, trial())) != [pid]
 
 

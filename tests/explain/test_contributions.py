@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import may_warn
 import numpy as np
 import polars as pl
 import pytest
@@ -139,6 +140,7 @@ def test_a_model_without_rows_compares_with_made_up_ones(method):
     assert parts["contribution"][0] == pytest.approx(full.explain(row)["contribution"][0], rel=0.05)
 
 
+@may_warn.of_unseen_levels
 def test_values_appear_as_typed_and_no_rows_give_no_lines():
     model = known_model("regression", "linear")
     rows = known_table(rows=2).with_columns(pl.Series(ODD_NAME, [ODD_LEVEL, "never seen"]))

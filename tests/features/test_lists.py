@@ -22,7 +22,7 @@ def features(source, **recipe):
     columns = columns_of(source)
     rows = read_rows(source, columns).rows
     transform, x = fit_features(
-        Recipe(**recipe), columns, rows, RNG.normal(size=len(rows)), None, 0, 0
+        Recipe(**recipe), columns, rows, np.sin(np.arange(len(rows))), None, 0, 0
     )
     return [feature.name for feature in transform.features], x
 
@@ -48,7 +48,7 @@ def test_other_text_with_commas_is_not_tags(cells):
 
 
 def test_a_model_of_tags_and_vectors_predicts_explains_and_is_saved(tmp_path):
-    vectors = RNG.normal(size=(60, 3))
+    vectors = np.random.default_rng(0).normal(size=(60, 3))
     y = 5.0 * np.array(["war" in tags for tags in LISTS]) + vectors[:, 1]
     table = pl.DataFrame({"genres": LISTS, "embedding": vectors.tolist(), "y": y})
     surefit.fit(table, "y", methods=["linear"], **QUICK).save(tmp_path / "m")
@@ -98,6 +98,6 @@ def test_a_sparse_matrix_stays_sparse_and_keeps_no_rare_entry():
 @pytest.mark.parametrize("method", ["linear", "lightgbm", "naive_bayes"])
 def test_the_wrappers_take_a_matrix_too_wide_to_make_dense(method):
     y = np.arange(120) % 2
-    places = np.column_stack([y, RNG.integers(2, 10**8, 120)]).ravel()
+    places = np.column_stack([y, np.random.default_rng(0).integers(2, 10**8, 120)]).ravel()
     X = sparse.csr_matrix((np.ones(240), places, np.arange(0, 241, 2)), shape=(120, 10**8))
     assert surefit.AutoClassifier(methods=[method], **QUICK).fit(X, y).score(X, y) == 1

@@ -19,7 +19,7 @@ RNG = np.random.default_rng(0)
 
 
 def role(name, values, **types):
-    table = load_table({name: values, "other": RNG.normal(size=N)}, types=types)
+    table = load_table({name: values, "other": np.sin(np.arange(N))}, types=types)
     columns, notes = infer_columns(table, [name, "other"], np.arange(N)[::-2], types)
     return (notes or columns)[0].kind
 

@@ -47,7 +47,8 @@ def _hold_the_gil(data, clock, settings):
 def _work(data, clock, settings):
     end = time.monotonic() + settings["seconds"]
     while time.monotonic() < end:
-        np.sort(data[:2000])
+        # Busy enough to show in the processor time, whose steps are coarse.
+        np.sort(data[::-1])
         time.sleep(0.001)
 
 
@@ -98,6 +99,16 @@ def drain(executor):
         assert ready, "no trial came back"
         results += ready
     return results
+
+
+def begun_in_time(executor, act, mark, limit):
+    """The result of a trial that began before its `limit`, which a busy machine needs longer."""
+    for seconds in (0.2, 1, 5, 25):
+        executor.submit(trial(act, mark=str(mark)), **{limit: seconds})
+        (result,) = drain(executor)
+        if pids_in(mark):
+            return result
+    raise AssertionError("the trial never began")
 
 
 def outputs(result):

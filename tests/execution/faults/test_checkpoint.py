@@ -1,5 +1,7 @@
 """Checkpoints under a real `fit`."""
 
+import time
+
 import numpy as np
 import psutil
 import pytest
@@ -25,7 +27,7 @@ def test_a_killed_run_resumes_to_the_same_model(stage):
     script = stage.script(
         f"surefit.fit(table(), 'y', checkpoint='checkpoint', jobs=2, **{OPTIONS})"
     )
-    until(lambda: stage.started("knn"))
+    until(lambda: stage.started("knn") and len(records(folder)) >= 6)
     with pytest.raises(surefit.SurefitError, match="in use by another run"):
         surefit.fit(TABLE, "y", checkpoint=folder, jobs=1, **OPTIONS)
     family = [child.pid for child in psutil.Process(script.pid).children()]
@@ -49,7 +51,9 @@ def test_a_killed_run_resumes_to_the_same_model(stage):
     assert resumed.risk == unbroken.risk
 
 
-def test_more_effort_continues_the_search_and_the_claim_counts_the_looks(tmp_path):
+def test_more_effort_continues_the_search_and_the_claim_counts_the_looks(tmp_path, monkeypatch):
+    # A clock that other programs' load does not move.
+    monkeypatch.setattr(time, "monotonic", time.thread_time)
     options = {"methods": ["linear", "knn"], "folds": 2, "jobs": 1, "checkpoint": tmp_path}
     first = surefit.fit(TABLE, "y", trials=2, **options)
     before = records(tmp_path)
