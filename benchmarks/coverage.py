@@ -16,11 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 from known_truth import SIGNALS, Source
+from sklearn.tree import DecisionTreeClassifier
 
 import surefit
 
 METHODS = ["linear", "tree"]
 COSTS = {0: 1, 1: 5}
+SEVERAL, OWN = "two targets with gaps", "own estimator"
 
 
 class Line(NamedTuple):
@@ -46,7 +48,19 @@ LINES = [
     Line("log_loss", 2000, "weighted"),
     Line("error", 200, "prior-shifted"),
     Line("log_loss", 200, protocol="bbc"),
+    Line("error", 2000, SEVERAL),
+    Line("rmse", 2000, SEVERAL),
+    Line("log_loss", 2000, OWN),
 ]
+
+
+def with_second_target(table, rng):
+    """A noisy copy of "y", which would flatter it as a feature. Each lacks 30% of its values."""
+    columns = {"copy": table["y"] + rng.normal(size=len(table["y"])) / 10, "y": table["y"]}
+    return table | {
+        name: np.where(rng.random(len(values)) < 0.3, np.nan, values)
+        for name, values in columns.items()
+    }
 
 
 def run(line, seed):
@@ -54,22 +68,26 @@ def run(line, seed):
     rng = np.random.default_rng([seed, zlib.crc32(str(line).encode())])
     source = Source(list(SIGNALS)[seed % len(SIGNALS)], line.rows, line.metric != "rmse")
     costs = COSTS if line.metric == "cost" else None
+    table, methods, is_several = source.draw(line.size, rng), METHODS, line.rows == SEVERAL
+    if line.rows == OWN:
+        methods = {"linear": {}, "mine": DecisionTreeClassifier(min_samples_leaf=40)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", surefit.SurefitWarning)
         # The single best candidate is delivered, so that its own CV interval is a fair rival.
         model = surefit.fit(
-            source.draw(line.size, rng),
-            "y",
-            metric=line.metric,
+            with_second_target(table, rng) if is_several else table,
+            ["copy", "y"] if is_several else "y",
+            metric={"y": line.metric} if is_several else line.metric,
             protocol=line.protocol,
             costs=costs,
-            methods=METHODS,
+            methods=methods,
             trials=len(METHODS),
             folds=3,
             choose="best",
             seed=seed,
             **source.options(),
         )
+    model = model["y"] if is_several else model
     truths, board = source.true_risks(model, rng, costs), model.to_dict()["leaderboard"]
     # The winner's own interval is kept out of the public leaderboard, lest it pass for the risk.
     winner = max(model._run.search.entries, key=lambda entry: entry.weight)

@@ -12,6 +12,7 @@ import polars as pl
 from surefit._api.explaining import ExplanationMixin
 from surefit._explain.batch_check import Expectations
 from surefit._finding import Finding
+from surefit._models.own.predictors import require_plain
 from surefit._options.fields import build_groups
 from surefit._options.groups import ReadOptions
 from surefit._record.json_views import entry_dict, run_dict
@@ -254,6 +255,7 @@ class Model(ExplanationMixin):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
+        require_plain(self._run.predictor, "saved")
         write_model(self._run, path)
 
     def to_dict(self) -> dict[str, Any]:

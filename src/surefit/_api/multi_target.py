@@ -10,6 +10,7 @@ import polars as pl
 from surefit._api.model import Model, read_options
 from surefit._io.column_names import match_names
 from surefit._io.sources import is_file, is_rereadable, name_of
+from surefit._models.own.predictors import require_plain
 from surefit._record.model_file import write_model
 from surefit._record.run import Run
 from surefit._record.several import SeveralRuns
@@ -103,6 +104,8 @@ class MultiTargetModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one model file for all the targets, whole or not at all."""
+        for run in self._runs:
+            require_plain(run.predictor, "saved")
         write_model(SeveralRuns(self._runs), path)
 
     def to_dict(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ import polars as pl
 
 from surefit._comparison.learners import Learner, LearnerError
 from surefit._evaluation.labelled import Labels
+from surefit._models.own.adapting import is_for_task, seeded_clone, weight_argument
+from surefit._models.own.predictors import for_estimators
 from surefit._pipeline.read import Problem
 from surefit._pipeline.split import TrainingData
 from surefit._schema.targets import class_code, labels_of
@@ -32,12 +33,8 @@ class EstimatorLearner(Learner):
     data: Any
 
     def check(self, problem: Problem, training_data: TrainingData) -> None:
-        from sklearn.base import is_classifier, is_regressor
-
         options, target = problem.config.problem, problem.target
-        if hasattr(self.estimator, "__sklearn_tags__") and (
-            is_regressor(self.estimator) if target.classes else is_classifier(self.estimator)
-        ):
+        if not is_for_task(self.estimator, bool(target.classes)):
             raise SurefitError(
                 f'The estimator "{self.name}" is not for {target.task}, which is the task for '
                 f'"{target.name}". Give another estimator, or set task.'
@@ -53,7 +50,7 @@ class EstimatorLearner(Learner):
                 f'The estimator "{self.name}" gives no probabilities, and they are needed here. '
                 'Wrap it in CalibratedClassifierCV, or use metric="error" with no threshold.'
             )
-        if problem.labels.weight is not None and _weight_argument(self.estimator) is None:
+        if problem.labels.weight is not None and weight_argument(self.estimator) is None:
             warn(f'The estimator "{self.name}" takes no weights: they reach only its scores.')
 
     def predict(
@@ -75,15 +72,9 @@ class EstimatorLearner(Learner):
         return outcomes
 
     def _fitted(self, problem: Problem, x: Any, training: Labels) -> Any:
-        from sklearn.base import clone
-
-        estimator = clone(self.estimator, safe=False)
-        parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-        for name, value in parameters.items():
-            if name.split("__")[-1] == "random_state" and value is None:
-                estimator.set_params(**{name: problem.config.validation.seed})
+        estimator = seeded_clone(self.estimator, problem.config.validation.seed)
         arguments: dict[str, Any] = {}
-        if training.weight is not None and (name := _weight_argument(estimator)):
+        if training.weight is not None and (name := weight_argument(estimator)):
             arguments[name] = training.weight / training.weight.mean()
         splits_by_group = "Group" in type(getattr(estimator, "cv", None)).__name__
         if splits_by_group and training.structure.group is not None:
@@ -91,20 +82,6 @@ class EstimatorLearner(Learner):
         y = labels_of(problem.target, training.y) if problem.target.classes else training.y
         estimator.fit(x, y, **arguments)
         return estimator
-
-
-def _weight_argument(estimator: Any) -> str | None:
-    from sklearn.utils.validation import has_fit_parameter
-
-    if has_fit_parameter(estimator, "sample_weight"):
-        return "sample_weight"
-    if hasattr(estimator, "steps"):
-        step, last = estimator.steps[-1]
-        return (name := _weight_argument(last)) and f"{step}__{name}"
-    # A search or other wrapper hands its arguments on.
-    inner = getattr(estimator, "estimator", None)
-    hands_on = any(has_fit_parameter(estimator, name) for name in ("params", "fit_params"))
-    return _weight_argument(inner) if inner is not None and hands_on else None
 
 
 def _original_columns(data: Any, problem: Problem, rows: Labels) -> Any:
@@ -115,11 +92,7 @@ def _original_columns(data: Any, problem: Problem, rows: Labels) -> Any:
         if len(kept) == len(problem.inputs):
             return data[kept].iloc[rows.positions]
     frame = table.frame.select(problem.inputs)[rows.positions]
-    if isinstance(data, pl.DataFrame | pl.LazyFrame) or find_spec("pandas") is None:
-        return frame
-    import pandas as pd
-
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
+    return frame if isinstance(data, pl.DataFrame | pl.LazyFrame) else for_estimators(frame)
 
 
 def _classified(fitted: Any, x: Any, problem: Problem, training: Labels, valid: Labels) -> Outcomes:
@@ -135,7 +108,7 @@ def _classified(fitted: Any, x: Any, problem: Problem, training: Labels, valid: 
     )
     outputs[:, known] = fitted.predict_proba(x)
     if framing.priors is not None:
-        weight = training.weight if _weight_argument(fitted) else None
+        weight = training.weight if weight_argument(fitted) else None
         outputs = _under(framing.priors, np.bincount(training.y, weight, classes) * 1.0, outputs)
     outcomes, threshold = problem.outcomes(valid, outputs), problem.config.problem.threshold
     if threshold != "auto":

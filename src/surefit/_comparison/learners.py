@@ -10,7 +10,7 @@ from typing import Any
 from surefit._evaluation.labelled import Labels
 from surefit._features.embedding import embed
 from surefit._models.predictors import RowPredictor
-from surefit._models.registry import BASELINE, get_method
+from surefit._models.registry import AUTO, BASELINE, get_method
 from surefit._options.fields import build_groups
 from surefit._options.groups import SearchOptions
 from surefit._pipeline.config import RunConfig
@@ -23,8 +23,6 @@ from surefit._search.space import check_names, make_arms
 from surefit._utils.errors import SurefitError
 from surefit.stats._decisions import Decision, choose_decision
 from surefit.stats._outcomes import Outcomes
-
-AUTO = "auto"
 
 
 class LearnerError(Exception):

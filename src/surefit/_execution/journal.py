@@ -114,6 +114,8 @@ class Journal:
         self._has_warned = False
         # Sets apart the records of rows that are encoded otherwise than the folder's first.
         self._encoding = ""
+        # Nothing shows that a user's estimator is the same in another run, so it is fitted again.
+        self._unrecorded: frozenset[str] = frozenset()
         described = {name: _as_json(value) for name, value in identity.items()}
         self._state = self._read_state() or {"identity": described, "remembered": {}, "looks": 0}
         self._identity = described
@@ -133,6 +135,7 @@ class Journal:
 
     def bind(self, dataset: Dataset) -> None:
         """From here on, recall only the trials that were fitted to just these encoded rows."""
+        self._unrecorded = frozenset(dataset.estimators)
         digest, remembered = rows_digest(dataset), self._state["remembered"]
         if "rows" not in remembered and self._predicts_alike(dataset):
             self.remember("rows", digest)
@@ -171,7 +174,8 @@ class Journal:
         return None
 
     def record(self, result: TrialResult, *, interrupted: bool = False) -> None:
-        if result.timed_out or (interrupted and _is_cut_short(result)):
+        is_own = result.trial.candidate.method in self._unrecorded
+        if is_own or result.timed_out or (interrupted and _is_cut_short(result)):
             return
         header = {"format": f"{_FORMAT} record", "trial": encode(result.trial)[0]}
         try:

@@ -11,10 +11,11 @@ import numpy as np
 from surefit._execution.fold_setup import FoldSetup, set_up, training_rows
 from surefit._execution.trial import Dataset, FoldResult, Trial, TrialResult
 from surefit._models.base import Clock, FittedPath, Method, Settings, adjusted
+from surefit._models.own.predictors import AsFrame
 from surefit._models.predictors import Chain, Pipeline, RowPredictor
-from surefit._models.registry import BASELINE, get_method
+from surefit._models.registry import BASELINE, get_method, method_of
 from surefit._splits import LEAVE_ONE_OUT, REFIT, RESUBSTITUTION
-from surefit._utils.arrays import Floats
+from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitWarning, warn
 
 TIMED_BATCH = 64
@@ -66,7 +67,8 @@ class _Fit:
     threads: int
 
     def __post_init__(self) -> None:
-        self.method: Method = get_method(self.trial.candidate.method)
+        name = self.trial.candidate.method
+        self.method: Method = method_of(name, self.dataset.estimators.get(name))
         self.settings: Settings = self.method.with_defaults(self.trial.candidate.settings)
 
     def folds(self) -> tuple[FoldResult, ...]:
@@ -86,7 +88,7 @@ class _Fit:
     def _set_up(self, number: int, may_stop_early: bool = True) -> FoldSetup:
         dataset, trial = self.dataset, self.trial
         recipe = None
-        if self.method.reads_columns:
+        if self.method.reads_columns and not self.method.takes_table:
             if self.clock.expired():
                 raise TimeoutError
             own = self.method.recipe(self.settings, dataset.shape)
@@ -95,6 +97,8 @@ class _Fit:
         train = training_rows(dataset, dataset.folds.train(number), trial.share, trial.seed)
         transform = self.settings.get("target_transform", "none")
         setup = set_up(dataset, recipe, transform, train, dataset.folds.valid(number), seed)
+        if self.method.takes_table:
+            setup = _on_table(setup, dataset, train, dataset.folds.valid(number))
         training = dataclasses.replace(
             setup.training,
             clock=self.clock,
@@ -168,6 +172,13 @@ class _Fit:
         return dataclasses.replace(
             whole, fold=LEAVE_ONE_OUT, predictions=predictions, seconds=seconds
         )
+
+
+def _on_table(setup: FoldSetup, dataset: Dataset, train: Ints, valid: Ints) -> FoldSetup:
+    as_frame = AsFrame(tuple(column.name for column in dataset.columns), columns=dataset.columns)
+    x, x_valid = (as_frame.apply(dataset.rows.take(rows)) for rows in (train, valid))
+    training = dataclasses.replace(setup.training, x=x, x_valid=x_valid)
+    return dataclasses.replace(setup, transform=as_frame, training=training)
 
 
 def _is_plain(dataset: Dataset, setup: FoldSetup, trial: Trial) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from surefit._models.base import ProblemShape
 from surefit._models.predictors import RowPredictor
+from surefit._options.converters import UserEstimator
 from surefit._schema.columns import Column, Rows
 from surefit._splits import Folds
 from surefit._storage.codec import storable
@@ -97,3 +98,5 @@ class Dataset:
     may_stop_early: bool = True
     # Features hold no level, word or exact number that fewer rows share.
     fewest_sharing: int = FEWEST_SHARING
+    # The user's own, by name.
+    estimators: dict[str, UserEstimator] = field(default_factory=dict)

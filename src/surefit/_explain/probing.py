@@ -10,6 +10,7 @@ from surefit._features.embedding import embed
 from surefit._models.boosting.predictors import Booster
 from surefit._models.kernel.predictors import KernelExpansion
 from surefit._models.neighbours.predictors import LocalPolynomial, NadarayaWatson, Neighbours
+from surefit._models.own.predictors import FittedEstimator
 from surefit._models.predictors import Predictor, RowPredictor
 from surefit._models.trees.predictors import Forest, MedianOfTrees, Tree
 from surefit._record.run import Run
@@ -89,6 +90,8 @@ def _core_seconds(core: Predictor) -> float:
         return 5e-9 * core.trees
     if isinstance(core, Forest | MedianOfTrees):
         return 6e-8 * len(core.splits.roots)
+    if isinstance(core, FittedEstimator):
+        return 5e-5
     if isinstance(core, Tree):
         return 5e-7
     # Linear models, networks and methods that hold rows use each of their numbers about once.

@@ -26,8 +26,9 @@ class Recipe:
     # "raw" keeps NaN; the others impute, and add an indicator where training rows had gaps.
     numbers: Literal["raw", "imputed", "standard", "robust", "quantile"] = "standard"
     # "native" gives codes 0..levels-1, and NaN for missing, rare or unseen levels. "onehot" turns
-    # to target coding where levels are too many. "target" is cross-fitted.
-    categories: Literal["native", "onehot", "target"] = "onehot"
+    # to target coding where levels are too many. "target" is cross-fitted. "one_way" gives a
+    # column either indicators or target coding, and never both.
+    categories: Literal["native", "onehot", "target", "one_way"] = "onehot"
     # Also give the target and frequency coding of categories, and of numbers that look like codes.
     codes: bool = False
     # Most pairs of categories or codes whose combination is target and frequency coded.

@@ -21,6 +21,8 @@ MISSING_SLOT, UNSEEN_SLOT, FIRST_LEVEL = 0, 1, 2
 # With the code for the rest, these fit the 255 bins of histogram boosters.
 MOST_NATIVE = 254
 MOST_INDICATORS = 32
+# The same where a column that has indicators gets no target coding beside them.
+MOST_LONE_INDICATORS = 100
 
 
 def slots_of(values: Floats, starts: Ints | int = 0) -> Ints:
@@ -121,11 +123,13 @@ def fit_native(counts: dict[int, Ints]) -> NativeLevels | None:
     return NativeLevels(whole_numbers(list(tables)), *_join(list(tables.values())))
 
 
-def fit_one_hot(counts: dict[int, Ints], columns: Sequence[Column]) -> OneHot | None:
+def fit_one_hot(
+    counts: dict[int, Ints], columns: Sequence[Column], most: int = MOST_INDICATORS
+) -> OneHot | None:
     tables, owners, labels = [], [], list[str]()
     for position, count in counts.items():
         table = np.full(len(count), -1, dtype=np.int32)
-        for label, slots in _indicators(count, columns[position].levels).items():
+        for label, slots in _indicators(count, columns[position].levels, most).items():
             table[slots] = len(labels)
             owners.append(position)
             labels.append(label)
@@ -137,7 +141,7 @@ def fit_one_hot(counts: dict[int, Ints], columns: Sequence[Column]) -> OneHot | 
     return OneHot(whole_numbers(list(counts)), starts, places, whole_numbers(owners), tuple(labels))
 
 
-def _indicators(counts: Ints, levels: Sequence[str]) -> dict[str, list[int]]:
+def _indicators(counts: Ints, levels: Sequence[str], most: int) -> dict[str, list[int]]:
     """The slots that set each indicator of one column, by its label."""
     seen = np.flatnonzero(counts).tolist()
     if len(seen) < 2:
@@ -146,7 +150,7 @@ def _indicators(counts: Ints, levels: Sequence[str]) -> dict[str, list[int]]:
         # One indicator says it all. A value that training never met counts as the commoner one.
         unmet = np.flatnonzero(counts == 0).tolist() if counts[seen[1]] > counts[seen[0]] else []
         return {f" = {levels[seen[1] - FIRST_LEVEL]}": [seen[1], *unmet]}
-    most = MOST_INDICATORS // 2 if has_many_levels(counts) else MOST_INDICATORS
+    most = most // 2 if has_many_levels(counts, most) else most
     slots = {f" = {levels[level]}": [FIRST_LEVEL + level] for level in common_levels(counts, most)}
     if counts[MISSING_SLOT]:
         slots[" is missing"] = [MISSING_SLOT]

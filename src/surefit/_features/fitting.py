@@ -168,6 +168,12 @@ class _Fold:
         if style == "native":
             self.levels += filter(None, [categories.fit_native(counts)])
             most = categories.MOST_NATIVE
+        elif style == "one_way":
+            most = categories.MOST_LONE_INDICATORS
+            shown = {
+                j: counts[j] for j in counts if not categories.has_many_levels(counts[j], most)
+            }
+            self.levels += filter(None, [categories.fit_one_hot(shown, self.columns, most)])
         else:
             # Whatever the style, an indicator tells two levels apart as well as a mean could.
             shown = {j: counts[j] for j in counts if style == "onehot" or levels[j] <= 2}

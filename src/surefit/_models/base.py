@@ -265,6 +265,11 @@ class Method(ABC):
         """Whether users read its coefficients or rules, so that its outputs are left as fitted."""
         return self.counts_parameters or self.bounds_vc_dimension or not self.reads_columns
 
+    @property
+    def takes_table(self) -> bool:
+        """Whether it is given a frame of the table's columns, in place of the recipe's features."""
+        return False
+
     @abstractmethod
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         """The features that it trains on."""
@@ -325,7 +330,7 @@ class Method(ABC):
 
 PREPROCESSING: dict[str, Setting] = {
     "numbers": Choice(("standard", "robust", "quantile", "imputed"), "How numbers are scaled."),
-    "categories": Choice(("onehot", "target"), "How categories are coded."),
+    "categories": Choice(("onehot", "target", "one_way"), "How categories are coded."),
     "codes": Choice((False, True), "Add target and frequency coding of categories and codes."),
     "pairs": Range(0, 0, 30, "Pairs of categories to code together.", whole=True),
     "arithmetic": Range(0, 0, 40, "Sums, differences, products and ratios to add.", whole=True),

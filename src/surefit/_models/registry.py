@@ -4,9 +4,12 @@ from functools import cache
 from importlib import import_module
 
 from surefit._models.base import Method
+from surefit._options.converters import UserEstimator
 from surefit._utils.errors import SurefitError, did_you_mean
 
 BASELINE = "baseline"
+# Among named methods, it stands for those that are tried unasked.
+AUTO = "auto"
 # Where each class lies under `surefit._models`. It is imported on first use.
 _CLASSES = {
     BASELINE: "baseline.Baseline",
@@ -53,6 +56,15 @@ def get_method(name: str) -> Method:
     module, _, class_name = _CLASSES[name].rpartition(".")
     method: Method = getattr(import_module(f"surefit._models.{module}"), class_name)()
     return method
+
+
+def method_of(name: str, estimator: UserEstimator | None = None) -> Method:
+    """For a name that has been accepted: one that is not built in is the user's estimator."""
+    if name in METHOD_NAMES:
+        return get_method(name)
+    from surefit._models.own.methods import OwnEstimator
+
+    return OwnEstimator(name, estimator)
 
 
 def all_methods() -> list[Method]:

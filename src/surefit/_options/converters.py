@@ -4,6 +4,7 @@ import datetime
 import math
 import numbers
 import os
+import pickle
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -44,6 +45,22 @@ class TimeSpan:
     """A length of time with a unit, as opposed to a bare number."""
 
     days: float
+
+
+class UserEstimator:
+    """A scikit-learn estimator. It pickles even if its class or functions live in `__main__`."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        return _unpickled_estimator, (cloudpickle.dumps(self.estimator),)
+
+
+def _unpickled_estimator(pickled: bytes) -> UserEstimator:
+    return UserEstimator(pickle.loads(pickled))
 
 
 class OwnFolds:
@@ -236,15 +253,32 @@ def directions(value: Any) -> dict[str, int]:
 def methods(value: Any) -> dict[str, dict[str, Any]]:
     is_json = isinstance(value, str) and (value.lstrip()[:1] == "{" or value.endswith(".json"))
     if is_json or isinstance(value, Mapping | os.PathLike):
-        wanted = {str(name): settings or {} for name, settings in mapping(value).items()}
+        wanted = {str(name): _settings(given) for name, given in mapping(value).items()}
     else:
+        listed = value if isinstance(value, list | tuple) else [value]
+        if any(hasattr(each, "fit") for each in listed):
+            raise ValueError('Give an estimator a name, as in {"mine": estimator}.')
         wanted = {name: {} for name in names(value)}
     if not wanted or not all(isinstance(settings, Mapping) for settings in wanted.values()):
-        raise ValueError("Give method names, or {name: {setting: value or list}}.")
+        raise ValueError(
+            "Give method names, {name: {setting: value or list}} or {name: estimator}."
+        )
     return {
         name: {setting: _listed(listed) for setting, listed in settings.items()}
         for name, settings in wanted.items()
     }
+
+
+def _settings(given: Any) -> Any:
+    if not hasattr(given, "fit"):
+        return given or {}
+    if isinstance(given, type) or not hasattr(given, "predict"):
+        raise ValueError("Give an estimator that has fit and predict, such as Ridge().")
+    try:
+        pickle.dumps(own := UserEstimator(given))
+    except (pickle.PicklingError, TypeError) as error:
+        raise ValueError(f"Give an estimator that can be sent to a worker ({error}).") from None
+    return {"estimator": own}
 
 
 def _listed(value: Any) -> tuple[Any, ...]:

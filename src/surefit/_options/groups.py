@@ -178,7 +178,10 @@ class SearchOptions:
         None, whole(1), "N", "Try N candidates and ignore the clock: the result is reproducible."
     )
     methods: dict[str, dict[str, Any]] | None = option(
-        None, converters.methods, "NAMES|JSON", "Names, or {name: {setting: value or list}}."
+        None,
+        converters.methods,
+        "NAMES|JSON",
+        'Names, with "auto" for all the usual ones; or {name: {setting: value or list}}.',
     )
     exclude: tuple[str, ...] = option((), names, "NAMES", "Methods to leave out.")
     strategy: str = option("auto", one_of(*STRATEGIES), "NAME", f"{', '.join(STRATEGIES)}.")
@@ -191,6 +194,12 @@ class SearchOptions:
     keep_rows: bool = option(
         False, switch, None, "Let the model hold rows of the data, and rare words and levels."
     )
+
+    @property
+    def estimators(self) -> dict[str, converters.UserEstimator]:
+        """The user's own among `methods`."""
+        given = {name: each.get("estimator", [0])[0] for name, each in (self.methods or {}).items()}
+        return {name: e for name, e in given.items() if isinstance(e, converters.UserEstimator)}
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 from surefit._evaluation.framing import named_metric
 from surefit._execution.journal import keeps_rows_unasked
 from surefit._io.database import is_url
-from surefit._models.registry import BASELINE, get_method
-from surefit._options.converters import OwnFolds
+from surefit._models.registry import AUTO, BASELINE, method_of
+from surefit._options.converters import OwnFolds, UserEstimator
 from surefit._options.fields import build_groups
 from surefit._options.groups import (
     PENALTIES,
@@ -57,7 +57,7 @@ class RunConfig:
         if self.search.choose:
             return self.search.choose
         named = [name for name in self.search.methods or () if name != BASELINE]
-        is_readable = len(named) == 1 and get_method(named[0]).readable
+        is_readable = len(named) == 1 and method_of(named[0]).readable
         return "best" if is_readable or self.validation.protocol == "bbc" else "ensemble"
 
     @property
@@ -82,6 +82,9 @@ def parse_config(options: Mapping[str, Any], recipe: ModelRecipe | None = None) 
     # A URL may hold a password, and a query may hold one or values of rows.
     given |= {name: "..." for name in given if name == "query" or is_url(options[name])}
     problem, validation, search, compute, reading, media = build_groups(GROUPS, options)
+    if AUTO in (search.methods or ()) and isinstance(given["methods"], str):
+        # It may be the path of a file, and a refit must know.
+        given["methods"] = as_json(search.methods)
     if isinstance(validation.folds, OwnFolds):
         given["folds"] = as_json(validation.folds)
     config = RunConfig(problem, validation, search, compute, reading, media, given, recipe)
@@ -109,6 +112,10 @@ def as_json(value: Any) -> Any:
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, UserEstimator):
+        value = value.estimator
+    if hasattr(value, "fit") and hasattr(value, "predict"):
+        return f"<{type(value).__name__}>"
     if isinstance(value, OwnFolds):
         return value.column or "<own folds>"
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

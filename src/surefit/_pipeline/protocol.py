@@ -122,7 +122,9 @@ def _fit(target: _Prepared, started: float, budget: float) -> tuple[Run, Unsaved
         fairness = measure_fairness(problem, groups, plain, assessment.tested)
         run = dataclasses.replace(run, fairness=fairness)
     own = (problem.metric, problem.config.problem.metric) if run.framing.custom_metric else ()
-    return run, Unsaved(out_of_fold(problem, training, selected), *own)
+    estimators = {name: each.estimator for name, each in training.dataset.estimators.items()}
+    unsaved = Unsaved(out_of_fold(problem, training, selected), *own)
+    return run, dataclasses.replace(unsaved, estimators=estimators)
 
 
 def _naming(problem: Problem) -> AbstractContextManager[None]:

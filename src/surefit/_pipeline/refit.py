@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from surefit._models.registry import AUTO, METHOD_NAMES
 from surefit._options.groups import BLENDS
 from surefit._pipeline.config import RunConfig, parse_config
 from surefit._pipeline.protocol import run_protocol
@@ -28,13 +29,16 @@ def refit(
     """`earlier` has a run for each target."""
     every = options_by_target(options, [run.target.name for run, _ in earlier])
     configs = {
-        run.target.name: _config(run, unsaved.own_loss, own)
+        run.target.name: _config(run, unsaved, own)
         for (run, unsaved), own in zip(earlier, every, strict=True)
     }
     return run_protocol(data, configs, time.monotonic())
 
 
-def _config(run: Run, own_metric: Any, options: Mapping[str, Any]) -> RunConfig:
+def _config(run: Run, unsaved: Unsaved, options: Mapping[str, Any]) -> RunConfig:
+    own_metric, estimators, again = unsaved.own_loss, unsaved.estimators, options.get("methods")
+    if isinstance(again, Mapping) and all(hasattr(each, "fit") for each in again.values()):
+        estimators, options = estimators | dict(again), {**options, "methods": None}
     for name in OF_THE_SEARCH:
         if options.get(name) is not None:
             raise SurefitError(f"refit keeps the model's recipe, so it takes no {name}. Use fit.")
@@ -48,12 +52,25 @@ def _config(run: Run, own_metric: Any, options: Mapping[str, Any]) -> RunConfig:
                 "file does not hold. Give it again as metric."
             )
     members = tuple(entry for entry in run.search.entries if entry.weight > 0)
-    merged = earlier | given | {"trials": len(members)}
-    keeps_rows = bool(merged.get("keep_rows") or merged.get("methods"))
-    if merged.get("methods"):
-        merged["methods"] = [member.method for member in members]
+    merged: dict[str, Any] = earlier | given | {"trials": len(members)}
+    named = merged.get("methods")
+    # Under "auto" nobody asked for a method that holds rows.
+    is_usual = not named or (not isinstance(named, str) and AUTO in named)
+    keeps_rows = bool(merged.get("keep_rows") or not is_usual)
+    if named:
+        merged["methods"] = {each.method: _estimator(each.method, estimators) for each in members}
+        merged["methods"] |= {AUTO: {}} if is_usual else {}
     columns = tuple(column.name for column in run.columns)
     return parse_config(merged, ModelRecipe(columns, members, keeps_rows))
+
+
+def _estimator(method: str, estimators: Mapping[str, Any]) -> Any:
+    if method not in METHOD_NAMES and method not in estimators:
+        raise SurefitError(
+            f'The model uses your estimator "{method}", which a model file does not hold. In '
+            f'Python, give it again: methods={{"{method}": estimator}}.'
+        )
+    return {} if method in METHOD_NAMES else estimators[method]
 
 
 def _earlier_options(run: Run) -> dict[str, Any]:

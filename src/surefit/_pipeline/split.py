@@ -139,6 +139,7 @@ def prepare_training_data(
         device=resolve_device(config.compute.device),
         may_stop_early=config.validation.protocol != "bbc",
         fewest_sharing=inputs.fewest_sharing,
+        estimators=config.search.estimators,
     )
     if journal:
         journal.bind(dataset)

@@ -1,6 +1,6 @@
 """What a model has only straight after its fit, since it is code, or is about single rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from surefit._utils.arrays import Floats, Ints
@@ -23,3 +23,5 @@ class Unsaved:
     # A function of the user's: as a metric, and as it was given.
     own_metric: Metric | None = None
     own_loss: Any = None
+    # The user's own, unfitted, by name.
+    estimators: dict[str, Any] = field(default_factory=dict)

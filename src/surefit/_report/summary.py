@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from surefit._finding import abridged
+from surefit._models.own.predictors import unconverted
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
 from surefit._report.fairness_text import fairness_lines
@@ -234,6 +235,8 @@ def _baseline(run: Run, risk: Risk, name: str) -> str:
 
 
 def _held_rows(run: Run) -> str:
+    if own := unconverted(run.predictor):
+        return f"whatever your estimator {quoted(own)} keeps, so it cannot be saved or exported"
     held = []
     if run.sample is not None:
         tested = f" and {len(run.held_out.y):,} test rows" if run.held_out else ""

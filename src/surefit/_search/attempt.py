@@ -8,7 +8,7 @@ import numpy as np
 from surefit._execution.trial import Candidate, FoldResult
 from surefit._models.base import Method, Settings
 from surefit._models.predictors import Chain, Predictor, RowPredictor, average
-from surefit._models.registry import get_method
+from surefit._models.registry import method_of
 from surefit._utils.arrays import Floats, Ints
 
 
@@ -99,7 +99,7 @@ class Attempt:
 
     @property
     def method(self) -> Method:
-        return get_method(self.candidate.method)
+        return method_of(self.candidate.method)
 
     @property
     def settings(self) -> Settings:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from surefit._execution.trial import Candidate
 from surefit._features.text import MOST_READ
 from surefit._models.base import ProblemShape, adjusted
-from surefit._models.registry import get_method
+from surefit._models.registry import method_of
 from surefit._search.attempt import Proposal
 
 # A method that can stop early may start with less time than it wants: this many times less.
@@ -27,7 +27,7 @@ def on_share(shape: ProblemShape, share: float) -> ProblemShape:
 
 def row_seconds(candidate: Candidate, shape: ProblemShape) -> float:
     """Making the features of one row, whether to train on it or to predict it."""
-    method, seconds = get_method(candidate.method), 1.5e-8 * shape.width
+    method, seconds = method_of(candidate.method), 1.5e-8 * shape.width
     if not (shape.texts and method.reads_columns):
         return seconds
     seconds += 2e-5 * shape.texts + 1e-7 * shape.text_length
@@ -39,7 +39,7 @@ def row_seconds(candidate: Candidate, shape: ProblemShape) -> float:
 
 def declared_seconds(candidate: Candidate, shape: ProblemShape) -> float:
     """One fit: the method's own figure, and the features."""
-    method = get_method(candidate.method)
+    method = method_of(candidate.method)
     features = 0.003 + 1.5e-5 * shape.width + shape.rows * row_seconds(candidate, shape)
     return method.seconds(method.with_defaults(candidate.settings), shape) + features
 
@@ -92,7 +92,7 @@ class CostModel:
     def fit_in(self, proposal: Proposal, seconds: float) -> tuple[Candidate, float] | Refusal:
         """A candidate and share of rows that take at most `seconds` a fold; or why none does."""
         candidate, share = proposal.candidate, proposal.share
-        method = get_method(candidate.method)
+        method = method_of(candidate.method)
         while self._bytes(candidate, share) > self._memory:
             if not self._can_halve(share):
                 needed = self._bytes(candidate, proposal.share) / 1e9
@@ -119,7 +119,7 @@ class CostModel:
         return share / 2 * self._shape.rows >= FEWEST_ROWS
 
     def _bytes(self, candidate: Candidate, share: float) -> float:
-        method = get_method(candidate.method)
+        method = method_of(candidate.method)
         return method.memory(method.with_defaults(candidate.settings), on_share(self._shape, share))
 
     def _cheaper(
@@ -128,7 +128,7 @@ class CostModel:
         expected = self.seconds(candidate, share)
         if expected <= seconds:
             return candidate
-        method, shape = get_method(candidate.method), on_share(self._shape, share)
+        method, shape = method_of(candidate.method), on_share(self._shape, share)
         settings = method.with_defaults(candidate.settings)
         wanted = method.seconds(settings, shape) * max(seconds, 1e-3) / expected
         changes = method.cheaper(settings, shape, wanted)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from surefit._execution.trial import Candidate
 from surefit._models.base import ProblemShape
-from surefit._models.registry import BASELINE, get_method
+from surefit._models.registry import BASELINE, method_of
 from surefit._record.run import LeaderboardEntry
 from surefit._search.attempt import Attempt, Proposal
 from surefit._search.board import Board
@@ -21,7 +21,7 @@ class ModelRecipe:
 
     def proposals(self, shape: ProblemShape) -> Iterator[Proposal]:
         for member in self.members:
-            if obstacle := get_method(member.method).obstacle(shape):
+            if obstacle := method_of(member.method).obstacle(shape):
                 raise SurefitError(f'The model\'s method "{member.method}" {obstacle.rstrip(".")}.')
             yield self._proposal(member)
 
@@ -38,7 +38,7 @@ class ModelRecipe:
         return weights
 
     def _proposal(self, member: LeaderboardEntry) -> Proposal:
-        method, settings = get_method(member.method), dict(member.settings)
+        method, settings = method_of(member.method), dict(member.settings)
         share = settings.pop("share_of_rows", 1.0)
         if method.path_setting in settings:
             settings[method.path_setting] = (settings[method.path_setting],)

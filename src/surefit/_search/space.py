@@ -1,5 +1,6 @@
 """Which methods may be tried, and which settings each may take."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefit._execution.trial import Candidate
+from surefit._features.categories import MOST_INDICATORS
 from surefit._models.base import (
     PREPROCESSING,
     Choice,
@@ -19,7 +21,14 @@ from surefit._models.base import (
     Settings,
     worth_searching,
 )
-from surefit._models.registry import BASELINE, all_methods, get_method
+from surefit._models.registry import (
+    AUTO,
+    BASELINE,
+    METHOD_NAMES,
+    all_methods,
+    get_method,
+    method_of,
+)
 from surefit._options.groups import PENALTIES, SearchOptions
 from surefit._search.attempt import Proposal
 from surefit._utils.errors import SurefitError, did_you_mean
@@ -38,6 +47,8 @@ class Arm:
     named: bool
     # Whether a method that would hold rows must hold centres instead.
     on_centres: bool = False
+    # Whether it is the only method.
+    alone: bool = False
 
     @property
     def free(self) -> dict[str, Setting]:
@@ -51,8 +62,18 @@ class Arm:
 
     @property
     def _stays_plain(self) -> bool:
-        """Whoever names a readable method wants to read it in the table's own terms."""
-        return self.named and self.method.readable
+        """Whoever names a readable method wants to read it in the table's own terms.
+
+        An estimator of the user's is likewise tried only as it was given.
+        """
+        return self.named and (self.method.readable or self.method.name not in METHOD_NAMES)
+
+    @property
+    def _codes_one_way(self) -> bool:
+        """Whether a category would else be both indicators and a mean, which cannot be read."""
+        if not (self.alone and self.method.readable and self.shape.most_levels > MOST_INDICATORS):
+            return False
+        return self.method.recipe(self.method.with_defaults({}), self.shape).categories == "onehot"
 
     def _preprocessing(self) -> dict[str, Setting]:
         recipe = self.method.recipe(self.method.with_defaults({}), self.shape)
@@ -68,6 +89,8 @@ class Arm:
                 chosen[name] = values
             else:
                 chosen[name] = settings[name] if settings.get(name, ()) in values else values[0]
+        if self._codes_one_way:
+            chosen.setdefault("categories", "one_way")
         if self.on_centres:
             chosen["centres"] = True
         return Proposal(Candidate(self.method.name, chosen), fixed=frozenset(self.listed), **how)
@@ -113,21 +136,27 @@ def check_names(search: SearchOptions) -> None:
     for name in search.exclude:
         get_method(name)
     for name, listed in (search.methods or {}).items():
-        _accepted(get_method(name), listed)
+        if name in search.estimators and name in (*METHOD_NAMES, AUTO):
+            raise SurefitError(f'"{name}" is a built-in method. Give your estimator another name.')
+        if name not in search.estimators and (name != AUTO or listed):
+            _accepted(get_method(name), listed)
 
 
 def make_arms(search: SearchOptions, shape: ProblemShape, choose: str, monotone: bool) -> list[Arm]:
     """The methods to try besides the baseline. One asked for by name must apply."""
-    arms = []
-    for method in map(get_method, search.methods) if search.methods else all_methods():
-        if method.name == BASELINE or method.name in search.exclude:
+    arms, named, own = [], search.methods or {AUTO: {}}, search.estimators
+    for name in (name for name in named if name not in (BASELINE, AUTO)):
+        method = method_of(name, own.get(name))
+        if obstacle := method.obstacle(shape) or _conflict(method, choose, monotone):
+            raise SurefitError(f'The method "{name}" {obstacle.rstrip(".")}.')
+        arms.append(Arm(method, shape, {} if name in own else _accepted(method, named[name]), True))
+    if AUTO not in named and len(arms) == 1:
+        arms = [dataclasses.replace(arms[0], alone=True)]
+    for method in all_methods() if AUTO in named else ():
+        if method.name in (BASELINE, *named, *search.exclude):
             continue
         obstacle = method.obstacle(shape) or _conflict(method, choose, monotone)
-        if search.methods and obstacle:
-            raise SurefitError(f'The method "{method.name}" {obstacle.rstrip(".")}.')
-        if search.methods:
-            arms.append(Arm(method, shape, _accepted(method, search.methods[method.name]), True))
-        elif not obstacle and method.suits(shape):
+        if not obstacle and method.suits(shape):
             on_centres = method.holds_rows and not search.keep_rows
             if not on_centres or shape.rows >= FEWEST_SHARING * max(shape.classes, 3):
                 arms.append(Arm(method, shape, {}, False, on_centres))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from surefit._models.own.predictors import unconverted
 from surefit._options.groups import PER_TARGET
 from surefit._record.json_views import with_lists
 from surefit._record.run import Run
@@ -15,6 +16,7 @@ from surefit._report.html import (
     Heading,
     Text,
 )
+from surefit._utils.errors import quoted
 from surefit._utils.formatting import counted, shortened
 
 # These change no result, and name places on someone's machine.
@@ -72,7 +74,9 @@ def reproduction(run: Run) -> Iterator[Block]:
     origin = run.provenance
     yield Code(call := _call(run))
     if re.search(r"'<[\w<>]+>'", call):
-        yield Text("A name in angle brackets stands for a table or a function: put that in.")
+        yield Text(
+            "A name in angle brackets stands for a table, function or estimator: put that in."
+        )
     if "trials" in origin.options and run.search.ended != "interrupted":
         yield Text("With the same table and library versions, this call gives the same model.")
     else:
@@ -125,7 +129,9 @@ def _kept(rows: int, total: int) -> str:
 
 def _holdings(run: Run) -> Iterator[tuple[str, str]]:
     held = []
-    if run.holds_rows:
+    if own := unconverted(run.predictor):
+        held.append(f"Whatever your estimator {quoted(own)} keeps. It cannot be saved.")
+    elif run.holds_rows:
         held.append("The predictor works by comparing with training rows, and holds them.")
     if run.sample is not None:
         held.append(_kept(len(run.sample.y), run.split.train_rows))

@@ -28,7 +28,9 @@ SAMPLED_CANDIDATES = 6
 def auto(context: SearchContext) -> Wishes:
     if not context.arms:
         return "exhausted"
-    openings = _named(context) if context.arms[0].named else portfolio(context)
+    openings = _named(context)
+    if not all(arm.named for arm in context.arms):
+        openings = itertools.chain(openings, portfolio(context))
     if context.shape.rows >= PLENTIFUL_ROWS and not (
         context.plan.trials or context.plan.fixed_list
     ):
@@ -132,7 +134,8 @@ def _named(context: SearchContext) -> Iterator[Proposal]:
             is_asked_for = count < len(arm.combinations())
             yield dataclasses.replace(opening, raced=not is_asked_for, insisted=is_asked_for)
 
-    return take_turns(filter(context.is_new, openings(arm)) for arm in context.arms)
+    named = (arm for arm in context.arms if arm.named)
+    return take_turns(filter(context.is_new, openings(arm)) for arm in named)
 
 
 def _on_a_sample_first(context: SearchContext, entrants: list[Proposal]) -> Wishes:

@@ -1,0 +1,1 @@
+"""A user's own scikit-learn estimator as a method."""
