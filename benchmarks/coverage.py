@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from known_truth import SIGNALS, Source
+from known_truth import SIGNALS, Source, shortfall
 from sklearn.tree import DecisionTreeClassifier
 
 import surefit
@@ -23,6 +23,13 @@ import surefit
 METHODS = ["linear", "tree"]
 COSTS = {0: 1, 1: 5}
 SEVERAL, OWN = "two targets with gaps", "own estimator"
+# The metrics of numbers, with the options that they need.
+OF_NUMBERS = {
+    "rmse": {},
+    "pinball": {"quantiles": [0.1, 0.5, 0.9]},
+    "shortfall": {"metric": shortfall},
+    "poisson": {"methods": ["poisson", "tree"]},
+}
 
 
 class Line(NamedTuple):
@@ -51,6 +58,9 @@ LINES = [
     Line("error", 2000, SEVERAL),
     Line("rmse", 2000, SEVERAL),
     Line("log_loss", 2000, OWN),
+    Line("pinball", 500, "uneven"),
+    Line("shortfall", 500, "uneven"),
+    Line("poisson", 500, "exposed"),
 ]
 
 
@@ -66,25 +76,26 @@ def with_second_target(table, rng):
 def run(line, seed):
     """One table, one fit, and the truth beside what was stated."""
     rng = np.random.default_rng([seed, zlib.crc32(str(line).encode())])
-    source = Source(list(SIGNALS)[seed % len(SIGNALS)], line.rows, line.metric != "rmse")
+    source = Source(list(SIGNALS)[seed % len(SIGNALS)], line.rows, line.metric not in OF_NUMBERS)
     costs = COSTS if line.metric == "cost" else None
     table, methods, is_several = source.draw(line.size, rng), METHODS, line.rows == SEVERAL
     if line.rows == OWN:
         methods = {"linear": {}, "mine": DecisionTreeClassifier(min_samples_leaf=40)}
+    options = {"metric": {"y": line.metric} if is_several else line.metric, "methods": methods}
+    options |= OF_NUMBERS.get(line.metric, {})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", surefit.SurefitWarning)
         # The single best candidate is delivered, so that its own CV interval is a fair rival.
         model = surefit.fit(
             with_second_target(table, rng) if is_several else table,
             ["copy", "y"] if is_several else "y",
-            metric={"y": line.metric} if is_several else line.metric,
             protocol=line.protocol,
             costs=costs,
-            methods=methods,
             trials=len(METHODS),
             folds=3,
             choose="best",
             seed=seed,
+            **options,
             **source.options(),
         )
     model = model["y"] if is_several else model
@@ -145,14 +156,13 @@ def print_tables(records):
         kind = "exact" if all(risk[3] for risk in stated) else "approximate"
         # AUC's set is made on another loss, which the log does not hold.
         kept = "" if line.metric == "auc" else f"{best_kept(runs, line.metric):.1%}"
-        print(
-            f"| {line} | {len(runs):,} | {kind} | {share:.1%} | {width:.3f} | {naive:.1%} "
-            f"| {naive_width:.3f} | {kept} |"
-        )
+        # With quantiles, the winner's CV is of the median alone.
+        rival = "|" if line.metric == "pinball" else f"{naive:.1%} | {naive_width:.3f}"
+        print(f"| {line} | {len(runs):,} | {kind} | {share:.1%} | {width:.3f} | {rival} | {kept} |")
     others = ["error", "log_loss", "brier", "auc"]
     print(f"\n| Chosen metric | Rows | Kind of rows | Protocol | {' | '.join(others)} |")
     print("|---" * 8 + "|")
-    for line in (line for line in LINES if line.metric != "rmse" and by_line[str(line)]):
+    for line in (line for line in LINES if line.metric not in OF_NUMBERS and by_line[str(line)]):
         risks = [record["risks"] for record in by_line[str(line)]]
         shares = [covered([each[name] for each in risks if name in each])[0] for name in others]
         print(f"| {line} | {' | '.join(f'{share:.1%}' for share in shares)} |")

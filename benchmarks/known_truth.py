@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.special import expit
+from scipy.special import expit, kl_div
 
 FEATURES = 6
 FRESH_ROWS = 10_000
@@ -23,7 +23,9 @@ SIGNALS = {
 
 @dataclass(frozen=True)
 class Source:
-    """`rows` is "plain", "grouped", "time-ordered", "weighted" or "prior-shifted"."""
+    """`rows` is "plain", "grouped", "time-ordered", "weighted", "prior-shifted", or for
+    numbers "uneven" (noise that grows with a column) or "exposed" (counts over an exposure).
+    """
 
     signal: str
     rows: str
@@ -35,8 +37,12 @@ class Source:
         table = _columns(x)
         if self.classification:
             table["y"] = (rng.random(count) < expit(mean)).astype(int)
+        elif self.rows == "exposed":
+            table["years"] = rng.lognormal(0, 0.7, count)
+            table["y"] = rng.poisson(table["years"] * np.exp(mean / 2))
         else:
-            table["y"] = mean + self._noise(count, rng)
+            size = np.exp(x[:, 3] / 2) if self.rows == "uneven" else 1
+            table["y"] = mean + size * self._noise(count, rng)
         extra = {
             "grouped": {"site": group},
             "time-ordered": {"day": np.arange(count)},
@@ -50,9 +56,12 @@ class Source:
             "time-ordered": {"order_by": "day", "ignore": ["day"]},
             "weighted": {"weight": "importance"},
             "prior-shifted": {"priors": {0: 0.35, 1: 0.65}},
+            "exposed": {"exposure": "years"},
         }.get(self.rows, {})
 
     def true_risks(self, model, rng, costs=None):
+        if self.rows in ("uneven", "exposed"):
+            return _sampled_risk(model, self.draw(5 * FRESH_ROWS, rng))
         x, mean, _ = self._inputs(FRESH_ROWS, rng, FRESH_ROWS)
         weight = _weight(x) if self.rows == "weighted" else np.ones(len(x))
         if not self.classification:
@@ -78,6 +87,23 @@ class Source:
             return rng.standard_t(5, count) * np.sqrt(3 / 5)
         shocks = rng.normal(0, np.sqrt(1 - AUTOCORRELATION**2), count + 100)
         return lfilter([1], [1, -AUTOCORRELATION], shocks)[100:]
+
+
+def shortfall(truth, predicted):
+    """A user's loss, which charges nine times more for predicting too low."""
+    return np.where(truth > predicted, 9 * (truth - predicted), predicted - truth)
+
+
+def _sampled_risk(model, fresh):
+    y, name = fresh["y"], model.risk.metric
+    if name == "pinball":
+        gaps, levels = y[:, None] - model.predict_quantiles(fresh), np.array(model.quantiles)
+        losses = np.maximum(levels * gaps, (levels - 1) * gaps)
+    elif name == "poisson":
+        losses = 2 * kl_div(y, model.predict(fresh))
+    else:
+        losses = shortfall(y, model.predict(fresh))
+    return {name: float(losses.mean())}
 
 
 def _columns(x):

@@ -97,6 +97,11 @@ class Model(ExplanationMixin):
         return self._run.decision.threshold if self._run.decision else None
 
     @property
+    def quantiles(self) -> list[float] | None:
+        """The levels of the columns of `predict_quantiles`. None if none were asked for."""
+        return list(self._run.framing.quantiles) or None
+
+    @property
     def coefficients(self) -> pl.DataFrame | None:
         """For one linear model, its terms in the table's own units; otherwise None.
 
@@ -172,6 +177,24 @@ class Model(ExplanationMixin):
         self._require("regression", "predict_interval", "predict_set")
         read = self._read(rows, reading, allow_broken)
         return self._intervals(read, self._outputs(read), level)
+
+    def predict_quantiles(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Floats:
+        """A column for each of `quantiles`. They never cross, and `predict` gives the median.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [i % 20 for i in range(200)], "y": [i % 20 + i % 7 for i in range(200)]}
+        >>> model = surefit.fit(table, "y", quantiles=[0.1, 0.9], methods=["linear"], trials=1)
+        >>> model.predict_quantiles({"x": [10]}).round().tolist()
+        [[10.0, 16.0]]
+        """
+        if self.quantiles is None:
+            raise SurefitError(
+                "predict_quantiles needs a model of a number that was fitted with quantiles. Fit "
+                "again with, for example, quantiles=[0.1, 0.5, 0.9]."
+            )
+        return self._outputs_and_quantiles(self._read(rows, reading, allow_broken))[1]
 
     def predict_set(
         self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
@@ -255,7 +278,7 @@ class Model(ExplanationMixin):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
-        require_plain(self._run.predictor, "saved")
+        require_plain(self._run.all_predictors, "saved")
         write_model(self._run, path)
 
     def to_dict(self) -> dict[str, Any]:
@@ -293,6 +316,10 @@ class Model(ExplanationMixin):
 
     def _outputs(self, rows: Rows) -> Floats:
         return self._run.outputs(rows)
+
+    def _outputs_and_quantiles(self, rows: Rows) -> tuple[Floats, Floats]:
+        both, width = self._run.outputs_and_quantiles(rows), len(self._run.baseline_outputs)
+        return both[:, :width], both[:, width:]
 
     def _predictions(self, outputs: Floats) -> Values:
         if self._run.decision is None:

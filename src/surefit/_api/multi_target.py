@@ -105,7 +105,7 @@ class MultiTargetModel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one model file for all the targets, whole or not at all."""
         for run in self._runs:
-            require_plain(run.predictor, "saved")
+            require_plain(run.all_predictors, "saved")
         write_model(SeveralRuns(self._runs), path)
 
     def to_dict(self) -> dict[str, Any]:

@@ -40,8 +40,9 @@ def prediction_frames(
     allow_broken: bool = False,
     reasons: int = 0,
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns, then `prediction`, `proba_<label>`, `low`, `high` and `reason_<n>`.
+    """The kept columns, then `prediction`, `proba_<label>` or `quantile_<level>`, and the rest.
 
+    The rest are `low`, `high` and `reason_<n>`.
     Of several targets, each has these in turn: `<target>`, `<target>_proba_<label>` and so on.
     With `as_text`, Boolean labels are spelt as the training file spelt them. A broken batch is
     refused only after its last frame, since a part of a sound one can look broken.
@@ -54,8 +55,9 @@ def prediction_frames(
     if level is not None and all(target.classes for target in targets):
         raise SurefitError(f"--interval is for numbers, and {named} has classes. Use --proba.")
     inputs, names = list(model.columns) if reasons else [], []
-    for target in targets:
+    for each, target in zip(models, targets, strict=True):
         own = [f"proba_{label}" for label in _spelt(target) if proba]
+        own += [f"quantile_{quantile}" for quantile in each.quantiles or ()]
         own += [] if level is None or target.classes else ["low", "high"]
         own += [f"reason_{place + 1}" for place in range(min(reasons, len(inputs)))]
         if isinstance(model, Model):
@@ -74,8 +76,10 @@ def prediction_frames(
         columns = []
         for each, check, spelt in zip(models, checks, labels, strict=True):
             check.add(batch.rows)
-            outputs = each._outputs(batch.rows)
-            columns += _columns(each, batch.rows, outputs, spelt, proba, level)
+            outputs, quantiles = each._outputs_and_quantiles(batch.rows)
+            own_columns = _columns(each, batch.rows, outputs, spelt, proba, level)
+            own_columns[1:1] = map(pl.Series, np.ascontiguousarray(quantiles.T))
+            columns += own_columns
             if reasons:
                 from surefit._explain.reasons import reason_phrases
 

@@ -39,6 +39,10 @@ class EstimatorLearner(Learner):
                 f'The estimator "{self.name}" is not for {target.task}, which is the task for '
                 f'"{target.name}". Give another estimator, or set task.'
             )
+        if options.exposure:
+            raise SurefitError(
+                f'The estimator "{self.name}" cannot be given an exposure. Compare methods by name.'
+            )
         if isinstance(options.threshold, dict):
             raise SurefitError(
                 f'The threshold of the estimator "{self.name}" cannot be tuned here. Give a '

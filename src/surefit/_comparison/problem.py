@@ -11,7 +11,7 @@ from surefit._pipeline.read import Problem, read_problem, type_columns
 from surefit._pipeline.split import split_rows
 from surefit._utils.errors import SurefitError, warn
 
-_ONLY_FOR_FIT = ("protocol", "checkpoint", "fairness")
+_ONLY_FOR_FIT = ("protocol", "checkpoint", "fairness", "quantiles")
 
 
 def parse_without_test(
@@ -32,7 +32,7 @@ def problem_without_test(data: Any, target: str, config: RunConfig) -> Problem:
     """With `test`, less the very rows that `fit` would test on with that fraction and seed."""
     problem = read_problem(data, target, config)
     labels = problem.labels if config.validation.test is None else split_rows(problem)[0]
-    return dataclasses.replace(type_columns(problem, labels), labels=labels)
+    return dataclasses.replace(type_columns(problem.for_training(labels), labels), labels=labels)
 
 
 @contextmanager

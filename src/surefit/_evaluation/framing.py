@@ -12,12 +12,29 @@ from surefit._schema.targets import class_code
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, quoted, warn
 from surefit.stats._metrics import Metric, check_options, custom_metric, default_metric, get_metric
+from surefit.stats._metrics.regression import MeanPinballLoss
 
 ROUNDING_OF_SHARES = 0.011
+_OF_MEANS = ("poisson", "tweedie", "gamma", "rmse", "r2")
 
 
 def named_metric(problem: ProblemOptions) -> Metric | None:
     """The metric that was asked for by name, with its parameter."""
+    if problem.quantiles:
+        if problem.metric not in (None, "pinball") or problem.metric_options or problem.exposure:
+            raise SurefitError(
+                "quantiles are judged by their mean pinball loss, so they go with no other "
+                "metric, no quantile and no exposure. Leave one of them out."
+            )
+        return MeanPinballLoss(problem.quantiles)
+    if problem.exposure:
+        name = problem.metric or "poisson"
+        if not isinstance(name, str) or get_metric(name).name not in _OF_MEANS:
+            raise SurefitError(
+                "With exposure a prediction is an expected count, so metric must be one of "
+                f"{quoted(_OF_MEANS)}. Choose one, or leave it out."
+            )
+        return get_metric(name, problem.metric_options)
     if not isinstance(problem.metric, str):
         check_options(None, problem.metric_options)
         return None
@@ -48,11 +65,12 @@ def resolve_metric(problem: ProblemOptions, target: Target) -> Metric:
             f'{given[0]} is for classes, and "{target.name}" is predicted as a number. Leave it '
             'out, or set task="classification".'
         )
-    if target.classes and problem.bounds is not None:
-        raise SurefitError(
-            f'bounds is for a number, and "{target.name}" is predicted as classes. Leave it out, '
-            'or set task="regression".'
-        )
+    for name in ("bounds", "quantiles", "exposure"):
+        if target.classes and getattr(problem, name) is not None:
+            raise SurefitError(
+                f'{name} is for a number, and "{target.name}" is predicted as classes. Leave it '
+                'out, or set task="regression".'
+            )
     if len(target.classes) > 2 and (given := _class_options(problem, binary_only=True)):
         raise SurefitError(
             f'{given[0]} is for two classes, and "{target.name}" has {len(target.classes)}. Leave '

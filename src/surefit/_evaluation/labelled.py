@@ -51,7 +51,10 @@ class LabelledRows:
 
 
 def outcomes_of(labels: Labels, outputs: Floats, framing: Framing) -> Outcomes:
-    ordered = labels.structure.time is not None
+    """A prediction of a number may be followed by its quantiles."""
+    ordered, gaps = labels.structure.time is not None, None
+    if framing.quantiles and outputs.shape[1] > 1:
+        outputs, gaps = outputs[:, :1], outputs[:, 1:] - outputs[:, :1]
     return Outcomes(
         labels.y,
         outputs,
@@ -61,6 +64,7 @@ def outcomes_of(labels: Labels, outputs: Floats, framing: Framing) -> Outcomes:
         priors=framing.priors,
         costs=framing.costs,
         positive=framing.positive,
+        quantile_gaps=gaps,
     )
 
 
@@ -172,6 +176,14 @@ def _weights(series: pl.Series, kept: Bools) -> Floats:
     faulty = kept & ~(np.isfinite(weight) & (weight >= 0))
     _refuse_any(faulty, series, "weight", "missing or negative", "Give each row 0 or more.")
     return weight
+
+
+def check_exposure(series: pl.Series, labels: Labels) -> None:
+    exposure = _numbers(series, "exposure", "numbers")
+    faulty = np.isin(np.arange(len(series)), labels.positions)
+    faulty &= ~(np.isfinite(exposure) & (exposure > 0))
+    remedy = "Give each row an exposure above 0, or remove those rows."
+    _refuse_any(faulty, series, "exposure", "missing, zero or negative", remedy)
 
 
 def _groups(series: pl.Series, kept: Bools) -> Ints:

@@ -12,6 +12,7 @@ from surefit._record.run import Run
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._claims import cautions
 from surefit.stats._metrics import Metric, applicable_metrics
+from surefit.stats._metrics.regression import MeanPinballLoss
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import difference_risk
 from surefit.stats._risk import Risk, estimate_risk
@@ -27,15 +28,20 @@ def risks_of(outcomes: Outcomes, metrics: Sequence[Metric], level: float) -> dic
     return {metric.name: estimate_risk(metric, outcomes, level) for metric in metrics}
 
 
+def _metric(run: Run) -> Metric:
+    return MeanPinballLoss(run.framing.quantiles) if run.quantiles else run.metric()
+
+
 def evaluate(
     run: Run, source: Any, reading: Mapping[str, Any], own_metric: Metric | None
 ) -> dict[str, Risk]:
     batch, labels, caveat = read_to_score(run, source, reading)
-    outcomes = outcomes_of(labels, run.outputs(batch.rows.take(labels.positions)), run.framing)
+    outputs = run.outputs_and_quantiles(batch.rows.take(labels.positions))
+    outcomes = outcomes_of(labels, outputs, run.framing)
     outcomes = run.decision.applied(outcomes) if run.decision else outcomes
     for remark in cautions(outcomes, run.target.classes, "labelled"):
         warn(remark)
-    chosen = own_metric if run.framing.custom_metric else run.metric()
+    chosen = own_metric if run.framing.custom_metric else _metric(run)
     return qualified(risks_of(outcomes, metrics_for(outcomes, chosen), run.framing.level), caveat)
 
 
@@ -53,10 +59,13 @@ def difference(
     labels = own.take(np.flatnonzero(np.isin(own.positions, scored[1][1].positions)))
     if not len(labels):
         raise SurefitError("Each row was trained on by one of the models. Give rows new to both.")
-    pair = []
+    # Where the quantiles differ, only the single predictions can be compared.
+    pair, is_alike = [], run.framing.quantiles == other.framing.quantiles
     for each, (batch, _, _) in zip((run, other), scored, strict=True):
-        outcomes = outcomes_of(labels, each.outputs(batch.rows.take(labels.positions)), run.framing)
+        predict = each.outputs_and_quantiles if is_alike else each.outputs
+        outcomes = outcomes_of(labels, predict(batch.rows.take(labels.positions)), run.framing)
         pair.append(each.decision.applied(outcomes) if each.decision else outcomes)
-    risk = difference_risk(own_metric or run.metric(), pair[0], pair[1], run.framing.level)
+    metric = own_metric or (_metric(run) if is_alike else run.metric())
+    risk = difference_risk(metric, pair[0], pair[1], run.framing.level)
     caveats = "; ".join(dict.fromkeys(caveat for _, _, caveat in scored if caveat))
     return qualified({risk.metric: risk}, caveats)[risk.metric]

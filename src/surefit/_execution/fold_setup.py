@@ -38,6 +38,20 @@ def training_rows(dataset: Dataset, train: Ints, share: float, seed: int) -> Int
     return np.sort(train[np.argsort(draws)[:wanted]])
 
 
+def as_rates(dataset: Dataset) -> Dataset:
+    """With the exposure taken out of the columns, and out of the target."""
+    rows = dataset.rows
+    y, weight = dataset.shape.loss.rates(dataset.y, dataset.weight, rows.values[:, -1])
+    return dataclasses.replace(
+        dataset,
+        columns=dataset.columns[:-1],
+        rows=Rows(rows.values[:, :-1], rows.texts, rows.blocks),
+        y=y,
+        weight=weight,
+        has_exposure=False,
+    )
+
+
 def set_up(
     dataset: Dataset,
     recipe: Recipe | None,

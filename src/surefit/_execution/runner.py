@@ -8,11 +8,11 @@ import zlib
 
 import numpy as np
 
-from surefit._execution.fold_setup import FoldSetup, set_up, training_rows
+from surefit._execution.fold_setup import FoldSetup, as_rates, set_up, training_rows
 from surefit._execution.trial import Dataset, FoldResult, Trial, TrialResult
 from surefit._models.base import Clock, FittedPath, Method, Settings, adjusted
 from surefit._models.own.predictors import AsFrame
-from surefit._models.predictors import Chain, Pipeline, RowPredictor
+from surefit._models.predictors import Chain, PerExposure, Pipeline, RowPredictor
 from surefit._models.registry import BASELINE, get_method, method_of
 from surefit._splits import LEAVE_ONE_OUT, REFIT, RESUBSTITUTION
 from surefit._utils.arrays import Floats, Ints
@@ -96,9 +96,10 @@ class _Fit:
         seed = zlib.crc32(f"{trial.seed} {number} {trial.candidate.key}".encode()) >> 1
         train = training_rows(dataset, dataset.folds.train(number), trial.share, trial.seed)
         transform = self.settings.get("target_transform", "none")
-        setup = set_up(dataset, recipe, transform, train, dataset.folds.valid(number), seed)
+        learnt = as_rates(dataset) if dataset.has_exposure else dataset
+        setup = set_up(learnt, recipe, transform, train, dataset.folds.valid(number), seed)
         if self.method.takes_table:
-            setup = _on_table(setup, dataset, train, dataset.folds.valid(number))
+            setup = _on_table(setup, learnt, train, dataset.folds.valid(number))
         training = dataclasses.replace(
             setup.training,
             clock=self.clock,
@@ -115,11 +116,14 @@ class _Fit:
     ) -> FoldResult:
         kept = slice(None if self.trial.last_point is None else self.trial.last_point + 1)
         predictors: list[RowPredictor] = []
-        predictions = []
+        dataset, predictions = self.dataset, []
         for core, outputs in zip(path.predictors[kept], path.predictions[kept], strict=True):
             predictor: RowPredictor = Pipeline(setup.transform, core)
             for link in setup.links:
                 predictor, outputs = Chain(predictor, link), link.predict(outputs)
+            if dataset.has_exposure:
+                predictor = PerExposure(predictor, dataset.columns[-1].name)
+                outputs = outputs * dataset.rows.values[dataset.folds.valid(number), -1:]
             predictors.append(predictor)
             predictions.append(outputs)
         if not all(np.isfinite(outputs).all() for outputs in predictions):

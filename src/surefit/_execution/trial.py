@@ -100,3 +100,5 @@ class Dataset:
     fewest_sharing: int = FEWEST_SHARING
     # The user's own, by name.
     estimators: dict[str, UserEstimator] = field(default_factory=dict)
+    # Whether the last column is an exposure. Methods then learn the rate, and never see it.
+    has_exposure: bool = False

@@ -13,6 +13,7 @@ from surefit._features.transform import Transform
 from surefit._schema.columns import Rows
 from surefit._storage.codec import digest, require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
+from surefit._utils.errors import SurefitError
 
 # Keeps the logarithm of a probability finite.
 TINY = 1e-12
@@ -234,6 +235,38 @@ class Chain(RowPredictor):
 
     def compact(self) -> "Chain":
         return Chain(self.first.compact(), self.then)
+
+
+@storable("per_exposure")
+class PerExposure(RowPredictor):
+    """An expected count: a rate, times the exposure. That is the rows' last column, `name`."""
+
+    rate: RowPredictor
+    name: str
+
+    def predict(self, rows: Rows) -> Floats:
+        return self._exposure(rows) * self.rate.predict(rows)
+
+    def predict_with(self, rows: Rows, known: Known) -> Floats:
+        return self._exposure(rows) * self.rate.predict_with(rows, known)
+
+    def sources(self) -> Iterator[FeatureSource]:
+        return self.rate.sources()
+
+    def cores(self) -> Iterator[Predictor]:
+        return self.rate.cores()
+
+    def compact(self) -> "PerExposure":
+        return PerExposure(self.rate.compact(), self.name)
+
+    def _exposure(self, rows: Rows) -> Floats:
+        exposure = rows.values[:, -1:]
+        for value in exposure[~(np.isfinite(exposure) & (exposure > 0))]:
+            raise SurefitError(
+                f'The exposure "{self.name}" is {"missing" if np.isnan(value) else f"{value:g}"} '
+                "in a row. Give each row an exposure above 0; 1 gives the rate."
+            )
+        return exposure
 
 
 class Ensemble(RowPredictor):

@@ -14,6 +14,7 @@ from surefit._options.fields import fraction, mapping, names, number, one_of, sw
 
 SECONDS_IN = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 RATES = ("sensitivity", "specificity", "precision", "npv")
+MOST_QUANTILES = 99
 # For each criterion, the rows among which every group must be selected at the same rate.
 FAIRNESS_CRITERIA = {
     "demographic_parity": ("all",),
@@ -110,6 +111,19 @@ def power(value: Any) -> float:
     if not 1 <= number(value) <= 2:
         raise ValueError("Give a number from 1 to 2, such as 1.5.")
     return number(value)
+
+
+def quantiles(value: Any) -> tuple[float, ...]:
+    parts = value.strip("[]() ").split(",") if isinstance(value, str) else value
+    try:
+        levels = tuple(map(fraction, parts if isinstance(parts, Iterable) else [parts]))
+    except ValueError:
+        levels = ()
+    if not 0 < len(levels) <= MOST_QUANTILES or list(levels) != sorted(set(levels)):
+        raise ValueError(
+            f"Give up to {MOST_QUANTILES} rising fractions between 0 and 1, such as 0.1,0.5,0.9."
+        )
+    return levels
 
 
 def _seconds_with_unit(value: Any) -> float | None:

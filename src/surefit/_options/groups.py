@@ -16,7 +16,7 @@ CHOICES = (*BLENDS, "best", "simplest", "one_se", "quantile", *PENALTIES)
 # With several targets, each of these options may be {target: value}.
 PER_TARGET = (
     *("task", "metric", "beta", "quantile", "power", "positive", "threshold", "costs", "priors"),
-    *("bounds", "resample"),
+    *("bounds", "resample", "quantiles"),
 )
 DEFAULT_BUDGET = 60.0
 DEFAULT_FOLDS = 5
@@ -52,6 +52,9 @@ class ProblemOptions:
     )
     quantile: float | None = option(
         None, fraction, "P", "For pinball: the quantile to predict. Default: 0.5."
+    )
+    quantiles: tuple[float, ...] | None = option(
+        None, converters.quantiles, "P,P,...", "Quantiles to predict, such as 0.1,0.5,0.9."
     )
     power: float | None = option(
         None, converters.power, "P", "For tweedie: from 1 (Poisson) to 2 (gamma). Default: 1.5."
@@ -98,6 +101,9 @@ class ProblemOptions:
         if_off="The model will predict no later period.",
     )
     weight: str | None = option(None, text, "COL", "The relative importance of each row.")
+    exposure: str | None = option(
+        None, text, "COL", "What a count is in proportion to, such as the years at risk."
+    )
     ignore: tuple[str, ...] = option((), converters.columns, "COLS", "Columns to leave out.")
     types: dict[str, str] | None = option(
         None,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from surefit._evaluation.labelled import LabelledRows
 from surefit._finding import Finding, warn_of
 from surefit._models.predictors import RowPredictor
+from surefit._models.quantiles import Quantiles
 from surefit._pipeline.all_rows import refit_on_all_rows
 from surefit._pipeline.check import leaking
 from surefit._pipeline.dependence import Dependence, Use
@@ -32,6 +33,7 @@ class Assessment:
     columns: dict[str, str]
     # The predictor to deliver, where it was trained again with the test rows.
     refitted: RowPredictor | None
+    quantiles: Quantiles | None
 
     @property
     def tested(self) -> Measurement:
@@ -65,9 +67,17 @@ def assess(
     looks = session.journal.count_look() if session.journal and test else 1
     tested = measure(problem, training_data.train, selected, test)
     others = measure_uses(problem, training_data, selected, dependence.uses, tested, session)
-    refitted = None
+    refitted, quantiles = None, selected.quantiles
     if test and problem.config.validation.protocol == "refit":
         refitted = refit_on_all_rows(training_data, selected, test, session)
+        if refitted and quantiles:
+            parts = selected.parts
+            quantiles = quantiles.retrained(
+                [
+                    refit_on_all_rows(data, own, test, session) or own.predictor
+                    for data, own in parts
+                ]
+            )
     by_use = {problem.framing.use: tested if refitted is None else _as_sibling(tested), **others}
     caveats = _caveats([u for u in dependence.uses if u.name not in others], findings, looks)
     if problem.config.recipe:
@@ -83,6 +93,7 @@ def assess(
         problem.metric.name,
         {use.name: use.key.column for use in dependence.uses if use.name in others},
         refitted,
+        quantiles,
     )
     warn_of(assessment.findings)
     return assessment

@@ -56,6 +56,8 @@ def check_data(
     options, keeps_rows = problem.config.problem, problem.config.search.keep_rows
     grouped, ordered = options.group is not None, options.order_by is not None
     guessed = find_problems(columns, rows, problem.target, y, grouped=grouped, ordered=ordered)
+    # A count is meant to follow its exposure.
+    guessed = tuple(f for f in guessed if f.kind != "leak" or f.column != problem.framing.exposure)
     findings = dependence.findings(guessed, problem.framing.order_by)
     if leaks := leaking(findings):
         score, metric = _score_without(leaks, problem, training_data, session), problem.metric

@@ -172,6 +172,14 @@ def _conflicts(config: RunConfig) -> list[tuple[object, str]]:
             )
         ),
         (
+            problem.quantiles and (bbc or config.choose in PENALTIES),
+            'quantiles go with neither protocol="bbc" nor a choice by penalty. Leave one out.',
+        ),
+        (
+            problem.exposure and config.choose == "stack",
+            'choose="stack" would add a count that no exposure explains. Leave choose out.',
+        ),
+        (
             set(search.exclude) & set(search.methods or ()),
             "A method is named in both methods and exclude. Take it out of one.",
         ),

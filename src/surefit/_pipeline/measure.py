@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit._checks.problems import repeats_earlier
-from surefit._evaluation.labelled import LabelledRows, Labels
+from surefit._evaluation.labelled import LabelledRows
 from surefit._evaluation.risks import metrics_for, risks_of
 from surefit._execution.trial import Dataset
 from surefit._finding import Finding
 from surefit._models.baseline import best_constant
 from surefit._models.predictors import Pipeline
+from surefit._models.quantiles import with_quantiles
 from surefit._pipeline.read import Problem
 from surefit._pipeline.select import SelectedModel
 from surefit._record.run import TrainingBound
@@ -27,6 +28,7 @@ from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import gain_over_baseline
 from surefit.stats._risk import Risk, estimate_risk
+from surefit.stats._training_loss import TrainingLoss
 
 MOST_BBC_CELLS = 20_000_000
 # Repeated rows get a figure of their own from this share of the test rows, if enough others remain.
@@ -54,8 +56,8 @@ def measure(
 ) -> Measurement:
     if test is None:
         return _measure_by_bbc(problem, train, selected)
-    outputs = selected.predictor.predict(test.rows)
-    measured = measure_outputs(problem, train.labels, selected, test, outputs, "test")
+    outputs = with_quantiles(selected.predictor, selected.quantiles, test.rows)
+    measured = measure_outputs(problem, train, selected, test, outputs, "test")
     novel_risk, repeats = _novel(problem, train, measured)
     findings = (*repeats, *measured.findings)
     return dataclasses.replace(measured, novel_risk=novel_risk, findings=findings)
@@ -63,7 +65,7 @@ def measure(
 
 def measure_outputs(
     problem: Problem,
-    train: Labels,
+    train: LabelledRows,
     selected: SelectedModel,
     on: LabelledRows,
     outputs: Floats,
@@ -73,7 +75,11 @@ def measure_outputs(
     level, outcomes = problem.framing.level, problem.outcomes(on.labels, outputs)
     outcomes = selected.decision.applied(outcomes) if selected.decision else outcomes
     metrics = metrics_for(outcomes, problem.metric)
-    baseline_outputs, baseline = _baseline(problem, train, on.labels)
+    baseline_outputs, baseline = (
+        _class_baseline(problem, train, on)
+        if problem.target.classes
+        else _number_baseline(problem, train, on)
+    )
     defined = [metric for metric in metrics if _is_defined(metric, baseline)]
     remarks = cautions(outcomes, problem.target.classes, rows_are)
     return Measurement(
@@ -90,7 +96,7 @@ def measure_outputs(
 def _measure_by_bbc(problem: Problem, train: LabelledRows, selected: SelectedModel) -> Measurement:
     on = LabelledRows(train.rows.take(selected.scored), train.labels.take(selected.scored))
     outputs = selected.outputs.astype(float)
-    naive = measure_outputs(problem, train.labels, selected, on, outputs, "validation")
+    naive = measure_outputs(problem, train, selected, on, outputs, "validation")
     risks = _by_bbc(problem, selected, metrics_for(naive.outcomes, problem.metric))
     baseline_risks = {
         name: dataclasses.replace(risk, exact=False, bound=None, claim=UNTESTED_BASELINE)
@@ -109,20 +115,37 @@ def _is_defined(metric: Metric, outcomes: Outcomes) -> bool:
     return bool(np.isfinite(metric.value(outcomes)))
 
 
-def _baseline(problem: Problem, train: Labels, on: Labels) -> tuple[Floats, Outcomes]:
-    """The best constant for the training rows, and how it fares on others."""
-    outputs = problem.framing.priors
+def _class_baseline(
+    problem: Problem, train: LabelledRows, on: LabelledRows
+) -> tuple[Floats, Outcomes]:
+    """The class shares of the training rows, and how they fare on others."""
+    outputs, labels = problem.framing.priors, train.labels
     if outputs is None:
-        outputs = best_constant(
-            train.y, train.weight, len(problem.target.classes), problem.metric.training_loss
-        )
-    if problem.target.classes:
-        outputs = np.maximum(outputs, 0.5 / len(train)) if outputs.min() == 0 else outputs
-        outputs = outputs / outputs.sum()
+        classes = len(problem.target.classes)
+        outputs = best_constant(labels.y, labels.weight, classes, problem.metric.training_loss)
+    outputs = np.maximum(outputs, 0.5 / len(labels)) if outputs.min() == 0 else outputs
+    outputs = outputs / outputs.sum()
     learnt, tested = (
-        problem.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (train, on)
+        problem.outcomes(each, np.tile(outputs, (len(each), 1))) for each in (labels, on.labels)
     )
     return outputs, plug_in_decision(learnt, problem.metric).applied(tested)
+
+
+def _number_baseline(
+    problem: Problem, train: LabelledRows, on: LabelledRows
+) -> tuple[Floats, Outcomes]:
+    """The best constant for the training rows, or with an exposure the best rate."""
+    y, weight, metric = train.labels.y, train.labels.weight, problem.metric
+    exposure: Floats = np.ones((len(on.labels), 1))
+    if problem.framing.exposure:
+        y, weight = metric.training_loss.rates(y, weight, train.rows.values[:, -1])
+        exposure = on.rows.values[:, -1:]
+    quantiles = (TrainingLoss("quantile", level) for level in problem.framing.quantiles)
+    losses = (metric.training_loss, *quantiles)
+    outputs = np.concatenate([best_constant(y, weight, 0, loss) for loss in losses])
+    if (own := metric.best_constant(y, weight)) is not None:
+        outputs[0] = own
+    return outputs[:1], problem.outcomes(on.labels, exposure * outputs)
 
 
 def _by_bbc(problem: Problem, selected: SelectedModel, metrics: list[Metric]) -> dict[str, Risk]:

@@ -12,6 +12,7 @@ import numpy as np
 from surefit._evaluation.labelled import LabelledRows
 from surefit._execution.trial import Trial
 from surefit._models.predictors import RowPredictor
+from surefit._models.quantiles import Quantiles, with_quantiles
 from surefit._pipeline.dependence import Use
 from surefit._pipeline.measure import Measurement, measure_outputs
 from surefit._pipeline.read import Problem
@@ -27,6 +28,8 @@ from surefit.stats._claims import held_out_claim
 from surefit.stats._metrics import describe_metric
 from surefit.stats._outcomes import LATER, NEW_GROUPS, Outcomes
 from surefit.stats._risk import Risk
+
+Sibling = tuple[RowPredictor, Quantiles | None]
 
 
 SIBLING_STRETCH = 1.5
@@ -44,7 +47,9 @@ def measure_uses(
     # Every use gets one sibling before any gets a second, in case time runs out.
     turns = sorted(((i, use) for use in folds for i in range(len(folds[use]))), key=itemgetter(0))
     trains = [folds[use][i][0] for i, use in turns]
-    siblings = dict(zip(turns, _siblings(training_data, selected, trains, session), strict=True))
+    siblings = dict(
+        zip(turns, _whole_siblings(training_data, selected, trains, session), strict=True)
+    )
     measured = {}
     for use, own in folds.items():
         trained = [
@@ -57,6 +62,19 @@ def measure_uses(
     if LATER in measured:
         measured[LATER] = _allowing_for_drift(measured[LATER], tested)
     return measured
+
+
+def _whole_siblings(
+    training_data: TrainingData, selected: SelectedModel, trains: list[Ints], session: Session
+) -> list[Sibling | None]:
+    parts = [(training_data, selected), *selected.parts]
+    siblings: list[Sibling | None] = []
+    for first, *rest in zip(*(_siblings(*part, trains, session) for part in parts), strict=True):
+        trained = [model for model in rest if model]
+        is_whole = len(trained) == len(rest)
+        quantiles = selected.quantiles and selected.quantiles.retrained(trained)
+        siblings.append((first, quantiles) if first and is_whole else None)
+    return siblings
 
 
 def _siblings(
@@ -104,15 +122,17 @@ def _measure(
     training_data: TrainingData,
     selected: SelectedModel,
     use: Use,
-    siblings: list[tuple[RowPredictor, Ints]],
+    siblings: list[tuple[Sibling, Ints]],
 ) -> Measurement:
     train, scored = training_data.train, np.concatenate([valid for _, valid in siblings])
-    outputs = np.vstack([model.predict(train.rows.take(valid)) for model, valid in siblings])
+    outputs = np.vstack(
+        [with_quantiles(*model, train.rows.take(valid)) for model, valid in siblings]
+    )
     keys = use.key.values[scored]
     structure = Structure(time=keys) if use.name == LATER else Structure(keys.astype(np.intp))
     labels = dataclasses.replace(train.labels.take(scored), structure=structure)
     on = LabelledRows(train.rows.take(scored), labels)
-    measured = measure_outputs(problem, train.labels, selected, on, outputs, "held-out")
+    measured = measure_outputs(problem, train, selected, on, outputs, "held-out")
     risks = {name: _claimed(risk, use, measured.outcomes) for name, risk in measured.risks.items()}
     return dataclasses.replace(measured, risks=risks)
 

@@ -22,6 +22,7 @@ from surefit._pipeline.fairness import (
     measure_fairness,
     read_groups,
 )
+from surefit._pipeline.quantiles import select_quantiles
 from surefit._pipeline.read import Problem, Source, read_problems, type_columns
 from surefit._pipeline.record import out_of_fold, record_run
 from surefit._pipeline.select import select_model
@@ -86,6 +87,7 @@ def _prepare(data: Any, configs: Mapping[str, RunConfig], session: Session) -> l
         problem = problem.with_budget(problem.config.search.budget / len(problems))
         with _naming(problem):
             train = labelled_among(problem, train_labels, "training")
+            problem = problem.for_training(train)
             dependence = find_dependence(problem, train, own)
         shared = dependence.typed(shared, own.journal)
         checked.append((problem, train, dependence, own))
@@ -113,7 +115,8 @@ def _fit(target: _Prepared, started: float, budget: float) -> tuple[Run, Unsaved
     test_size, groups = len(test.rows) if test else 0, target.groups
     with _naming(problem):
         group_model = learn_groups(groups, training, session) if groups else None
-        plain = select_model(problem, training, session, test_size, dependence.folds)
+        select = select_quantiles if problem.framing.quantiles else select_model
+        plain = select(problem, training, session, test_size, dependence.folds)
         selected = constrain(problem, training, plain, group_model) if group_model else plain
         findings = target.summary.findings
         assessment = assess(problem, training, test, selected, dependence, findings, session)

@@ -17,7 +17,7 @@ from surefit._evaluation.framing import (
     prior_shares,
     resolve_metric,
 )
-from surefit._evaluation.labelled import Labels, make_labels, outcomes_of
+from surefit._evaluation.labelled import Labels, check_exposure, make_labels, outcomes_of
 from surefit._execution.limits import usable_memory
 from surefit._finding import Finding
 from surefit._io.frames import fingerprint
@@ -34,7 +34,7 @@ from surefit._utils.errors import SurefitError, SurefitWarning, warn
 from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 
-SPECIAL_ROLES = ("group", "order_by", "weight")
+SPECIAL_ROLES = ("group", "order_by", "weight", "exposure")
 FEWEST_ROWS = 10
 # Boosters keep targets in single precision.
 LARGEST_TARGET = 1e30
@@ -76,6 +76,10 @@ class Problem:
 
     def on_table(self, typed: Table) -> "Problem":
         return dataclasses.replace(self, table=typed, findings=(*typed.notes, *self.findings))
+
+    def for_training(self, train: Labels) -> "Problem":
+        """A function of the user's shows on these rows what it asks to be trained for."""
+        return dataclasses.replace(self, metric=self.metric.for_target(train.y))
 
     def with_budget(self, seconds: float) -> "Problem":
         search = dataclasses.replace(self.config.search, budget=seconds)
@@ -132,14 +136,18 @@ def _problem(
         positive=positive_code(options, target),
         costs=cost_matrix(options.costs, target),
         priors=prior_shares(options.priors, target),
+        quantiles=options.quantiles or (),
         **_special_columns(special, available, name),
     )
     y = encode_target(target_cells(table, target), target)
     labels, remarks = make_labels(y, table.frame, target, framing, _gap(config, table, framing))
     _check_target(labels, target, metric, table.name)
+    if framing.exposure:
+        check_exposure(table.frame[framing.exposure], labels)
     for remark in remarks:
         warn(remark)
-    unused = {*targets, framing.group, framing.weight, *_ignored(options.ignore, available)}
+    unused = {*targets, framing.group, framing.weight, framing.exposure}
+    unused.update(_ignored(options.ignore, available))
     if config.fold_column:
         unused.add(find_column(config.fold_column, available, "folds"))
     if fairness := options.fairness:
@@ -170,7 +178,7 @@ def _problem(
 def type_columns(problem: Problem, train: Labels) -> Problem:
     """By the training rows alone."""
     framing, table = problem.framing, problem.table
-    typed = (*problem.targets, framing.group, framing.order_by, framing.weight)
+    typed = (*problem.targets, framing.group, framing.order_by, framing.weight, framing.exposure)
     rest = [column for column in table.frame.columns if column not in typed]
     table = settle_types(table, rest, train.positions, problem.config.reading, problem.types)
     return problem.on_table(table)
@@ -200,6 +208,8 @@ def _special_columns(given: dict[str, str], available: list[str], target: str) -
     for role, name in special.items():
         if name == target:
             raise SurefitError(f'"{target}" cannot be both the target and {role}. Change one.')
+    if "exposure" in special and special["exposure"] == special.get("weight"):
+        raise SurefitError("An exposure already gives each row its due weight. Leave weight out.")
     return special
 
 

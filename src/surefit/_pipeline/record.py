@@ -38,7 +38,7 @@ from surefit._record.unsaved import OutOfFold
 from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
-from surefit.stats._metrics import default_metric
+from surefit.stats._metrics import default_metric, get_metric
 from surefit.stats._outcomes import NEW_GROUPS, Outcomes
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "polars", "lightgbm", "xgboost", "xgboost-cpu")
@@ -116,6 +116,8 @@ def record_run(
         training_bound=None
         if assessment.columns or assessment.refitted
         else training_bound(dataset, selected, problem.framing.level),
+        quantiles=assessment.quantiles,
+        shares_under=_shares_under(outcomes),
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
             source=problem.table.name,
@@ -199,6 +201,13 @@ def _conformal(
     )
 
 
+def _shares_under(outcomes: Outcomes) -> tuple[float, ...]:
+    if outcomes.quantile_gaps is None:
+        return ()
+    residuals = outcomes.truth[:, np.newaxis] - outcomes.predicted
+    return tuple((outcomes.row_shares() @ (residuals <= outcomes.quantile_gaps)).tolist())
+
+
 def _segments(
     problem: Problem,
     training_data: TrainingData,
@@ -206,7 +215,7 @@ def _segments(
     out_of_fold: Outcomes,
     measurement: Measurement,
 ) -> tuple[Segment, ...]:
-    metric = problem.metric
+    metric = get_metric("mae") if problem.framing.quantiles else problem.metric
     if problem.framing.custom_metric:
         metric = default_metric(bool(problem.target.classes))
     losses = np.full(len(training_data.train.rows), np.nan)

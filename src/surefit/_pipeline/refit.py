@@ -16,7 +16,8 @@ from surefit._utils.errors import SurefitError
 
 # These describe the problem and the risk that is wanted. The rest were about that one run.
 CARRIED_OVER = (
-    *("metric", "beta", "quantile", "power", "threshold", "bounds", "monotone"),
+    *("metric", "beta", "quantile", "power", "threshold", "bounds", "monotone", "quantiles"),
+    "exposure",
     *("group", "order_by", "weight", "gap", "level", "seed", "resample", "methods", "keep_rows"),
     *("missing", "decimal", "day_first", "date_format", "text_model", "image_model", "image_shape"),
 )

@@ -2,15 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from surefit._execution.executor import Executor
+from surefit._execution.trial import Dataset, FoldResult, Trial
 from surefit._features.embedding import embed
-from surefit._models.predictors import RowPredictor
+from surefit._models.predictors import Clip, RowPredictor
+from surefit._models.quantiles import Quantiles
 from surefit._models.registry import BASELINE
+from surefit._options.groups import BLENDS
 from surefit._pipeline.progress import Status
 from surefit._pipeline.read import Problem
 from surefit._pipeline.session import Session
@@ -23,7 +26,8 @@ from surefit._search.attempt import Attempt
 from surefit._search.board import Board
 from surefit._search.budget import SearchPlan
 from surefit._search.leaderboard import log_search
-from surefit._search.refit import refit
+from surefit._search.moves import ErrorSize, fit_error_size, fit_row_move
+from surefit._search.refit import refit, run_trials
 from surefit._search.scheduler import search
 from surefit._search.scoring import Objective
 from surefit._search.selection import Selection, choose, trim_to_latency
@@ -32,6 +36,9 @@ from surefit._splits import Fold
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._decisions import Decision, choose_decision
+
+# Of the budget, for learning how far to move each prediction under a lopsided loss.
+MOVE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,9 @@ class SelectedModel:
     plan: SearchPlan
     # Puts a sibling from `selection` under the constraint that `predictor` is under, if any.
     constrained: Callable[[RowPredictor], RowPredictor] = lambda predictor: predictor
+    quantiles: Quantiles | None = None
+    # The searches that gave the first members of `quantiles`.
+    parts: tuple[tuple[TrainingData, "SelectedModel"], ...] = ()
 
 
 def make_plan(
@@ -103,10 +113,23 @@ def select_model(
     watcher = _Watcher(board, plan, session, _heading(problem))
     earlier = session.journal.trials() if session.journal and not plan.trials else []
     clip = target_range(problem.target, training_data.train.labels, config.problem.bounds)
+    if problem.framing.exposure and config.problem.bounds is None:
+        # More exposure can pass any ceiling that the training rows show.
+        clip = Clip(0.0, math.inf)
+    moves = _needs_move(problem) and not plan.fixed_list
+    of_search = dataclasses.replace(plan, budget=plan.budget * (1 - MOVE_SHARE * moves))
     session.catch_interrupts()
     with session.executor(dataset) as executor:
         ended = search(
-            dataset, arms, board, plan, executor, watcher, session.is_interrupted, earlier, recipe
+            dataset,
+            arms,
+            board,
+            of_search,
+            executor,
+            watcher,
+            session.is_interrupted,
+            earlier,
+            recipe,
         )
         watcher()
         slots, weights = max(1, executor.slots), recipe.weights(board) if recipe else None
@@ -115,6 +138,11 @@ def select_model(
             _refit(selection, executor, plan, session)
     if plan.latency:
         _trim(selection, training_data, plan.latency)
+    if moves:
+        seconds = MOVE_SHARE * plan.budget
+        size = error_size(problem, training_data, session, scored, selection.outputs, seconds)
+        selection.move = fit_row_move(objective, selection.outputs, size, clip)
+        selection.outputs = selection.move.outputs if selection.move else selection.outputs
     if clip:
         selection.clip, selection.outputs = clip, clip.predict(selection.outputs)
     decision = None
@@ -131,6 +159,35 @@ def select_model(
     return SelectedModel(
         predictor, decision, log, scored, selection.outputs, board, selection, plan
     )
+
+
+def _needs_move(problem: Problem) -> bool:
+    """Whether the best prediction for a row may depend on how uncertain that row is."""
+    metric = problem.metric
+    if problem.target.classes or problem.framing.quantiles:
+        return False
+    is_unmatched = problem.framing.custom_metric and not metric.is_smooth
+    return is_unmatched or metric.training_loss.level not in (None, 0.5)
+
+
+def error_size(
+    problem: Problem,
+    training_data: TrainingData,
+    session: Session,
+    scored: Ints,
+    outputs: Floats,
+    seconds: float,
+) -> ErrorSize | None:
+    """None where a forest has no place: beside constraints, or a model that is to be read."""
+    config = problem.config
+    if problem.monotone or config.search.latency or config.choose not in BLENDS:
+        return None
+
+    def run(dataset: Dataset, trials: Collection[Trial]) -> dict[str, FoldResult]:
+        with session.executor(dataset, journalled=False) as executor:
+            return run_trials(trials, executor, seconds + 0.3, session.is_interrupted)
+
+    return fit_error_size(training_data.dataset, scored, outputs, run)
 
 
 @dataclass(eq=False)

@@ -104,6 +104,8 @@ def labelled_among(problem: Problem, rows: Labels, side: Literal["training", "te
 def encode_inputs(problem: Problem, positions: Ints) -> Inputs:
     fewest = 1 if problem.config.search.keep_rows else FEWEST_SHARING
     columns, notes = infer_columns(problem.table, problem.inputs, positions, problem.types, fewest)
+    if name := problem.framing.exposure:
+        columns += (Column(name, "number", (), "the exposure", problem.table.spellings[name]),)
     embedders = plan_embedders(columns, problem.config.media)
     rows = embed(to_rows(problem.table, columns, positions), columns, embedders)
     return Inputs(columns, embedders, positions, rows, tuple(notes), fewest)
@@ -117,8 +119,10 @@ def prepare_training_data(
     columns, rows = inputs.columns, inputs.rows
     if len(train) < len(rows):
         rows = rows.take(np.flatnonzero(np.isin(inputs.positions, train.positions)))
-    _check_columns(problem, columns, inputs.notes)
-    shape = _shape(problem, columns, rows, train)
+    features = columns[: -1 if problem.framing.exposure else None]
+    _check_columns(problem, features, inputs.notes)
+    of_features = dataclasses.replace(rows, values=rows.values[:, : len(features)])
+    shape = _shape(problem, features, of_features, train)
     folds = _folds(problem, train, shape, journal)
     dataset = Dataset(
         columns=columns,
@@ -140,6 +144,7 @@ def prepare_training_data(
         may_stop_early=config.validation.protocol != "bbc",
         fewest_sharing=inputs.fewest_sharing,
         estimators=config.search.estimators,
+        has_exposure=bool(problem.framing.exposure),
     )
     if journal:
         journal.bind(dataset)
@@ -153,6 +158,8 @@ def _folds(problem: Problem, train: Labels, shape: ProblemShape, journal: Journa
         return own_folds(problem, train, count)
     if count is None:
         budget = float("inf") if config.search.trials else config.search.budget
+        # Each quantile's search has only a part of the time.
+        budget /= 3 if problem.framing.quantiles else 1
         counts = fold_counts(shape, budget * (config.compute.jobs or usable_cores()))
         count, used = journal.remember("folds", counts) if journal else counts
     if (config.validation.repeats or 1) > 1 or config.choose in ("one_se", "quantile"):

@@ -66,6 +66,8 @@ def _rows(run: Run) -> Rows:
     """Two rows, with the first and the last level of each category."""
     values = np.zeros((2, len(run.columns)))
     values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in run.columns]
+    if run.framing.exposure:
+        values[:, -1] = 1
     texts = {}
     for position, column in enumerate(run.columns):
         if column.kind in TEXT_KINDS:
@@ -82,6 +84,8 @@ def _predict(run: Run, rows: Rows) -> None:
     require(run.baseline_outputs.shape == outputs[0].shape, "its baseline does not fit its target")
     if run.decision:
         require(run.decision.decide(outputs).max() < classes, "its decision names no class")
+    if run.quantiles:
+        run.quantiles.predict(rows, outputs)
     if run.spread:
         run.spread.widths(rows, outputs)
 

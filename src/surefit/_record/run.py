@@ -9,7 +9,8 @@ from surefit._checks.profile import Profile
 from surefit._checks.segments import Segment
 from surefit._features.embedding import Embedder, embed
 from surefit._finding import Finding
-from surefit._models.predictors import ErrorScale, RowPredictor
+from surefit._models.predictors import ErrorScale, RowPredictor, SideBySide
+from surefit._models.quantiles import Quantiles, with_quantiles
 from surefit._record.cutoffs import Cutoffs
 from surefit._record.fairness import FairnessResult
 from surefit._record.marginals import Marginals
@@ -115,6 +116,10 @@ class Framing:
     group: str | None = None
     order_by: str | None = None
     weight: str | None = None
+    # The last of the model's columns.
+    exposure: str | None = None
+    # The levels whose mean pinball loss is the metric.
+    quantiles: tuple[float, ...] = ()
 
     @property
     def use(self) -> str:
@@ -241,6 +246,9 @@ class Run:
     cutoffs: Cutoffs | None = None
     # The rule that `risks` were measured with, where `decision` has been changed since.
     tested_decision: Decision | None = None
+    # Around the prediction, which is then the median; and the share of rows that fell under each.
+    quantiles: Quantiles | None = None
+    shares_under: tuple[float, ...] = ()
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
     fairness: FairnessResult | None = None
@@ -273,21 +281,39 @@ class Run:
         return replace(self, decision=self.tested_decision or self.decision, tested_decision=None)
 
     @property
+    def all_predictors(self) -> RowPredictor:
+        """The predictor, beside those that only its quantiles need."""
+        return SideBySide(
+            (self.predictor, *(self.quantiles.members.members if self.quantiles else ()))
+        )
+
+    @property
     def holds_rows(self) -> bool:
         """Whether the predictor itself, apart from `sample`, holds training rows."""
-        return any(core.holds_rows for core in self.predictor.cores())
+        return any(core.holds_rows for core in self.all_predictors.cores())
 
     def metric(self) -> Metric:
-        """The chosen metric or, in place of a function of the user's, the task's default."""
+        """The chosen metric or, in place of a function of the user's, the task's default.
+
+        With quantiles, it is that of the median alone.
+        """
         if self.framing.custom_metric:
             return default_metric(bool(self.target.classes))
-        return get_metric(self.framing.metric).with_parameter(self.framing.metric_parameter)
+        name = "mae" if self.quantiles else self.framing.metric
+        return get_metric(name).with_parameter(self.framing.metric_parameter)
 
     def outputs(self, rows: Rows) -> Floats:
         """Probabilities (rows, classes) or values (rows, 1), for rows fresh from a table."""
         if not len(rows):
             return np.empty((0, max(1, len(self.target.classes))))
         return self.predictor.predict(embed(rows, self.columns, self.embedders))
+
+    def outputs_and_quantiles(self, rows: Rows) -> Floats:
+        """`outputs`, followed by a column for each quantile, if there are any."""
+        if not len(rows):
+            return np.empty((0, self.outputs(rows).shape[1] + len(self.framing.quantiles)))
+        embedded = embed(rows, self.columns, self.embedders)
+        return with_quantiles(self.predictor, self.quantiles, embedded)
 
     def outcomes(
         self,
@@ -317,6 +343,9 @@ class Run:
         require(0 <= framing.positive < max(classes, 2), "the positive class is out of range")
         require(framing.priors is None or framing.priors.shape == (classes,), "priors do not fit")
         require(framing.costs is None or framing.costs.shape == (classes,) * 2, "costs do not fit")
+        levels = self.quantiles.levels if self.quantiles else ()
+        agree = levels == framing.quantiles and len(levels) == len(self.shares_under)
+        require(agree and not (levels and classes), "the quantiles do not fit")
         if self.marginals:
             require(len(self.marginals.points) == len(self.columns), "marginals do not fit")
         if self.importance:

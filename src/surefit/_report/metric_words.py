@@ -75,12 +75,23 @@ def baseline_value(run: Run, risk: Risk) -> str:
 
 def baseline_rule(run: Run) -> str:
     outputs, costs = run.baseline_outputs, run.framing.costs
+    if run.quantiles:
+        return "always guessing the same quantiles"
+    if run.framing.exposure:
+        return f'always guessing {format_figure(float(outputs[0]))} × "{run.framing.exposure}"'
     if not run.target.classes:
         return f"always guessing {format_figure(float(outputs[0]))}"
     if run.metric().tunes_decision:
         return "always guessing alike"
     code = outputs.argmax() if costs is None else (outputs @ costs).argmin()
     return f'always guessing "{run.target.classes[code]}"'
+
+
+def shares_under(run: Run) -> str:
+    """Empty for a model without quantiles."""
+    pairs = zip(run.framing.quantiles, run.shares_under, strict=True)
+    shares = ", ".join(f"{share:.1%} for {quantile}" for quantile, share in pairs)
+    return shares and f"the share of {scored_row(run)}s at or under each quantile: {shares}"
 
 
 def scored_row(run: Run) -> str:

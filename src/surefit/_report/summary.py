@@ -93,6 +93,10 @@ def _table(run: Run) -> str:
 def _target(run: Run) -> str:
     classes = run.target.classes
     kind = f"{len(classes)} classes" if classes else "a number"
+    if run.framing.exposure:
+        kind = f'a count over "{run.framing.exposure}"'
+    if run.quantiles:
+        kind = f"{counted(len(run.quantiles.levels), 'quantile')} of a number"
     if len(classes) == 2:
         kind += f'; "{classes[run.framing.positive]}" is positive'
     return f'"{run.target.name}" ({kind})'
@@ -118,6 +122,8 @@ def lines(run: Run) -> Iterator[Line]:
     yield from _risk_lines(run)
     if gain := metric_words.gain(run):
         yield "Gain", gain
+    if under := metric_words.shares_under(run):
+        yield "Under", under
     yield from use_lines(run)
     yield from _decision_lines(run)
     yield from fairness_lines(run)
@@ -195,6 +201,7 @@ def _risk_lines(run: Run) -> Iterator[Line]:
     risk = run.risks[first]
     where = metric_words.measured_on(run, risk)
     is_guess = describe_metric(first).uses_decisions or not run.target.classes
+    is_guess = is_guess and not run.quantiles
     baseline = _baseline(run, risk, metric_words.baseline_rule(run) if is_guess else "baseline")
     title = run.metric().label if first == run.metric().name else label(first)
     yield title, f"{estimate(risk)} {where}{baseline}\n{_interval(risk)}"
@@ -235,7 +242,7 @@ def _baseline(run: Run, risk: Risk, name: str) -> str:
 
 
 def _held_rows(run: Run) -> str:
-    if own := unconverted(run.predictor):
+    if own := unconverted(run.all_predictors):
         return f"whatever your estimator {quoted(own)} keeps, so it cannot be saved or exported"
     held = []
     if run.sample is not None:
@@ -267,7 +274,8 @@ def leaderboard_text(run: Run, most: int | None) -> str:
                 settings if entry.status == "ok" else f"[{entry.status}] {settings}",
             )
         )
-    note = f"cv is {run.framing.metric} in cross-validation: it ranks, and is not the risk."
+    scored = f"the median's {run.framing.metric}" if run.quantiles else run.framing.metric
+    note = f"cv is {scored} in cross-validation: it ranks, and is not the risk."
     return f"{text_table(rows)}{_rest(len(entries) - len(shown))}\n{note}"
 
 

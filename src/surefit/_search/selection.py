@@ -27,6 +27,7 @@ from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refit_seconds, testing_seconds
 from surefit._search.costs import on_share
 from surefit._search.ensembling import Allowed, blend, blend_weights, fit_stacking_head, kept_models
+from surefit._search.moves import Move
 from surefit._search.scoring import Objective, corrected_score, fit_calibration, fit_move
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import warn
@@ -202,6 +203,8 @@ class Selection:
     outputs: Floats
     pool: StackingHead | None = None
     last: Calibrate | Floor | None = None
+    # To where a lopsided loss is least, row by row.
+    move: Move | None = None
     # The range of a regression's target.
     clip: Clip | None = None
     # Each member's models: at first some of those of its folds.
@@ -217,9 +220,12 @@ class Selection:
             predictor = Chain(SideBySide(members), self.pool)
         elif len(members) > 1:
             predictor = Blend(members, tuple(self.weights.values()))
-        for step in filter(None, (self.last, self.clip)):
-            predictor = Chain(predictor, step)
-        return predictor.compact()
+        if self.last:
+            predictor = Chain(predictor, self.last)
+        if move := self.move:
+            terms = SideBySide((predictor, move.size)) if move.size else predictor
+            predictor = Chain(terms, move.head)
+        return (Chain(predictor, self.clip) if self.clip else predictor).compact()
 
 
 def choose(

@@ -19,7 +19,7 @@ from surefit._utils.formatting import finite_or_none
 LEVEL = 0.9
 # Not the findings or the options, which can quote the training table and name its files.
 _DESCRIBED = (
-    *("task", "target", "classes", "positive", "threshold", "columns"),
+    *("task", "target", "classes", "positive", "threshold", "columns", "quantiles", "exposure"),
     *("risk", "risks", "risk_by_use", "baseline_risks", "created"),
 )
 
@@ -71,10 +71,15 @@ def _predictions(
         return []
     rows = _read(model, given)
     model._expected.check(rows, allow_broken)
-    outputs = model._outputs(rows)
+    outputs, quantiles = model._outputs_and_quantiles(rows)
     if model.classes is None:
         figures = np.column_stack([outputs[:, 0], model._intervals(rows, outputs, level)])
-        return [_named(["prediction", "low", "high"], row) for row in figures.tolist()]
+        levels = [label_key(each) for each in model.quantiles or ()]
+        return [
+            _named(["prediction", "low", "high"], row)
+            | ({"quantiles": _named(levels, own)} if levels else {})
+            for row, own in zip(figures.tolist(), quantiles.tolist(), strict=True)
+        ]
     keys = [label_key(label) for label in model.classes]
     return [
         {"prediction": label, "probabilities": _named(keys, row)}

@@ -70,7 +70,9 @@ def _cell(column: Column) -> Schema:
 
 def _prediction(model: Model) -> Schema:
     if model.classes is None:
-        return _object(dict.fromkeys(("prediction", "low", "high"), _FIGURE))
+        figures = dict.fromkeys(("prediction", "low", "high"), _FIGURE)
+        levels = dict.fromkeys(map(label_key, model.quantiles or ()), _FIGURE)
+        return _object(figures | ({"quantiles": _object(levels)} if levels else {}))
     probabilities = _object(dict.fromkeys(map(label_key, model.classes), _FIGURE))
     return _object({"prediction": {"enum": model.classes}, "probabilities": probabilities})
 

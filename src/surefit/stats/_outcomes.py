@@ -29,6 +29,8 @@ class Outcomes:
     # By (true class, decided class).
     costs: Floats | None = None
     positive: int = 1
+    # Where quantiles are predicted too: each less `predicted`, as (rows, levels).
+    quantile_gaps: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -62,7 +64,7 @@ class Outcomes:
         return self.weight is None and self.group is None and not self.ordered
 
     def take(self, positions: Ints | Bools) -> "Outcomes":
-        per_row = ("truth", "predicted", "decided", "weight", "group")
+        per_row = ("truth", "predicted", "decided", "weight", "group", "quantile_gaps")
         present = {name: getattr(self, name) for name in per_row if getattr(self, name) is not None}
         return replace(self, **{name: values[positions] for name, values in present.items()})
 

@@ -49,6 +49,13 @@ class TrainingLoss:
             return weight
         return np.asarray((1.0 if weight is None else weight) / np.abs(truth))
 
+    def rates(
+        self, counts: Values, weight: Floats | None, exposure: Floats
+    ) -> tuple[Floats, Floats]:
+        """And the weights under which their deviance is that of the counts with an offset."""
+        evidence = exposure ** (2 - (self.power or 1))
+        return counts / exposure, evidence if weight is None else evidence * weight
+
     def of(self, truth: Values, predicted: Floats) -> Floats:
         """The loss of each predicted number. `predicted` may be a stack of such vectors."""
         if self.power is not None:

@@ -14,10 +14,12 @@ from surefit._models.predictors import (
     Calibrate,
     Chain,
     Floor,
+    PerExposure,
     Pipeline,
     Predictor,
     Reweigh,
     RowPredictor,
+    StackingHead,
     probabilities,
 )
 from surefit._schema.columns import Column, Label
@@ -217,9 +219,13 @@ def coefficients_of(
 
 def _unchained(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:
     links: list[Predictor] = []
-    while isinstance(predictor, Chain):
-        links.insert(0, predictor.then)
-        predictor = predictor.first
+    while isinstance(predictor, Chain | PerExposure):
+        if isinstance(predictor, PerExposure):
+            # The coefficients are those of the rate.
+            predictor = predictor.rate
+        else:
+            links.insert(0, predictor.then)
+            predictor = predictor.first
     return predictor, links
 
 
@@ -227,6 +233,9 @@ def _absorbing(linear: Linear, links: list[Predictor]) -> Linear | None:
     """A logistic model stays one when its probabilities are reweighed or calibrated."""
     for link in links:
         if isinstance(link, Floor):
+            continue
+        if isinstance(link, StackingHead) and linear.link == "identity":
+            linear = linear.then(Linear(link.weights[np.newaxis], link.offsets))
             continue
         if isinstance(link, Reweigh) and len(link.present) == len(link.factors):
             link = Calibrate(1.0, np.log(link.factors))

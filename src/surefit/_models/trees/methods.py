@@ -242,6 +242,8 @@ class AveragedTrees(Method):
         x = np.asfortranarray(single_precision(data.x))
         y, center, scale = standard_target(data)
         values = NodeValues(y, data)
+        # Leaves' quantiles need not keep the order of their means.
+        level = data.shape.loss.level if data.monotone is None else None
         has_missing = bool(np.isnan(x).any())
         shared: dict[str, Any] = library_settings(settings, data) | {
             "splitter": "random" if self.random_cuts else "best",
@@ -257,7 +259,10 @@ class AveragedTrees(Method):
                 least = LEAST_LEAF_WEIGHT * shared["min_samples_leaf"] / weight.sum()
                 seeded["min_weight_fraction_leaf"] = min(0.5, least)
             tree = fit_tree(x, y, weight, seeded, has_missing=has_missing).tree_
-            return grown(tree, values.of(tree).astype(np.float32))
+            outputs = (
+                values.of(tree) if level is None else values.quantiles(tree, x, y, weight, level)
+            )
+            return grown(tree, outputs.astype(np.float32))
 
         planned = _trees(settings, data.shape)
         trees = _grow_while_time_lasts(grow, planned, data)
@@ -344,6 +349,9 @@ def _forest_min_leaf(settings: Settings, shape: ProblemShape) -> int:
     rows = shape.rows * settings["row_share"]
     # Rows with the same levels often differ in class, and pure leaves are then overconfident.
     least = 3 if shape.task == "binary" and 2 * shape.categories >= shape.columns else 1
+    if (level := shape.loss.level) not in (None, 0.5):
+        # A leaf needs about one row beyond its quantile.
+        least = min(round(0.5 / min(level, 1 - level)), 25)
     return int(
         settings["min_leaf"] or max(least, math.ceil(rows * _leaves_per_row(shape) / MOST_LEAVES))
     )

@@ -129,7 +129,7 @@ def _kept(rows: int, total: int) -> str:
 
 def _holdings(run: Run) -> Iterator[tuple[str, str]]:
     held = []
-    if own := unconverted(run.predictor):
+    if own := unconverted(run.all_predictors):
         held.append(f"Whatever your estimator {quoted(own)} keeps. It cannot be saved.")
     elif run.holds_rows:
         held.append("The predictor works by comparing with training rows, and holds them.")

@@ -94,6 +94,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         positive = run.target.classes[run.decision.positive]
         cut = run.decision.threshold
         yield "The decision", f'"{positive}" where its probability is {cut:.3g} or more'
+    if under := metric_words.shares_under(run):
+        yield "The quantiles", under
     if run.search.simpler is not None:
         simpler = run.search.entries[run.search.simpler].method
         yield (

@@ -89,6 +89,14 @@ class Metric(ABC):
         changed.label = f"{type(self).label} ({self.option} {changed.parameter:g})"
         return changed
 
+    def for_target(self, truth: Values) -> Self:
+        """With whatever it has to learn from the training rows' target."""
+        return self
+
+    def best_constant(self, truth: Values, weight: Floats | None) -> float | None:
+        """The number with the least loss, where `training_loss` does not tell it."""
+        return None
+
     def unscorable(self, truth: Values) -> str:
         """Words for the values of a target that it cannot score; empty if there are none."""
         return ""

@@ -139,11 +139,31 @@ class PinballLoss(NumberLoss):
     name, label = "pinball", "Pinball loss"
     meaning = "the error of a predicted quantile, which is dearer on one side than on the other"
     is_plain = True
-    option, parameter = "quantile", 0.5
+    option: str | None = "quantile"
+    parameter = 0.5
 
     @property
     def training_loss(self) -> TrainingLoss:
         return TrainingLoss("quantile", self.parameter)
+
+
+class MeanPinballLoss(PinballLoss):
+    """The mean over several quantiles. Of a prediction without them, it is the median's."""
+
+    option = None
+
+    def __init__(self, levels: Sequence[float]) -> None:
+        self.levels = np.array(levels)
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        if outcomes.quantile_gaps is None:
+            return super().losses(outcomes)
+        gaps = _residuals(outcomes)[:, np.newaxis] - outcomes.quantile_gaps
+        return np.asarray(np.mean(gaps * (self.levels - (gaps < 0)), axis=1))
+
+    def caveat(self, outcomes: Outcomes) -> str:
+        mean = f"it is the mean over the quantiles {', '.join(map(str, self.levels))}"
+        return "; ".join(filter(None, (mean, super().caveat(outcomes))))
 
 
 class PercentageError(NumberLoss):

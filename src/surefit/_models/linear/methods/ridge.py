@@ -30,7 +30,14 @@ from surefit._models.linear.methods.base import (
     target_mean,
 )
 from surefit._models.linear.predictors import Linear
-from surefit._models.linear.solvers.losses import Cloglog, Loss, Poisson, Probit, usual_loss
+from surefit._models.linear.solvers.losses import (
+    Cloglog,
+    Loss,
+    Pinball,
+    Poisson,
+    Probit,
+    usual_loss,
+)
 from surefit._models.linear.solvers.ridge import LeastSquares, ridge_path
 
 
@@ -81,17 +88,20 @@ class RidgeFamily(Method):
 
 
 class LinearMethod(RidgeFamily):
-    """Least squares or logistic regression, along a path of ridge penalties."""
+    """Least squares, quantile or logistic regression, along a path of ridge penalties."""
 
     name = "linear"
     summary = "Least squares or logistic regression with ridge: quick, readable, and good on text."
 
     def loss(self, data: FoldData) -> Loss:
+        if (level := data.shape.loss.level) is not None:
+            return Pinball(data.y, data.weight, level)
         return usual_loss(data.y, data.weight, data.classes)
 
     def leave_one_out(self, settings: Settings, data: FoldData) -> FittedPath | None:
         is_constrained = data.monotone is not None and data.monotone.any()
-        if data.classes or is_constrained or not LeastSquares.can_decompose(data.x):
+        is_least_squares = not data.classes and data.shape.loss.level is None
+        if not is_least_squares or is_constrained or not LeastSquares.can_decompose(data.x):
             return None
         penalties = ridge_grid(settings["penalty"], data.shape)
         fit = LeastSquares(data.x, data.y, self.loss(data).shares, penalties[-1])
@@ -103,7 +113,7 @@ class LinearMethod(RidgeFamily):
         return replace(path, predictions=left_out[: len(path.points), :, np.newaxis])
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
-        if shape.task != "regression" or shape.texts:
+        if shape.task != "regression" or shape.texts or shape.loss.level is not None:
             return super().seconds(settings, shape)
         width = stored_width(settings, shape)
         side = min(width, shape.rows)

@@ -268,3 +268,28 @@ class Insensitive(Loss):
 
     def start(self) -> Floats:
         return np.array([np.median(self.y)])
+
+
+class Pinball(Loss):
+    """For the quantile at `level`, with its corner rounded.
+
+    It is in the units of squared error, so that the same penalties suit it.
+    """
+
+    def __init__(self, y: Values, weight: Floats | None, level: float) -> None:
+        super().__init__(y, weight)
+        gaps = np.abs(y - np.median(y))
+        # By the bulk of the rows, which one wild value does not change.
+        spread = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+        self.level, self.rounding, self.unit = level, ROUNDING * spread, 4 * spread
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        over, rising = _hinge(scores - self.y, self.rounding)
+        losses = over + self.level * (self.y - scores)
+        return self._mean(self.unit * losses, self.unit * (rising - self.level))
+
+    def curvature(self, scores: Floats) -> Floats:
+        return self.unit * _hinge_curvature(scores - self.y, self.rounding) * self.shares
+
+    def start(self) -> Floats:
+        return np.array([np.quantile(self.y, self.level)])

@@ -68,6 +68,25 @@ class NodeValues:
         moved = is_small | self._is_monotone
         return np.where(moved[:, np.newaxis], nearest_of(self._levels, values), values)
 
+    def quantiles(
+        self, tree: Any, x: Floats, y: Floats, weight: Floats | None, level: float
+    ) -> Floats:
+        """(nodes, 1): in each leaf, the mean of several targets that is nearest to its quantile."""
+        assert self._levels is not None
+        weight = np.ones(len(y)) if weight is None else weight
+        drawn = np.flatnonzero(weight)
+        leaf = tree.apply(x[drawn])
+        order = np.lexsort((y[drawn], leaf))
+        leaf, y, weight = leaf[order], y[drawn][order], weight[drawn][order]
+        leaves, firsts, counts = np.unique(leaf, return_index=True, return_counts=True)
+        # Each row stands at the middle of its weight, and the quantile lies between two rows.
+        middles = np.cumsum(weight) - weight / 2
+        wanted = (middles - weight / 2)[firsts] + level * np.add.reduceat(weight, firsts)
+        wanted = np.clip(wanted, middles[firsts], middles[firsts + counts - 1])
+        values = np.zeros((tree.node_count, 1))
+        values[leaves, 0] = nearest_of(self._levels, np.interp(wanted, middles, y))
+        return values
+
 
 def fit_tree(
     x: Floats,
