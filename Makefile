@@ -3,13 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py src/surefit/_models/trees/_kernel.c
 
-.PHONY: demo test lint
+# Tests start many processes, which are spared compiling each import and spinning idle threads.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q
+
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/.core
 	$(BIN)/surefit demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q
+	$(PYTEST) -m "not slow"
+
+test-all: $(VENV)/.test
+	$(PYTEST)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,8 +1,25 @@
+import gc
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# The same examples on every run, however slow the machine is.
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+def pytest_collection_finish():
+    # Each full collection of garbage would walk every library that the tests import.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -46,10 +46,11 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "noise": [1, 5, 2] * 33, "y": list(range(99))}
+        >>> table = {"x": [i * 7 % 99 for i in range(99)], "z": [1, 5, 2] * 33}
+        >>> table["y"] = [x + 8 * z for x, z in zip(table["x"], table["z"])]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
         >>> model.importance()["column"].to_list()
-        ['x', 'noise']
+        ['x', 'z']
         """
         from surefit._explain import queries
 
@@ -74,7 +75,8 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "noise": [1, 5, 2] * 33, "y": list(range(99))}
+        >>> table = {"x": [i * 7 % 99 for i in range(99)], "z": [1, 5, 2] * 33}
+        >>> table["y"] = [x + 8 * z for x, z in zip(table["x"], table["z"])]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
         >>> model.partial_dependence("x")["prediction"].is_sorted()
         True
@@ -107,11 +109,12 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "noise": [1, 5, 2] * 33, "y": list(range(99))}
+        >>> table = {"x": [i * 7 % 99 for i in range(99)], "z": [1, 5, 2] * 33}
+        >>> table["y"] = [x + 8 * z for x, z in zip(table["x"], table["z"])]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
-        >>> parts = model.explain({"x": 90, "noise": 5})
+        >>> parts = model.explain({"x": 90, "z": 1})
         >>> parts["column"][0], round(parts["base"][0] + parts["contribution"].sum())
-        ('x', 90)
+        ('x', 98)
         """
         from surefit._evaluation import given_rows
         from surefit._explain import queries
@@ -139,10 +142,11 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "noise": [1, 5, 2] * 33, "y": list(range(0, 297, 3))}
+        >>> table = {"x": [i * 7 % 99 for i in range(99)], "z": [1, 5, 2] * 33}
+        >>> table["y"] = [x + 8 * z for x, z in zip(table["x"], table["z"])]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
-        >>> round(model.approximate({"x": 40, "noise": 5})["slope"][0], 1)
-        3.0
+        >>> sorted(model.approximate({"x": 40, "z": 5})["slope"].round(1))
+        [1.0, 8.0]
         """
         from surefit._evaluation import given_rows
         from surefit._explain import queries
@@ -193,7 +197,8 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "z": [1, 5, 2] * 33, "y": ["no"] * 50 + ["yes"] * 49}
+        >>> table = {"x": [i * 7 % 100 for i in range(300)], "z": [1, 5, 2] * 100}
+        >>> table["y"] = ["yes" if x + 8 * z > 70 else "no" for x, z in zip(*table.values())]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
         >>> model.predict(model.what_if({"x": 10, "z": 5}, fixed=["z"])).tolist()
         ['yes']
@@ -242,7 +247,7 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"size": ["small", "large"] * 50, "y": ["no", "yes"] * 50}
+        >>> table = {"size": ["small", "large"] * 100, "y": ["no", "yes"] * 90 + ["yes", "no"] * 10}
         >>> model = surefit.fit(table, "y", methods=["tree"], choose="best", trials=1, jobs=1)
         >>> print(model.rules())
         if size is "small"...: "no" (...
@@ -270,9 +275,9 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(100)), "y": ["no"] * 50 + ["yes"] * 50}
+        >>> table = {"x": [10, 90] * 100, "y": ["no", "yes"] * 90 + ["yes", "no"] * 10}
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
-        >>> new = {"x": [5, 95] * 40, "y": ["no", "yes"] * 40, "region": ["north", "south"] * 40}
+        >>> new = {"x": [10, 90] * 40, "y": ["no", "yes"] * 40, "region": ["north", "south"] * 40}
         >>> model.evaluate_by(new, "region").gaps["selection_rate"].highest
         'south'
         """
@@ -302,9 +307,10 @@ class ExplanationMixin:
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(99)), "noise": [1, 5, 2] * 33, "y": list(range(99))}
+        >>> table = {"x": [i * 7 % 99 for i in range(99)], "z": [1, 5, 2] * 33}
+        >>> table["y"] = [x + 8 * z for x, z in zip(table["x"], table["z"])]
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
-        >>> found = model.monitor({"x": list(range(80, 179)), "noise": [1, 5, 2] * 33})
+        >>> found = model.monitor({"x": list(range(80, 179)), "z": [1, 5, 2] * 33})
         >>> found.drifted, found.alarm
         (['x'], None)
         """

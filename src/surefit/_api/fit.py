@@ -47,7 +47,8 @@ def fit(data: Any, target: Any, **options: Any) -> Model | MultiTargetModel:
     --------
     >>> import surefit
     >>> table = {"hours": [i % 50 / 5 for i in range(200)]}
-    >>> table["passed"] = ["yes" if hours > 5 else "no" for hours in table["hours"]]
+    >>> marks = [hours + i % 7 for i, hours in enumerate(table["hours"])]
+    >>> table["passed"] = ["yes" if mark > 8 else "no" for mark in marks]
     >>> model = surefit.fit(table, target="passed", trials=2)
     >>> model.predict({"hours": [1.0, 9.0]}).tolist()
     ['no', 'yes']

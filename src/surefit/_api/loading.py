@@ -28,11 +28,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     Examples
     --------
     >>> import pathlib, tempfile, surefit
-    >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+    >>> table = {"x": [i % 30 for i in range(90)], "z": [i * 7 % 29 for i in range(90)]}
+    >>> table["y"] = [x + z for x, z in zip(table["x"], table["z"])]
     >>> model = surefit.fit(table, target="y", methods=["linear"], trials=1)
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     model.save(path := pathlib.Path(folder, "line.surefit"))
-    ...     surefit.load(path).predict({"x": 10}).round(1).tolist()
+    ...     surefit.load(path).predict({"x": 15, "z": 5}).round(1).tolist()
     [20.0]
     """
     content = read_model(path)

@@ -29,14 +29,14 @@ class MultiTargetModel:
     Examples
     --------
     >>> import surefit
-    >>> table = {"x": [i % 30 for i in range(120)]}
-    >>> table["double"] = [2.0 * x for x in table["x"]]
-    >>> table["size"] = ["large" if x > 14 else "small" for x in table["x"]]
-    >>> model = surefit.fit(table, target=["double", "size"], methods=["linear"], trials=1)
-    >>> predicted = model.predict({"x": [5, 25]})
-    >>> predicted["double"].round(1).to_list(), predicted["size"].to_list()
+    >>> table = {"x": [i % 30 for i in range(240)], "z": [i * 7 % 29 for i in range(240)]}
+    >>> table["sum"] = [x + z for x, z in zip(table["x"], table["z"])]
+    >>> table["size"] = ["large" if total > 28 else "small" for total in table["sum"]]
+    >>> model = surefit.fit(table, target=["sum", "size"], methods=["linear"], trials=1)
+    >>> predicted = model.predict({"x": [5, 25], "z": [5, 25]})
+    >>> predicted["sum"].round(1).to_list(), predicted["size"].to_list()
     ([10.0, 50.0], ['small', 'large'])
-    >>> model["size"].classes, model.risk["double"].metric
+    >>> model["size"].classes, model.risk["sum"].metric
     (['large', 'small'], 'rmse')
     """
 

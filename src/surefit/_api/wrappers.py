@@ -135,7 +135,7 @@ class AutoClassifier(ClassifierMixin, _Auto):
     >>> from sklearn.datasets import load_iris
     >>> from surefit import AutoClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> AutoClassifier(trials=1).fit(X, y).predict(X[[0, 149]]).tolist()
+    >>> AutoClassifier(trials=1, test=0.3).fit(X, y).predict(X[[0, 149]]).tolist()
     [0, 2]
     """
 

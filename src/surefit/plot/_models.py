@@ -114,10 +114,10 @@ def tree(model: Any, *, depth: int = 4, ax: Axes | None = None) -> Axes:
     --------
     >>> import surefit
     >>> table = {"age": [i % 80 for i in range(240)]}
-    >>> table["retired"] = ["yes" if age > 64 else "no" for age in table["age"]]
+    >>> table["retired"] = [age > 54 or i % 13 == 0 for i, age in enumerate(table["age"])]
     >>> model = surefit.fit(table, "retired", methods=["tree"], trials=1, jobs=1)
     >>> surefit.plot.tree(model).texts[2].get_text()
-    'age <= 64...'
+    'age <= 54...'
     """
     from surefit._explain.tree_rules import tree_nodes
 

@@ -38,6 +38,18 @@ def test_every_pruning_level_is_the_librarys(classes, criterion, weighted):
     assert path.predictors[-1].leaf_count > 10
 
 
+def test_oversampled_copies_do_not_count_as_rows_of_a_leaf():
+    data = tree_fold(2, gaps=False)
+    origin = np.append(np.arange(240), np.repeat(np.flatnonzero(data.y), 5))
+    copied = dataclasses.replace(data, x=data.x[origin], y=data.y[origin], real_rows=240)
+    tree = train("tree", copied, min_leaf=5).predictors[-1]
+    assert (tree.rows.max(), tree.rows.min()) == (240, 5)
+    assert np.unique(tree.predict(data.x), axis=0, return_counts=True)[1].min() >= 5
+    # The classes keep their oversampled shares, which the runner corrects for.
+    root = train("tree", copied, smoothing=0).predictors[0]
+    assert root.predict(data.x[:1])[0, 1] == pytest.approx(copied.y.mean())
+
+
 def test_one_split_finds_the_best_set_of_levels():
     data = tree_fold(levels=6, gaps=False)
     data.x[:, :3] = 0

@@ -92,6 +92,8 @@ class DecisionTree(Method):
         is_linear = settings["leaves"] == "linear"
         if is_linear and data.monotone is not None and data.monotone.any():
             raise SurefitError('Linear leaves cannot obey monotone. Use "leaves": "constant".')
+        # The rules count rows, and a leaf must rest on `min_leaf` real ones.
+        data = data.without_copies()
         tree, losses = _grow(settings, data)
         whole_loss = losses[0]
         if is_linear:
