@@ -119,6 +119,7 @@ def test_a_converted_one_is_saved_and_refitted(tmp_path):
     assert [each.risk.estimate for each in again] == [model.risk.estimate] * 2
 
 
+@pytest.mark.filterwarnings("ignore:.*(empty|missing):surefit.SurefitWarning")
 def test_a_pipeline_gets_the_columns_by_name_and_stays_in_memory(tmp_path):
     prepare = make_column_transformer((OneHotEncoder(), ["kind"]), ("passthrough", ["a"]))
     pipeline = make_pipeline(prepare, linear_model.LinearRegression())
@@ -129,6 +130,8 @@ def test_a_pipeline_gets_the_columns_by_name_and_stays_in_memory(tmp_path):
     expected = pipeline.fit(train.cast({"a": float}), train["y"]).predict(TABLE).clip(0)
     for each in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(each.predict(TABLE), expected, rtol=1e-5)
+    with pytest.raises(SurefitError, match=r'"by name" could not predict.*contains NaN'):
+        model.predict({"a": None, "b": 0, "kind": "p"}, allow_broken=True)
     assert 'whatever your estimator "by name" keeps' in repr(model)
     with pytest.raises(SurefitError, match='cannot be saved: it uses your estimator "by name"'):
         model.save(tmp_path / "m")

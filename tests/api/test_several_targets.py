@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import signal
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 import surefit
 from surefit import SurefitError, SurefitWarning
 from surefit._pipeline import protocol, split
-from surefit.cli import describing, scoring, training
+from surefit.cli import describing, scoring, serving, training
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows were left out because the target")
 QUICK = {"methods": ["linear"], "trials": 1, "jobs": 1, "folds": 2}
@@ -97,6 +98,28 @@ def test_time_that_one_target_leaves_goes_to_the_next(monkeypatch):
     config = surefit._pipeline.config.parse_config({"budget": 90, "jobs": 1})
     protocol.run_protocol(None, dict.fromkeys("abc", config), 0.0)
     assert shares == [30, 40, 70]
+
+
+def test_an_interrupt_ends_the_later_searches_too(monkeypatch):
+    fit = protocol._fit
+
+    def fit_and_interrupt(*given):
+        result = fit(*given)
+        monkeypatch.setattr(protocol, "_fit", fit)
+        signal.raise_signal(signal.SIGINT)
+        return result
+
+    monkeypatch.setattr(protocol, "_fit", fit_and_interrupt)
+    with pytest.warns(SurefitWarning, match="only the baseline|did not finish|left out"):
+        model = surefit.fit(TABLE, TARGETS, **QUICK)
+    assert [model[name].to_dict()["ended"] for name in model] == ["trials", "interrupted"]
+
+
+def test_serving_needs_one_target(files):
+    pytest.importorskip("starlette")
+    pytest.importorskip("uvicorn")
+    with pytest.raises(SurefitError, match="Pick one with -t"):
+        run(serving.serve_command, files[0])
 
 
 def test_it_survives_a_file_and_a_pickle(model, files):

@@ -30,7 +30,13 @@ class FittedEstimator(Predictor):
         if not len(x):
             return np.empty(shape)
         x = x.astype(float) if isinstance(x, np.ndarray) else x
-        outputs = estimator.predict_proba(x) if self.classes else estimator.predict(x)
+        try:
+            outputs = estimator.predict_proba(x) if self.classes else estimator.predict(x)
+        except ValueError as error:
+            raise SurefitError(
+                f'Your estimator "{self.name}" could not predict these rows. Let it take gaps and '
+                f"new levels, or correct the rows. It said: {' '.join(str(error).split())[:300]}"
+            ) from error
         return np.array(outputs, dtype=float).reshape(shape)
 
     @property
