@@ -254,6 +254,26 @@ class Model(ExplanationMixin):
 
         return Model(*refit([(self._run, self._unsaved)], data, options)[0])
 
+    def update(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> "Model":
+        """A new model that has also learnt from these labelled rows, without needing the old ones.
+
+        The rows are scored before they are learnt, and its risk is that running figure over all
+        its updates. Linear models, naive Bayes, networks and boosters learn; other members stay.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(100)), "y": [2.0 * i + i % 7 for i in range(100)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> later = {"x": [i + 0.5 for i in range(100)], "y": [2.0 * i + 9 for i in range(100)]}
+        >>> updated = model.update(later)
+        >>> updated.risk.rows, bool(updated.predict({"x": 50})[0] > model.predict({"x": 50})[0])
+        (100, True)
+        """
+        from surefit._pipeline.update import update
+
+        return Model(update(self._run, rows, reading, allow_broken))
+
     def with_threshold(self, threshold: float) -> "Model":
         """A copy that predicts the positive one of two classes from this probability up.
 

@@ -98,6 +98,11 @@ class MultiTargetModel:
         earlier = [(model._run, model._unsaved) for model in self._models.values()]
         return MultiTargetModel(Model(*each) for each in refit(earlier, data, options))
 
+    def update(self, rows: Any, **options: Any) -> "MultiTargetModel":
+        """As `Model.update`, for every target."""
+        rows = _for_each_target(rows)
+        return MultiTargetModel(self[target].update(rows, **options) for target in self)
+
     def report(self, path: str | os.PathLike[str], data: Any = None, by: str | None = None) -> None:
         """Write one HTML report: the targets' risks in a table, and then the report on each."""
         self._report(path, data, by, {})

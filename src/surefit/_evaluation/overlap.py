@@ -18,6 +18,7 @@ from surefit._record.sketch import row_keys, sketch_of
 from surefit._schema.columns import Rows
 from surefit._schema.table import load_table, settle_types
 from surefit._splits import Structure
+from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._risk import Risk
 
@@ -56,19 +57,24 @@ def untrained(
             tested.structure.time if run.framing.order_by else None,
         )
         return dataclasses.replace(tested, structure=drawn_by), caveat
-    if run.reference.sketch is None:
+    trained = _trained_share(run, row_keys(run.columns, rows.take(labels.positions), labels.y))
+    if not trained:
         return labels, ""
-    found = run.reference.sketch.overlap(
-        row_keys(run.columns, rows.take(labels.positions), labels.y)
-    )
-    if found.p_value > FALSE_ALARMS or found.share - found.by_chance < NOTABLE_SHARE:
-        return labels, ""
-    share = f"about {round(found.share, 1):.0%}"
+    share = f"about {round(trained, 1):.0%}"
     fault = f"The model was trained on {share} of the rows of {name}, so its figures on them"
-    if found.share >= REFUSED_SHARE:
+    if trained >= REFUSED_SHARE:
         raise SurefitError(f"{fault} would be too good. {_remedy(run)}")
     warn(f"{fault} are too good. Leave those rows out.")
     return labels, f"it does not hold, as {share} of these rows were trained on"
+
+
+def _trained_share(run: Run, keys: Ints) -> float:
+    """Of these rows, by the fit and by any updates; 0 unless it is clear and notable."""
+    of_updates = run.updates.sketches if run.updates else ()
+    overlaps = [each.overlap(keys) for each in (run.reference.sketch, *of_updates) if each]
+    clear = [each for each in overlaps if each.p_value <= FALSE_ALARMS / len(overlaps)]
+    is_notable = sum(each.share - each.by_chance for each in clear) >= NOTABLE_SHARE
+    return min(1.0, sum(each.share for each in clear)) if is_notable else 0.0
 
 
 def qualified(risks: dict[str, Risk], caveat: str) -> dict[str, Risk]:
@@ -85,6 +91,8 @@ def _has_untouched_rows(run: Run) -> bool:
 
 
 def _remedy(run: Run) -> str:
+    if run.updates:
+        return "Give only rows that neither its fit nor an update has seen."
     if _has_untouched_rows(run):
         return (
             "Give rows that it has never seen, or the table exactly as it was fitted, of which "

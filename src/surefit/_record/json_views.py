@@ -6,6 +6,7 @@ from typing import Any
 
 from surefit._record.fairness import FairnessResult
 from surefit._record.run import LeaderboardEntry, Run
+from surefit._record.updates import Updates
 from surefit._utils.formatting import finite_or_none
 from surefit.stats._risk import Risk
 
@@ -44,6 +45,7 @@ def run_dict(run: Run) -> dict[str, Any]:
         "novel_risk": run.novel_risk.to_dict() if run.novel_risk else None,
         "training_bound": dataclasses.asdict(run.training_bound) if run.training_bound else None,
         "fairness": _fairness_dict(run.fairness) if run.fairness else None,
+        "updates": _updates_dict(run.updates) if run.updates else None,
         "choose": run.search.choose,
         "ended": run.search.ended,
         "leaderboard": [entry_dict(entry) for entry in run.search.entries],
@@ -69,6 +71,15 @@ def run_dict(run: Run) -> dict[str, Any]:
 def _fairness_dict(result: FairnessResult) -> dict[str, Any]:
     figures = {name: finite_or_none(value) for name, value in dataclasses.asdict(result).items()}
     return figures | {"cost": result.cost.to_dict()}
+
+
+def _updates_dict(updates: Updates) -> dict[str, Any]:
+    return {
+        "batches": updates.batches,
+        "rows": updates.rows,
+        "unchanged": list(updates.unchanged),
+        "fitted_risk": updates.fitted_risk.to_dict(),
+    }
 
 
 def with_lists(value: Any) -> Any:

@@ -16,6 +16,7 @@ from surefit._record.fairness import FairnessResult
 from surefit._record.marginals import Marginals
 from surefit._record.pooled_test import PooledTest
 from surefit._record.reference import DriftReference
+from surefit._record.updates import Updates
 from surefit._schema.columns import Column, Rows, Target
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Values
@@ -252,6 +253,8 @@ class Run:
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
     fairness: FairnessResult | None = None
+    # Where batches have been learnt since the fit. `risks` are then their running figures.
+    updates: Updates | None = None
 
     @property
     def risk(self) -> Risk:

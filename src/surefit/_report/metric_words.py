@@ -55,6 +55,8 @@ def duration(seconds: float | None) -> str:
 def measured_on(run: Run, risk: Risk) -> str:
     """Where a figure among the run's `risks` comes from."""
     rows = counted(risk.rows, "row")
+    if run.updates:
+        return f"on {rows}, each scored before it was learnt"
     if found := run.found_use:
         unseen = "the latest period" if found.use == LATER else "groups"
         return (

@@ -117,6 +117,7 @@ def _several_lines(runs: Sequence[Run]) -> Iterator[Line]:
 
 def lines(run: Run) -> Iterator[Line]:
     yield "Chosen", _chosen(run)
+    yield from update_lines(run)
     if caution := metric_words.threshold_caution(run):
         yield "Caution", caution
     yield from _risk_lines(run)
@@ -208,6 +209,18 @@ def _risk_lines(run: Run) -> Iterator[Line]:
     for risk in (run.risks[name] for name in others):
         ends = f"{'' if risk.exact else 'about '}{interval(risk)}"
         yield label(risk.metric), f"{estimate(risk)}, {ends}{_baseline(run, risk, 'baseline')}"
+
+
+def update_lines(run: Run) -> Iterator[Line]:
+    if (updates := run.updates) is None:
+        return
+    batches = f"{updates.batches:,} batch{'es' * (updates.batches != 1)}"
+    text = f"with {counted(updates.rows, 'more row')}, in {batches}"
+    if updates.unchanged:
+        text += f"; as fitted, since they cannot learn more: {', '.join(updates.unchanged)}"
+    fitted = updates.fitted_risk
+    before = f"{metric_words.in_sentence(fitted.metric)} {with_interval(fitted)}"
+    yield "Updated", f"{text}\nthe fit had stated {before}"
 
 
 def use_lines(run: Run) -> Iterator[Line]:

@@ -21,6 +21,7 @@ COMMANDS = {
     "demo": "Fit a model to real bundled data, and write its file and report.",
     "fit": "Find, test and save the best predictor of a column.",
     "refit": "Train a saved model's recipe on new data, without a search.",
+    "update": "Teach a saved model more labelled rows, without the old ones.",
     "predict": "Predict new rows with a saved model.",
     "evaluate": "Measure a saved model on new labelled rows.",
     "show": "Print a saved model's summary and leaderboard.",

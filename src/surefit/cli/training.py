@@ -1,4 +1,4 @@
-"""The commands that train: fit, refit, demo, compare and diagnose."""
+"""The commands that train: fit, refit, update, demo, compare and diagnose."""
 
 import tempfile
 import time
@@ -88,6 +88,32 @@ def refit_command(
     from surefit._api.loading import load_predictor
 
     model = load_predictor(model_file).refit(data, **{"progress": True, **given(flags)})
+    _save_and_show(model, output, report, as_json)
+
+
+@click.command("update")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@output_flag(metavar="NEW", help="The new file. Default: MODEL-updated.surefit.")
+@click.option("--report", metavar="HTML", help="Also write the report.")
+@click.option("--allow-broken", is_flag=True, help="Go on if a column is empty or off its scale.")
+@json_flag
+@option_flags(ReadOptions)
+def update_command(
+    model_file: str,
+    data: str,
+    output: str | None,
+    report: str | None,
+    allow_broken: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Score the labelled rows of DATA, then learn from them. The risk is the running figure."""
+    output = output or f"{Path(model_file).stem}-updated.surefit"
+    check_outputs([output, report], [model_file, data])
+    from surefit._api.loading import load_predictor
+
+    model = load_predictor(model_file).update(data, allow_broken=allow_broken, **given(flags))
     _save_and_show(model, output, report, as_json)
 
 

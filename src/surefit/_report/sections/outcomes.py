@@ -34,6 +34,9 @@ def outcome_pictures(run: Run) -> Iterator[Block]:
     test, tested = run.pooled_test, run.tested
     if tested is not None:
         test = pool_test(run.as_tested().outcomes(tested.truth, tested.outputs, tested.weight), 1)
+    if run.updates:
+        yield Text("The test was of the model before its updates, so it is not drawn.")
+        return
     if test is None:
         reason = "No rows were" if run.split.protocol == "bbc" else "Too few rows were"
         yield Text(f"{reason} set aside, so there are no test predictions to draw.")

@@ -57,6 +57,8 @@ def split(run: Run) -> Iterator[Block]:
 
 
 def _test_rows(run: Run) -> str:
+    if run.updates:
+        return f"{counted(run.updates.rows, 'row')} of updates, each scored before it was learnt."
     if run.split.protocol == "bbc":
         return "None. The risk comes from a bootstrap of the cross-validated predictions."
     if not len(run.split.test_rows):

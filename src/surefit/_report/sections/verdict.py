@@ -8,7 +8,7 @@ from surefit._report import metric_words
 from surefit._report.fairness_text import fairness_lines
 from surefit._report.html import Block, Card, Cards, Checks, Facts, Heading, Text
 from surefit._report.sections.data import GRAVE, finding_blocks
-from surefit._report.summary import use_lines
+from surefit._report.summary import update_lines, use_lines
 from surefit._utils.formatting import counted
 from surefit.stats._metrics import describe_metric
 from surefit.stats._risk import Risk
@@ -102,6 +102,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
             "A simpler choice",
             f"{simpler} was not shown to be worse than the best single method, in cross-validation",
         )
+    yield from update_lines(run)
     yield from use_lines(run)
     yield from fairness_lines(run)
     yield "The claim", f"{metric_words.label(run.risk.metric)}: {run.risk.claim}"
