@@ -62,3 +62,15 @@ def test_a_stack_of_values_is_least_squares_with_positive_weights():
     assert pool.predict(members + 98)[:, 0] == pytest.approx(
         expected.predict(members + 98), abs=0.05
     )
+
+
+def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(size=(5000, 3))
+    truth = (odds @ [1.5, 0.5, -0.4] + 0.3 + rng.logistic(size=5000) > 0).astype(int)
+    members = [both(1 / (1 + np.exp(-each))) for each in odds.T]
+    head = fit_stacking_head(members, objective("log_loss", truth), np.ones(3) / 3)
+    # The third member would need a negative weight.
+    expected = LogisticRegression(C=1e6).fit(odds[:, :2], truth).predict_proba(odds[:, :2])
+    assert head.weights[2] == 0
+    assert head.predict(np.hstack(members)) == pytest.approx(expected, abs=0.01)

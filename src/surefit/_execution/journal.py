@@ -261,8 +261,7 @@ def _reason(error: SurefitError) -> str:
 
 
 def _is_cut_short(result: TrialResult) -> bool:
-    lacks_folds = result.failure is None and len(result.folds) < len(result.trial.folds)
-    return lacks_folds or any(fold.cut_short for fold in result.folds)
+    return any(fold.cut_short for fold in result.folds)
 
 
 def _as_json(value: Any) -> Any:

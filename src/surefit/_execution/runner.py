@@ -30,7 +30,7 @@ def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) ->
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", SurefitWarning)
         try:
-            result = TrialResult(trial, _fit_folds(dataset, trial, clock, threads))
+            result = TrialResult(trial, (_fit_fold(dataset, trial, clock, threads),))
         except MemoryError:
             raise
         except TimeoutError:
@@ -42,16 +42,14 @@ def run_trial(dataset: Dataset, trial: Trial, clock: Clock, threads: int = 1) ->
     return dataclasses.replace(result, seconds=seconds, warnings=messages, processor_seconds=worked)
 
 
-def _fit_folds(
-    dataset: Dataset, trial: Trial, clock: Clock, threads: int
-) -> tuple[FoldResult, ...]:
+def _fit_fold(dataset: Dataset, trial: Trial, clock: Clock, threads: int) -> FoldResult:
     try:
-        return _Fit(dataset, trial, clock, threads).folds()
+        return _Fit(dataset, trial, clock, threads).run()
     except Exception as error:
         if dataset.device != "cuda" or not _GPU_IS_FULL.search(str(error)):
             raise
     warn(f"The GPU ran out of memory, so {trial.candidate.method} was trained on the CPU.")
-    return _Fit(dataclasses.replace(dataset, device="cpu"), trial, clock, threads).folds()
+    return _Fit(dataclasses.replace(dataset, device="cpu"), trial, clock, threads).run()
 
 
 def _reason(error: Exception) -> str:
@@ -71,11 +69,9 @@ class _Fit:
         self.method: Method = method_of(name, self.dataset.estimators.get(name))
         self.settings: Settings = self.method.with_defaults(self.trial.candidate.settings)
 
-    def folds(self) -> tuple[FoldResult, ...]:
-        numbers = self.trial.folds
-        if numbers == (LEAVE_ONE_OUT,):
-            return (self._leave_one_out(),)
-        return tuple(self._fold(number) for number in numbers)
+    def run(self) -> FoldResult:
+        (number,) = self.trial.folds
+        return self._leave_one_out() if number == LEAVE_ONE_OUT else self._fold(number)
 
     def _fold(self, number: int, may_stop_early: bool = True) -> FoldResult:
         started = time.perf_counter()

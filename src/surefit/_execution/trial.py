@@ -29,9 +29,10 @@ class Candidate:
 
 @storable("trial")
 class Trial:
-    """A candidate on some folds. With the `Dataset`, it alone decides the result."""
+    """A candidate on one fold. With the `Dataset`, it alone decides the result."""
 
     candidate: Candidate
+    # Always one number. Checkpoints hold it, and name their files by it, as a tuple.
     folds: tuple[int, ...]
     # The share of each fold's training rows to use.
     share: float = 1.0
@@ -65,7 +66,7 @@ class FoldResult:
 
 @storable("trial_result")
 class TrialResult:
-    """The folds of a trial, or why there are none."""
+    """The one fold of a trial, or why there is none."""
 
     trial: Trial
     folds: tuple[FoldResult, ...] = ()

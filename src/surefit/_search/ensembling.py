@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from surefit._models.predictors import TINY, RowPredictor, StackingHead, softmax
+from surefit._models.calibration import fit_softmax
+from surefit._models.predictors import TINY, RowPredictor, StackingHead
 from surefit._search.attempt import Attempt, Score
 from surefit._search.scoring import Objective
 from surefit._utils.arrays import Bools, Floats
@@ -132,43 +133,36 @@ def fit_stacking_head(
     outputs: Sequence[Floats], objective: Objective, start: Floats
 ) -> StackingHead:
     """Weights that are not negative, and an offset per output (Wolpert, 1992; Breiman, 1996)."""
-    from scipy.optimize import minimize
-
     some = slice(None, None, max(1, len(outputs) * outputs[0].size // MOST_CELLS))
-    members = np.stack([each[some] for each in outputs], axis=1).astype(float)
+    members = np.stack([each[some].T for each in outputs]).astype(float)
     truth = objective.outcomes.truth[some]
     weight = np.ones(len(truth)) if objective.weight is None else objective.weight[some]
-    weight = (weight / weight.mean())[:, np.newaxis]
-    center, scale = 0.0, 1.0
-    if objective.classification:
-        members, wanted = np.log(np.maximum(members, TINY)), np.eye(members.shape[2])[truth]
-    else:
-        # In units of the blend's error, so that the pull means the same on any target.
-        center = float(truth.mean())
-        scale = float(np.std(members[:, :, 0] @ start - truth)) or 1.0
-        members, wanted = (members - center) / scale, (truth[:, np.newaxis] - center) / scale
-    origin = np.concatenate([start, np.zeros(members.shape[2])])
+    weight = weight / weight.mean()
+    if not objective.classification:
+        return _least_squares_head(members[:, 0].T, truth, weight, start)
+    logs, targets = np.log(np.maximum(members, TINY)), np.eye(members.shape[1])[:, truth]
+    origin = np.append(start, np.zeros(len(targets)))
+    values, _ = fit_softmax(logs, targets, weight, origin, np.full(len(origin), PULL))
+    return StackingHead(values[: len(start)], values[len(start) :])
 
-    def cost(parameters: Floats) -> tuple[float, Floats]:
-        scores = (
-            np.einsum("imk,m->ik", members, parameters[: len(start)]) + parameters[len(start) :]
-        )
-        if objective.classification:
-            shares = softmax(scores)
-            losses, errors = -wanted * np.log(np.maximum(shares, TINY)), weight * (shares - wanted)
-        else:
-            losses, errors = (scores - wanted) ** 2 / 2, weight * (scores - wanted)
-        moved = parameters - origin
-        gradient = np.concatenate([np.einsum("imk,ik->m", members, errors), errors.sum(axis=0)])
-        total = (weight * losses).sum() + PULL * moved @ moved / 2
-        return total / len(truth), (gradient + PULL * moved) / len(truth)
 
-    bounds = [(0, None)] * len(start) + [(None, None)] * members.shape[2]
-    found = minimize(
-        cost, origin, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}
+def _least_squares_head(
+    members: Floats, truth: Floats, weight: Floats, start: Floats
+) -> StackingHead:
+    from scipy.optimize import lsq_linear
+
+    # In units of the blend's error, so that the pull means the same on any target.
+    center, scale = float(truth.mean()), float(np.std(members @ start - truth)) or 1.0
+    terms = np.column_stack([(members - center) / scale, np.ones(len(truth))])
+    roots, pulls = np.sqrt(weight), np.sqrt(PULL) * np.eye(len(start) + 1)
+    found = lsq_linear(
+        np.vstack([roots[:, np.newaxis] * terms, pulls]),
+        np.append(roots * (truth - center) / scale, pulls @ np.append(start, 0)),
+        bounds=(np.append(np.zeros(len(start)), -np.inf), np.inf),
+        method="bvls",
     )
-    weights, offsets = np.split(found.x, [len(start)])
-    return StackingHead(weights, scale * offsets + center * (1 - weights.sum()))
+    weights, offset = np.maximum(found.x[:-1], 0), found.x[-1:]
+    return StackingHead(weights, scale * offset + center * (1 - weights.sum()))
 
 
 def kept_count(score: Score, weight: float) -> int:
