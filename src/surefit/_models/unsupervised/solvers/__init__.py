@@ -1,0 +1,1 @@
+"""The numerical work of learning without a target."""
