@@ -21,20 +21,27 @@ if TYPE_CHECKING:
     from surefit._api.model import Model
     from surefit._api.multi_target import MultiTargetModel
     from surefit._api.shift import shift_weights
+    from surefit._api.unsupervised import anomalies, cluster, reduce
+    from surefit._api.unsupervised_results import Anomalies, Clustering, Reduction
     from surefit._api.wrappers import AutoClassifier, AutoRegressor
     from surefit.stats._risk import Risk
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Anomalies",
     "AutoClassifier",
     "AutoRegressor",
+    "Clustering",
     "Model",
     "MultiTargetModel",
+    "Reduction",
     "Risk",
     "SurefitError",
     "SurefitWarning",
+    "anomalies",
     "certify",
+    "cluster",
     "compare",
     "diagnose",
     "estimators",
@@ -43,24 +50,31 @@ __all__ = [
     "load",
     "plot",
     "read",
+    "reduce",
     "shift_weights",
     "stats",
 ]
 
 # Imported on first use, so that `surefit --help` loads no numerical library.
 _HOMES = {
+    "Anomalies": "_api.unsupervised_results",
     "AutoClassifier": "_api.wrappers",
     "AutoRegressor": "_api.wrappers",
+    "Clustering": "_api.unsupervised_results",
     "Model": "_api.model",
     "MultiTargetModel": "_api.multi_target",
+    "Reduction": "_api.unsupervised_results",
     "Risk": "stats._risk",
+    "anomalies": "_api.unsupervised",
     "certify": "_api.certify",
+    "cluster": "_api.unsupervised",
     "compare": "_api.compare",
     "diagnose": "_api.diagnose",
     "fit": "_api.fit",
     "inspect": "_api.inspect",
     "load": "_api.loading",
     "read": "_api.inspect",
+    "reduce": "_api.unsupervised",
     "shift_weights": "_api.shift",
 }
 

@@ -4,11 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from report_pages import DOLLARS, MARKUP, Page, awkward_table
+from report_pages import DOLLARS, MARKUP, Page, awkward_table, skip_drawing
 
 import surefit
-from surefit._checks.clusters import cluster_rows
-from surefit._schema.columns import Column, Rows
 from surefit.cli.describing import inspect_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
@@ -18,7 +16,7 @@ def test_the_command_prints_json_and_writes_a_report(tmp_path):
     table = awkward_table()
     table["y"][:4] = [None] * 4
     pl.DataFrame(table).write_csv(data := tmp_path / "t.csv")
-    flags = ["--target", "y", "--ignore", "noise", "--json", "--report", str(tmp_path / "r.html")]
+    flags = ["--target", "y", "--ignore", "noise,y", "--json", "--report", str(tmp_path / "r.html")]
     result = CliRunner().invoke(inspect_command, [str(data), *flags])
     found = json.loads(result.stdout, parse_constant=pytest.fail)
     first, _, category = found["columns"]
@@ -27,7 +25,7 @@ def test_the_command_prints_json_and_writes_a_report(tmp_path):
     assert category["levels"]["$a$"] == pytest.approx(table[DOLLARS][4:].count("$a$") / 296)
     assert "missing in 4 rows" in found["findings"][0]["message"]
     page = Page(tmp_path / "r.html")
-    assert "mean silhouette" in page.text and DOLLARS in page.drawn
+    assert "No cluster structure" in page.text and DOLLARS in page.drawn
 
 
 def test_the_text_shows_names_as_typed():
@@ -40,7 +38,9 @@ def test_the_text_shows_names_as_typed():
 def test_a_table_with_little_in_it(table, tmp_path):
     inspection = surefit.inspect(table)
     inspection.report(tmp_path / "r.html")
-    assert "A map needs" in Page(tmp_path / "r.html").text
+    assert ("A map needs" if len(table["a"]) < 20 else "No cluster") in Page(
+        tmp_path / "r.html"
+    ).text
     assert json.loads(json.dumps(inspection.to_dict(), allow_nan=False))["rows"] == len(table["a"])
 
 
@@ -49,13 +49,14 @@ def test_an_unknown_column_is_refused():
         surefit.inspect(awkward_table(), "y", group="nose")
 
 
-def test_planted_clusters_are_counted_and_described():
+def test_planted_clusters_are_counted_and_described(tmp_path, monkeypatch):
+    skip_drawing(monkeypatch)
     truth = np.repeat([0, 1, 2], [90, 60, 30])
     centres = np.array([[0, 0, 0], [12, 0, 0], [0, 12, 12]])
     values = centres[truth] + np.random.default_rng(0).normal(size=(180, 3))
-    found = cluster_rows([Column(name, "number") for name in "abc"], Rows(values))
-    assert found.clusters.tolist() == truth.tolist()
-    assert found.traits[1][0] == "high a"
+    surefit.inspect(pl.DataFrame(values, list("abc"))).report(tmp_path / "r.html")
+    text = Page(tmp_path / "r.html").text
+    assert "3 clusters" in text and "33.3%" in text and "high a" in text
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit._checks import clusters
 from surefit._checks.problems import find_problems
 from surefit._checks.profile import Profile, profile_table
 from surefit._checks.statistics import draw, sample_size
 from surefit._finding import Finding
+from surefit._io.column_names import ignored_columns
 from surefit._options.fields import build_groups, mapping
 from surefit._options.groups import InspectOptions, ReadOptions
 from surefit._report.profile_text import column_dict, column_dicts, profile_text
@@ -25,9 +25,7 @@ from surefit._utils.formatting import counted
 
 # Distributions are exact up to this many cells, and of a random sample beyond.
 MOST_CELLS = 10_000_000
-
-
-# A look at a table before any model is fitted.
+MAPPED_ROWS = 1500
 
 
 class Inspection:
@@ -75,10 +73,11 @@ class Inspection:
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file, which adds distributions and a map of the rows with clusters."""
+        from surefit._pipeline.unsupervised import first_look
         from surefit._report.inspection_page import write_inspection_report
 
         check_writable(path)
-        clustering = clusters.cluster_rows(self._columns, self._sample)
+        clustering = first_look(self._source, self._columns, self._sample)
         write_inspection_report(
             path, self._source, self._headline(), self._profile, self.findings, clustering
         )
@@ -142,19 +141,16 @@ def inspect(data: Any, target: Any = None, **options: Any) -> Inspection:
     findings[:0] = find_problems(columns, rows, known, y, grouped=grouped, ordered=ordered)
     findings += [Finding(note.kind, note.column, note.message) for note in notes]
     profile = profile_table(columns, rows, known, y, sampled=MOST_CELLS // max(len(columns), 1))
-    sample = rows.take(draw(len(rows), sample_size(len(columns), clusters.MOST_ROWS)))
+    sample = rows.take(draw(len(rows), sample_size(len(columns), MAPPED_ROWS)))
     return Inspection(table.name, table.frame.shape, known, columns, sample, profile, findings)
 
 
 def _input_names(names: Sequence[str], target: Target | None, roles: InspectOptions) -> list[str]:
     if roles.order_by:
         find_column(roles.order_by, names, "order_by")
-    given = [
-        ("group", roles.group),
-        ("weight", roles.weight),
-        *(("ignore", n) for n in roles.ignore),
-    ]
+    given = [("group", roles.group), ("weight", roles.weight)]
     left_out = {find_column(name, names, role) for role, name in given if name}
+    left_out.update(ignored_columns(roles.ignore, names))
     return [name for name in names if name not in left_out and not (target and name == target.name)]
 
 
@@ -164,9 +160,6 @@ def _missing_targets(target: Target, count: int) -> list[Finding]:
         "If such rows differ from the others, its risk does not cover them."
     )
     return [Finding("rows_left_out", target.name, message)] if count else []
-
-
-# `surefit.read`.
 
 
 def read(path: Any, *, types: dict[str, str] | None = None, **options: Any) -> pl.DataFrame:

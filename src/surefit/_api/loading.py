@@ -6,15 +6,20 @@ from typing import Any
 
 from surefit._api.model import Model
 from surefit._api.multi_target import MultiTargetModel
+from surefit._api.unsupervised_results import Anomalies, Clustering, Reduction, Unsupervised
 from surefit._record.model_file import read_model
 from surefit._record.run import Run
 from surefit._record.several import SeveralRuns
+from surefit._record.unsupervised import AnomalyRun, ClusterRun, ReductionRun
 from surefit._utils.errors import SurefitError, quoted
 
 # What users get for each kind of thing that a model file may hold.
 _VIEWS: dict[type, Callable[[Any], Any]] = {
     Run: Model,
     SeveralRuns: lambda several: MultiTargetModel(map(Model, several.runs)),
+    ClusterRun: Clustering,
+    ReductionRun: Reduction,
+    AnomalyRun: Anomalies,
 }
 
 
@@ -24,6 +29,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     Model, or MultiTargetModel if it was fitted for several targets
+        Or what `cluster`, `reduce` or `anomalies` returned.
 
     Examples
     --------
@@ -40,9 +46,19 @@ def load(path: str | os.PathLike[str]) -> Any:
     return _VIEWS[type(content)](content)
 
 
-def load_predictor(path: str, target: str | None = None) -> Model | MultiTargetModel:
+def load_any(path: str, target: str | None = None) -> Model | MultiTargetModel | Unsupervised[Any]:
     """For the commands, whose flag -t picks a `target`."""
-    model: Model | MultiTargetModel = load(path)
+    return load(path) if target is None else load_predictor(path, target)
+
+
+def load_predictor(path: str, target: str | None = None) -> Model | MultiTargetModel:
+    """The same, for what needs a target."""
+    model: Model | MultiTargetModel | Unsupervised[Any] = load(path)
+    if isinstance(model, Unsupervised):
+        raise SurefitError(
+            f'"{path}" was learnt without a target, and this needs one. Use predict, show or '
+            "report on it, without options that concern a target."
+        )
     if target is None:
         return model
     return (MultiTargetModel([model]) if isinstance(model, Model) else model)[target]

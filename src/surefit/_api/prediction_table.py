@@ -10,6 +10,7 @@ import polars as pl
 
 from surefit._api.model import Model
 from surefit._api.multi_target import MultiTargetModel
+from surefit._api.unsupervised_results import Unsupervised
 from surefit._explain.batch_check import BatchCheck
 from surefit._io.column_names import unique_names
 from surefit._options.fields import fraction
@@ -64,10 +65,7 @@ def prediction_frames(
             names += ["prediction", *own]
         else:
             names += [target.name, *(f"{target.name}_{name}" for name in own)]
-    if clashing := [name for name in keep if name in names]:
-        raise SurefitError(
-            f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
-        )
+    _refuse_clashes(keep, names)
     # One target may be called what another's added column is.
     names = unique_names(names) if len(set(names)) < len(names) else names
     labels = [pl.Series(_spelt(target) if as_text else target.classes) for target in targets]
@@ -88,6 +86,23 @@ def prediction_frames(
         yield pl.DataFrame([*(batch.extra[name] for name in keep), *added])
     for check in checks:
         check.conclude(allow_broken)
+
+
+def unsupervised_frames(
+    result: Unsupervised[Any], data: Any, reading: ReadOptions, keep: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    """The kept columns, then each row's cluster, or coordinates, or score and p-value."""
+    for batch in stream_rows(data, result._run.table.columns, reading, extra=keep):
+        added = result._frame(batch.rows)
+        _refuse_clashes(keep, added.columns)
+        yield pl.DataFrame([*(batch.extra[name] for name in keep), *added])
+
+
+def _refuse_clashes(keep: Sequence[str], names: Sequence[str]) -> None:
+    if clashing := [name for name in keep if name in names]:
+        raise SurefitError(
+            f"{quoted(clashing)} cannot be kept, as the output has that name. Rename it."
+        )
 
 
 def _spelt(target: Target) -> Sequence[str]:

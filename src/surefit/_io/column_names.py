@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from surefit._io.read_log import ReadLog
+from surefit._options import fields
 from surefit._utils.errors import SurefitError, did_you_mean, quoted
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”‐–—−", "''\"\"----", "\ufeff\u200b")
@@ -94,6 +95,12 @@ def find_column(name: object, available: Sequence[str], purpose: str) -> str:
     if alike := [other for other in available if fold_name(other) == fold_name(text)]:
         raise SurefitError(f'"{text}" ({purpose}) could be {quoted(alike)}. Give the exact name.')
     raise SurefitError(f'There is no column "{text}" ({purpose}). {name_hint(text, available)}')
+
+
+def ignored_columns(given: Sequence[str], available: Sequence[str]) -> list[str]:
+    """A flag's text is a list of names, unless a column has just that name, commas and all."""
+    listed = fields.names(given[0]) if len(given) == 1 and given[0] not in available else given
+    return [find_column(name, available, "ignore") for name in listed]
 
 
 def name_hint(name: str, available: Sequence[str]) -> str:

@@ -322,8 +322,8 @@ class MediaOptions:
     )
 
 
-def _as_in_fit(name: str) -> Any:
-    field = next(field for field in dataclasses.fields(ProblemOptions) if field.name == name)
+def as_in_fit(name: str, group: type[Any] = ProblemOptions) -> Any:
+    field = next(field for field in dataclasses.fields(group) if field.name == name)
     return dataclasses.field(default=field.default, metadata=field.metadata)
 
 
@@ -331,9 +331,9 @@ def _as_in_fit(name: str) -> Any:
 class InspectOptions:
     """What each column is for."""
 
-    task: str | None = _as_in_fit("task")
-    group: str | Literal[False] | None = _as_in_fit("group")
-    order_by: str | Literal[False] | None = _as_in_fit("order_by")
-    weight: str | None = _as_in_fit("weight")
-    ignore: tuple[str, ...] = _as_in_fit("ignore")
-    types: dict[str, str] | None = _as_in_fit("types")  # noqa: RUF009
+    task: str | None = as_in_fit("task")
+    group: str | Literal[False] | None = as_in_fit("group")
+    order_by: str | Literal[False] | None = as_in_fit("order_by")
+    weight: str | None = as_in_fit("weight")
+    ignore: tuple[str, ...] = as_in_fit("ignore")
+    types: dict[str, str] | None = as_in_fit("types")  # noqa: RUF009

@@ -20,9 +20,9 @@ from surefit._evaluation.framing import (
 from surefit._evaluation.labelled import Labels, check_exposure, make_labels, outcomes_of
 from surefit._execution.limits import usable_memory
 from surefit._finding import Finding
+from surefit._io.column_names import ignored_columns
 from surefit._io.frames import fingerprint
 from surefit._options.converters import Fairness, TimeSpan, UserLoss
-from surefit._options.fields import names
 from surefit._pipeline.config import RunConfig
 from surefit._pipeline.targets import naming_target
 from surefit._record.run import Framing
@@ -147,7 +147,7 @@ def _problem(
     for remark in remarks:
         warn(remark)
     unused = {*targets, framing.group, framing.weight, framing.exposure}
-    unused.update(_ignored(options.ignore, available))
+    unused.update(ignored_columns(options.ignore, available))
     if config.fold_column:
         unused.add(find_column(config.fold_column, available, "folds"))
     if fairness := options.fairness:
@@ -211,12 +211,6 @@ def _special_columns(given: dict[str, str], available: list[str], target: str) -
     if "exposure" in special and special["exposure"] == special.get("weight"):
         raise SurefitError("An exposure already gives each row its due weight. Leave weight out.")
     return special
-
-
-def _ignored(given: tuple[str, ...], available: list[str]) -> list[str]:
-    """A flag's text is a list of names, unless a column has just that name, commas and all."""
-    listed = names(given[0]) if len(given) == 1 and given[0] not in available else given
-    return [find_column(name, available, "ignore") for name in listed]
 
 
 def _gap(config: RunConfig, table: Table, framing: Framing) -> float:

@@ -11,10 +11,12 @@ import numpy as np
 from surefit import __version__
 from surefit._checks.privacy import without_cells
 from surefit._checks.segments import Segment, worst_segments
-from surefit._checks.statistics import draw
+from surefit._checks.statistics import draw, sample_size
 from surefit._evaluation.labelled import LabelledRows
 from surefit._evaluation.overlap import remembering
 from surefit._models.predictors import ErrorScale
+from surefit._models.unsupervised.predictors import Novelty
+from surefit._models.unsupervised.solvers.novelty import fit_novelty
 from surefit._pipeline.assess import Assessment
 from surefit._pipeline.check import DataSummary
 from surefit._pipeline.importance import held_out_importance
@@ -46,6 +48,7 @@ OPTIONAL_LIBRARIES = ("catboost", "torch")
 MOST_SAMPLED_ROWS = 1_000
 MOST_SAMPLED_CELLS = 500_000
 MOST_TESTED_CELLS = 200_000
+NOVELTY_ROWS, NOVELTY_CELLS = 2_000, 3_000
 
 
 def record_run(
@@ -118,6 +121,7 @@ def record_run(
         else training_bound(dataset, selected, problem.framing.level),
         quantiles=assessment.quantiles,
         shares_under=_shares_under(outcomes),
+        novelty=_novelty(training_data, measurement.on.rows if is_tested else None),
         reading={name: value for name, value in reading.items() if value is not None},
         provenance=Provenance(
             source=problem.table.name,
@@ -206,6 +210,17 @@ def _shares_under(outcomes: Outcomes) -> tuple[float, ...]:
         return ()
     residuals = outcomes.truth[:, np.newaxis] - outcomes.predicted
     return tuple((outcomes.row_shares() @ (residuals <= outcomes.quantile_gaps)).tolist())
+
+
+def _novelty(training_data: TrainingData, test: Rows | None) -> Novelty | None:
+    """Calibrated on the test rows or, without any, on training rows that did not shape it."""
+    columns, train = training_data.columns, training_data.train.rows
+    train, most = Rows(train.values, train.texts), sample_size(len(columns), NOVELTY_ROWS)
+    if test is None:
+        shaping, held = map(train.take, np.array_split(draw(len(train), 2 * most), 2))
+    else:
+        shaping, held = train.take(draw(len(train), most)), test.take(draw(len(test), most))
+    return fit_novelty(columns, shaping, held, NOVELTY_CELLS)
 
 
 def _segments(

@@ -1,7 +1,8 @@
 """The model file: a run in a zip, with a version. docs/model-file.md describes the format."""
 
 import os
-from functools import singledispatch
+from collections.abc import Callable, Sequence
+from functools import partial, singledispatch
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -12,7 +13,8 @@ from surefit._migrations import register_migrations
 from surefit._models.catalogue import register_parts
 from surefit._record.run import Run
 from surefit._record.several import SeveralRuns
-from surefit._schema.columns import TEXT_KINDS, Rows
+from surefit._record.unsupervised import UnsupervisedRun
+from surefit._schema.columns import TEXT_KINDS, Column, Rows
 from surefit._storage.archive import MANIFEST, Archive, write_archive
 from surefit._storage.codec import DamagedError, UnknownPartError, decode, require
 from surefit._utils.errors import SurefitError
@@ -44,15 +46,23 @@ def _probe_several(several: SeveralRuns) -> None:
 
 @probe.register
 def _probe_run(run: Run) -> None:
-    if run.embedders:
-        # These need pretrained models, and loading must neither fetch nor wait for one.
-        return
+    # Embedders need pretrained models, and loading must neither fetch nor wait for one.
+    if not run.embedders:
+        _try(run.columns, partial(_predict, run))
+
+
+@probe.register
+def _probe_unsupervised(run: UnsupervisedRun) -> None:
+    _try(run.table.columns, run.outputs)
+
+
+def _try(columns: Sequence[Column], predict: Callable[[Rows], object]) -> None:
     try:
         with np.errstate(all="ignore"):
             # An array with a stray axis can broadcast against one number of rows, but not two.
-            rows = _rows(run)
-            _predict(run, rows)
-            _predict(run, rows.take(slice(1)))
+            rows = _rows(columns)
+            predict(rows)
+            predict(rows.take(slice(1)))
     except (DamagedError, MemoryError):
         raise
     except (ImportError, OSError, SurefitError):
@@ -62,14 +72,12 @@ def _probe_run(run: Run) -> None:
         raise DamagedError("its parts do not fit together") from error
 
 
-def _rows(run: Run) -> Rows:
+def _rows(columns: Sequence[Column]) -> Rows:
     """Two rows, with the first and the last level of each category."""
-    values = np.zeros((2, len(run.columns)))
-    values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in run.columns]
-    if run.framing.exposure:
-        values[:, -1] = 1
+    values = np.zeros((2, len(columns)))
+    values[1] = [len(column.levels) - 1 if column.levels else _LARGE for column in columns]
     texts = {}
-    for position, column in enumerate(run.columns):
+    for position, column in enumerate(columns):
         if column.kind in TEXT_KINDS:
             texts[column.name] = np.array(["some text", None], dtype=object)
         if column.kind in TEXT_KINDS or (column.kind == "category" and not column.levels):
@@ -78,6 +86,8 @@ def _rows(run: Run) -> Rows:
 
 
 def _predict(run: Run, rows: Rows) -> None:
+    if run.framing.exposure:
+        rows.values[:, -1] = 1
     outputs = run.outputs(rows)
     classes = len(run.target.classes)
     require(outputs.shape == (len(rows), max(1, classes)), "its outputs do not fit its target")
@@ -88,6 +98,8 @@ def _predict(run: Run, rows: Rows) -> None:
         run.quantiles.predict(rows, outputs)
     if run.spread:
         run.spread.widths(rows, outputs)
+    if run.novelty:
+        run.novelty.oddness.score(rows)
 
 
 def write_model(content: object, path: PathLike) -> None:

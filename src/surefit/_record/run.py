@@ -11,6 +11,7 @@ from surefit._features.embedding import Embedder, embed
 from surefit._finding import Finding
 from surefit._models.predictors import ErrorScale, RowPredictor, SideBySide
 from surefit._models.quantiles import Quantiles, with_quantiles
+from surefit._models.unsupervised.predictors import Novelty
 from surefit._record.cutoffs import Cutoffs
 from surefit._record.fairness import FairnessResult
 from surefit._record.marginals import Marginals
@@ -250,6 +251,8 @@ class Run:
     # Around the prediction, which is then the median; and the share of rows that fell under each.
     quantiles: Quantiles | None = None
     shares_under: tuple[float, ...] = ()
+    # How odd a row is among the training rows, calibrated on others.
+    novelty: Novelty | None = None
     # How the training file was read, where options overrode the guesses.
     reading: dict[str, Any] = field(default_factory=dict)
     fairness: FairnessResult | None = None

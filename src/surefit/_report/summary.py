@@ -40,7 +40,7 @@ def summary_text(run: Run) -> str:
 
 
 def summary_html(run: Run) -> str:
-    return _as_html(headline(run), lines(run))
+    return lines_html(headline(run), lines(run))
 
 
 def several_text(runs: Sequence[Run]) -> str:
@@ -48,10 +48,10 @@ def several_text(runs: Sequence[Run]) -> str:
 
 
 def several_html(runs: Sequence[Run]) -> str:
-    return _as_html(several_headline(runs), _several_lines(runs))
+    return lines_html(several_headline(runs), _several_lines(runs))
 
 
-def _as_html(title: str, labelled: Iterable[Line]) -> str:
+def lines_html(title: str, labelled: Iterable[Line]) -> str:
     cell = 'style="text-align: left; vertical-align: top; white-space: pre-line"'
     # The class keeps a notebook from reading dollar signs as mathematics.
     rows = "".join(

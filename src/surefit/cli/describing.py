@@ -36,8 +36,9 @@ def show_command(
     model_file: str, target: str | None, everything: bool, cutoffs: bool, as_json: bool
 ) -> None:
     """Print a model's summary, risks and leaderboard, and any coefficients or rules."""
-    from surefit._api.loading import load_one, load_predictor
+    from surefit._api.loading import load_any, load_one
     from surefit._api.model import Model
+    from surefit._api.unsupervised_results import Unsupervised
     from surefit._report.summary import aligned, leaderboard_text, risk_table
 
     if cutoffs:
@@ -45,8 +46,8 @@ def show_command(
 
         show(cutoffs_view(load_one(model_file, target)._run), as_json)
         return
-    show(model := load_predictor(model_file, target), as_json)
-    if as_json:
+    show(model := load_any(model_file, target), as_json)
+    if as_json or isinstance(model, Unsupervised):
         return
     if not isinstance(model, Model):
         echo("\nWith -t and a target, this shows all its risks and its leaderboard.")
@@ -83,13 +84,17 @@ def report_command(
     **flags: Any,
 ) -> None:
     """Write a model's report: one HTML file that works offline."""
-    from surefit._api.loading import load_predictor
+    from surefit._api.loading import load_any, load_predictor
+    from surefit._api.unsupervised_results import Unsupervised
     from surefit._utils.files import check_outputs
 
-    model = load_predictor(model_file, target)
+    model = (load_predictor if data or by else load_any)(model_file, target)
     output = output or str(Path(model_file).with_suffix(".html"))
     check_outputs([output], [model_file, data])
-    model._report(output, data, by, given(flags))
+    if isinstance(model, Unsupervised):
+        model.report(output)
+    else:
+        model._report(output, data, by, given(flags))
     echo(f"Wrote {output}", err=True)
 
 

@@ -33,11 +33,14 @@ COMMANDS = {
     "compare": "Compare methods on shared folds.",
     "diagnose": "Show whether more rows would help a method, and whether it overfits.",
     "certify": "Give an interval for the risk of any tool's predictions.",
+    "cluster": "Find the groups that a table's rows fall into, if any.",
+    "reduce": "Give each row a few coordinates.",
+    "anomalies": "Learn what a table's rows are like, to flag odd ones.",
     "methods": "List the methods and their settings.",
 }
 # Writing a named file gives a SurefitError, so these come from standard output.
 _OUTPUT_FAULTS = (errno.EBADF, errno.EDQUOT, errno.EFBIG, errno.ENOSPC)
-_HOMES = ("training", "scoring", "describing", "serving")
+_HOMES = ("training", "scoring", "describing", "serving", "unsupervised")
 
 
 class _Commands(click.Group):

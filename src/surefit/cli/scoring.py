@@ -55,7 +55,8 @@ def predict_command(
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with a saved MODEL."""
     from surefit._api import prediction_table
-    from surefit._api.loading import load_one, load_predictor
+    from surefit._api.loading import load_any, load_one, load_predictor
+    from surefit._api.unsupervised_results import Unsupervised
     from surefit._io.database import database_file
     from surefit._io.writing import write_table
     from surefit._report.metric_words import threshold_caution
@@ -67,10 +68,13 @@ def predict_command(
     check_outputs([file], [model, database_file(data) or data])
     kept = prediction_table.kept_names(keep)
     moved = None if threshold is None else load_one(model, target).with_threshold(threshold)
-    loaded = moved or load_predictor(model, target)
-    frames = prediction_table.prediction_frames(
-        loaded, data, reading, kept, proba, interval, _is_text(output), allow_broken, reasons
-    )
+    loaded = moved or (load_predictor if proba or interval or reasons else load_any)(model, target)
+    if isinstance(loaded, Unsupervised):
+        frames = prediction_table.unsupervised_frames(loaded, data, reading, kept)
+    else:
+        frames = prediction_table.prediction_frames(
+            loaded, data, reading, kept, proba, interval, _is_text(output), allow_broken, reasons
+        )
     if not file:
         frames = prediction_table.once_complete(frames)
         frames = map(prediction_table.for_terminal, frames) if sys.stdout.isatty() else frames

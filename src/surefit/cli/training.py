@@ -3,7 +3,7 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,10 +17,6 @@ from surefit._options.groups import (
 )
 from surefit._utils.files import check_outputs
 from surefit.cli.flags import echo, given, json_flag, option_flags, output_flag, show, target_flag
-
-if TYPE_CHECKING:
-    from surefit._api.model import Model
-    from surefit._api.multi_target import MultiTargetModel
 
 # A count, not a clock, so that a slow machine gets the same model.
 TRIALS = 5
@@ -69,7 +65,7 @@ def fit_and_save(
     from surefit._api.fit import fit_since
 
     model = fit_since(started, data, target, {"progress": True, **options})
-    _save_and_show(model, output, report, as_json)
+    save_and_show(model, output, report, as_json)
 
 
 @click.command("refit")
@@ -88,7 +84,7 @@ def refit_command(
     from surefit._api.loading import load_predictor
 
     model = load_predictor(model_file).refit(data, **{"progress": True, **given(flags)})
-    _save_and_show(model, output, report, as_json)
+    save_and_show(model, output, report, as_json)
 
 
 @click.command("update")
@@ -114,20 +110,20 @@ def update_command(
     from surefit._api.loading import load_predictor
 
     model = load_predictor(model_file).update(data, allow_broken=allow_broken, **given(flags))
-    _save_and_show(model, output, report, as_json)
+    save_and_show(model, output, report, as_json)
 
 
-def _save_and_show(
-    model: "Model | MultiTargetModel", output: str, report: str | None, as_json: bool
-) -> None:
+def save_and_show(model: Any, output: str | None, report: str | None, as_json: bool) -> None:
     try:
         # Before printing, which ends the command if the output is full or closed.
-        model.save(output)
+        if output:
+            model.save(output)
         if report:
             model.report(report)
     finally:
         show(model, as_json)
-    echo(f"\nSaved {output}", err=as_json)
+    if output:
+        echo(f"\nSaved {output}", err=as_json)
     if report:
         echo(f"Saved {report}", err=as_json)
 
