@@ -11,30 +11,25 @@ from surefit._schema.columns import Target
 from surefit._schema.targets import class_code
 from surefit._utils.arrays import Floats, Values
 from surefit._utils.errors import SurefitError, quoted, warn
-from surefit.stats._metrics import Metric, check_options, custom_metric, default_metric, get_metric
+from surefit.stats._metrics import (
+    METRICS,
+    Metric,
+    check_options,
+    custom_metric,
+    default_metric,
+    get_metric,
+)
 from surefit.stats._metrics.regression import MeanPinballLoss
 
 ROUNDING_OF_SHARES = 0.011
-_OF_MEANS = ("poisson", "tweedie", "gamma", "rmse", "r2")
 
 
 def named_metric(problem: ProblemOptions) -> Metric | None:
     """The metric that was asked for by name, with its parameter."""
     if problem.quantiles:
-        if problem.metric not in (None, "pinball") or problem.metric_options or problem.exposure:
-            raise SurefitError(
-                "quantiles are judged by their mean pinball loss, so they go with no other "
-                "metric, no quantile and no exposure. Leave one of them out."
-            )
-        return MeanPinballLoss(problem.quantiles)
+        return _of_quantiles(problem, problem.quantiles)
     if problem.exposure:
-        name = problem.metric or "poisson"
-        if not isinstance(name, str) or get_metric(name).name not in _OF_MEANS:
-            raise SurefitError(
-                "With exposure a prediction is an expected count, so metric must be one of "
-                f"{quoted(_OF_MEANS)}. Choose one, or leave it out."
-            )
-        return get_metric(name, problem.metric_options)
+        return _of_counts(problem)
     if not isinstance(problem.metric, str):
         check_options(None, problem.metric_options)
         return None
@@ -48,6 +43,33 @@ def named_metric(problem: ProblemOptions) -> Metric | None:
     if metric.needs_costs and problem.costs is None:
         raise SurefitError(f'metric="{metric.name}" needs costs, such as {{"bad": 5, "good": 1}}.')
     return metric
+
+
+def _of_quantiles(problem: ProblemOptions, levels: Sequence[float]) -> Metric:
+    metric = MeanPinballLoss(levels)
+    if problem.metric not in (None, metric.name) or problem.metric_options or problem.exposure:
+        raise SurefitError(
+            "quantiles are judged by their mean pinball loss, so they go with no other metric, no "
+            "quantile and no exposure. Leave one of them out."
+        )
+    return metric
+
+
+def _of_counts(problem: ProblemOptions) -> Metric:
+    of_means = [
+        name
+        for name, each in METRICS.items()
+        if each.task == "regression"
+        and each.training_loss.level is None
+        and not each.training_loss.on_logs
+    ]
+    name = problem.metric or "poisson"
+    if not isinstance(name, str) or get_metric(name).name not in of_means:
+        raise SurefitError(
+            "With exposure a prediction is an expected count, so metric must be one of "
+            f"{quoted(of_means)}. Choose one, or leave it out."
+        )
+    return get_metric(name, problem.metric_options)
 
 
 def implied_task(problem: ProblemOptions) -> str | None:
