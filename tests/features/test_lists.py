@@ -92,6 +92,9 @@ def test_a_sparse_matrix_stays_sparse_and_keeps_no_rare_entry():
     x[:, 7], x[3, 7] = 0, 1.0
     names, matrix = features(x, text="sparse")
     assert sparse.issparse(matrix) and "x[7]" not in names and "x[8]" in names
+    kept = x.toarray()[:, [int(name[2:-1]) for name in names]]
+    scales = kept.max(axis=0) / matrix.toarray().max(axis=0)
+    np.testing.assert_allclose(matrix.toarray() * scales, kept, rtol=1e-6)
     assert features(x)[1].shape[1] <= 224
 
 

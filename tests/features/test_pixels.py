@@ -65,6 +65,7 @@ def test_the_survey_counts_an_ordinary_table():
         "categories": 2,
         "dates": 2,
         "texts": 1,
+        "text_length": 17,
         "images": 0,
         "codes": 1,
         "most_levels": 60,

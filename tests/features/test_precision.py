@@ -1,5 +1,6 @@
 """Numbers that are large beside their differences lose nothing to single precision."""
 
+import may_warn
 import numpy as np
 import pytest
 from feature_tables import fit, names, table
@@ -20,6 +21,7 @@ LARGE = {
 
 @pytest.mark.parametrize("case", LARGE)
 @pytest.mark.parametrize("method", ["lightgbm", "tree", "random_forest"])
+@may_warn.of_a_leak
 def test_trees_learn_from_the_last_digits(case, method):
     data = {"x": LARGE[case].tolist(), "y": (10.0 * (STEP > 5) + HALF / 7).tolist()}
     settings = {"lightgbm": {"rounds": 150}, "random_forest": {"trees": 10}}.get(method, {})

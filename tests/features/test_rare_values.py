@@ -2,6 +2,7 @@
 
 import warnings
 
+import may_warn
 import numpy as np
 import pytest
 from feature_tables import column, fit, table
@@ -58,6 +59,7 @@ def test_only_far_more_unlisted_values_than_usual_bring_a_warning():
             read_rows({"town": [f"renamed {town}" for town in new[:50]]}, columns)
 
 
+@may_warn.of_few_test_rows
 def test_a_table_in_which_every_level_is_rare_fits_and_says_why():
     data = {"kind": list("abcdef") * 3, "y": [1.5, 2.5, 3.5, 4.5, 5.5, 6.5] * 3}
     with pytest.warns(surefit.SurefitWarning, match='No value of "kind".*keep_rows=True'):

@@ -44,6 +44,7 @@ def test_costs_may_come_from_a_file(tmp_path):
 
 
 def test_the_manual_has_every_option():
-    manual = "".join((DOCS / f"{page}.md").read_text() for page in ("options", "reading", "neural"))
+    pages = ("options", "reading", "columns", "neural")
+    manual = "".join((DOCS / f"{page}.md").read_text(encoding="utf-8") for page in pages)
     names = [field.name for group in GROUPS for field in dataclasses.fields(group)]
     assert [name for name in names if f"`{name}" not in manual] == []

@@ -67,6 +67,17 @@ def sparse_matrix(cells: Values, length: int) -> Matrix:
     return csr_array((values, positions.astype(np.int32), starts), shape=(len(cells), length))
 
 
+def _columns_at(x: Matrix, positions: Ints) -> Matrix:
+    """`x[:, positions]`, for which SciPy would make an array as long as `x` is wide."""
+    from scipy.sparse import csr_array
+
+    places = np.searchsorted(positions[:-1], x.indices).astype(x.indices.dtype)
+    values = np.where(positions[places] == x.indices, x.data, 0.0)
+    picked = csr_array((values, places, x.indptr), shape=(x.shape[0], len(positions)))
+    picked.eliminate_zeros()
+    return picked
+
+
 @storable("vector")
 class DenseVector(FeatureSource):
     """Every entry of a vector, with NaN for a missing one."""
@@ -91,7 +102,7 @@ class DenseVector(FeatureSource):
 
 @storable("sparse_vector")
 class SparseVector(FeatureSource):
-    """A CSR array of the entries at `positions`, divided by `scale`."""
+    """A CSR array of the entries at the rising `positions`, divided by `scale`."""
 
     column: int
     name: str
@@ -102,7 +113,7 @@ class SparseVector(FeatureSource):
     are_counts: bool = False
 
     def apply(self, rows: Rows) -> Matrix:
-        x = sparse_matrix(rows.texts[self.name], self.length)[:, self.positions]
+        x = _columns_at(sparse_matrix(rows.texts[self.name], self.length), self.positions)
         x.data = np.clip(x.data / self.scale[x.indices], 0 if self.are_counts else -1e6, 1e6)
         return x
 
@@ -119,6 +130,7 @@ class SparseVector(FeatureSource):
 
     def check(self) -> None:
         require_positions(self.positions, self.length)
+        require(len(self.positions) > 0 and (np.diff(self.positions) > 0).all(), "bad positions")
         require(self.scale.shape == self.positions.shape and (self.scale > 0).all(), "bad scale")
 
 
