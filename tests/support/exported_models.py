@@ -23,6 +23,7 @@ def quote(name):
 
 
 def run_onnx(path, model, frame):
+    """`model` has `columns`, as a `Model` has."""
     import onnxruntime
 
     def cells(column, kind):

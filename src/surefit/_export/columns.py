@@ -21,24 +21,22 @@ from surefit._utils.errors import SurefitError
 _TRUTHS = ("true", "false", "yes", "no", "t", "f", "y", "n", "1", "0", "1.0", "0.0")
 
 
-def check_columns(columns: Sequence[Column]) -> None:
-    """Refuses the inputs that no exported model can read."""
-    for column in columns:
-        if column.kind in TEXT_KINDS:
-            what = f"is of the type {column.kind}"
-        elif column.kind == "number" and column.spelling.censored:
-            what = "holds values beyond a limit, such as <0.5"
-        else:
-            continue
-        raise SurefitError(
-            f'"{column.name}" {what}, which ONNX and SQL cannot read as predict does. To export, '
-            "leave it out with `ignore`, or turn it into plain numbers or categories, and fit again."
-        )
+def why_unreadable(column: Column) -> str | None:
+    """Why no exported model can take this input, if none can."""
+    if column.kind in TEXT_KINDS:
+        return f'"{column.name}" is of the type {column.kind}, which ONNX and SQL cannot read'
+    if column.kind == "number" and column.spelling.censored:
+        return f'"{column.name}" has values such as <0.5, which ONNX and SQL cannot read'
+    return None
 
 
 def read_columns(columns: Sequence[Column]) -> Node:
     """`Rows.values`, from the operations "numbers" (with dates) and "levels"."""
-    check_columns(columns)
+    for why in filter(None, map(why_unreadable, columns)):
+        raise SurefitError(
+            f'{why}. Fit again with export="onnx" or export="sql", which leaves it out, or turn it '
+            "into plain numbers or categories."
+        )
     categories = [column for column in columns if column.kind == "category"]
     others = [column for column in columns if column.kind != "category"]
     numbers = Node("numbers", len(others), columns=[(c.name, c.kind) for c in others])

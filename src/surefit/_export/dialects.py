@@ -19,7 +19,8 @@ class Dialect:
     # A column of the user's as a number with NULL for a gap, and as days since 1970.
     number: str
     date: str
-    # The function that gives a character by its code, a text less the characters around it, and a quotient of integers.
+    # The function that gives a character by its code, a text less the characters around it,
+    # and a quotient of integers.
     character: str
     trim: str
     quotient: str

@@ -16,6 +16,7 @@ from surefit._features import (
     precision,
     reduction,
 )
+from surefit._features.images import PixelGrid
 from surefit._features.target_coding import TargetCoding
 from surefit._features.transform import Transform
 from surefit._utils.arrays import Floats, Ints
@@ -79,6 +80,15 @@ def _shift(step: precision.Shift, x: Node) -> Node:
     shifted = x - np.pad(step.origins, (0, x.width - len(step.origins)))
     whole = shifted[step.split]
     return g.join([shifted, whole - g.single(whole)])
+
+
+@lower.register
+def _pixel_grid(source: PixelGrid, rows: Node) -> Node:
+    values = rows[source.columns]
+    places = np.full(source.size, values.width)
+    places[source.places] = np.arange(values.width)
+    finite = g.where(abs(values) < g.LARGEST, values, source.blank)
+    return g.join([finite, g.ZEROS + source.blank])[places]
 
 
 def _slots(rows: Node, columns: Ints) -> Node:

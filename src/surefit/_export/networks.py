@@ -1,11 +1,14 @@
-"""Networks for tables, as operations."""
+"""Networks, as operations."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from surefit._export import graph as g
 from surefit._export.graph import Node, lower
 from surefit._models.neural.predictors import (
+    MOST_BRIGHT,
     Activation,
+    ConvNetwork,
     Network,
     OutputHead,
     PeriodicEmbedding,
@@ -41,6 +44,24 @@ def _network(network: Network, x: Node) -> Node:
         hidden = _activate(hidden @ layer[:-1] + np.tile(layer[-1], members), network.activation)
     scores = hidden @ network.heads[:, :-1] + network.heads[:, -1]
     return _finish(network.outputs, scores, members)
+
+
+@lower.register
+def _convnet(network: ConvNetwork, x: Node) -> Node:
+    """Patches and pools are picked out by their places in the flattened maps."""
+    maps = g.fill(g.clip((x - network.center) / network.scale, -MOST_BRIGHT, MOST_BRIGHT), 0)
+    height, width, _ = network.shape
+    for depth, kernel in enumerate(network.kernels, 1):
+        places = np.arange(maps.width).reshape(height, width, -1)
+        padded = np.pad(places, ((1, 1), (1, 1), (0, 0)), constant_values=maps.width)
+        patches = sliding_window_view(padded, (3, 3), (0, 1)).transpose(0, 1, 3, 4, 2)
+        maps = g.join([maps, g.ZEROS])[patches] @ kernel[:-1]
+        if depth < len(network.kernels):
+            places = np.arange(maps.width).reshape(height, width, -1)
+            pools = sliding_window_view(places, (2, 2), (0, 1))[::2, ::2]
+            maps, height, width = g.row_max(maps[pools], 4)[::4], height // 2, width // 2
+        maps = g.clip(maps + np.tile(kernel[-1], height * width), 0)
+    return _finish(network.outputs, maps @ network.head[:-1] + network.head[-1], 1)
 
 
 def _activate(sums: Node, activation: Activation) -> Node:

@@ -25,7 +25,8 @@ def tree_attributes(
             f"A forest of this model has more than {MOST_LEAVES:,} leaves, the limit in ONNX. Fit "
             "again with fewer or smaller trees."
         )
-    splits = list(zip(*(a.tolist() for a in (features, thresholds, missing_left, children))))
+    parts = (features, thresholds, missing_left, children)
+    splits = list(zip(*(part.tolist() for part in parts), strict=True))
     # Tree, node, mode, feature, threshold, whether a gap is true, next if true, next if false.
     nodes: list[tuple[Any, ...]] = []
     leaves: list[tuple[int, int, float]] = []
@@ -53,7 +54,7 @@ def tree_attributes(
     )
     trees, places, numbers = zip(*leaves, strict=True)
     return {
-        **{f"nodes_{f}": each for f, each in zip(fields.split(), zip(*nodes), strict=True)},
+        **{f"nodes_{f}": [node[i] for node in nodes] for i, f in enumerate(fields.split())},
         "target_treeids": trees,
         "target_nodeids": places,
         "target_ids": trees,

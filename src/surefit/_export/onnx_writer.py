@@ -1,6 +1,7 @@
 """A program as an ONNX model, in double precision and standard operators."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -41,9 +42,9 @@ _SAME = {
 }
 
 
-def onnx_bytes(program: Program, description: str) -> bytes:
-    names = [column.name for column in program.columns]
-    if clashing := [each.name for each in program.outputs if each.name in names]:
+def onnx_bytes(program: Program) -> bytes:
+    names = Counter(program.names)
+    if clashing := [name for name, count in names.items() if count > 1]:
         raise SurefitError(
             f"In ONNX, {quoted(clashing)} cannot name both a column and an output. Rename the "
             "column and fit again, or export to SQL."
@@ -66,7 +67,6 @@ def onnx_bytes(program: Program, description: str) -> bytes:
         opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
         ir_version=_IR_VERSION,
         producer_name="surefit",
-        doc_string=description,
     )
     return bytes(model.SerializeToString())
 
@@ -78,7 +78,7 @@ class _Writer:
         self.nodes: list[Any] = []
         self.arrays: list[Any] = []
         self._first_input, self._count, self._prefix = program.columns[0].name, 0, "_"
-        while any(column.name.startswith(self._prefix) for column in program.columns):
+        while any(name.startswith(self._prefix) for name in program.names):
             self._prefix += "_"
         self._names: dict[bytes, str] = {}
         self._array_names: dict[bytes, str] = {}

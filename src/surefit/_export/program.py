@@ -31,22 +31,39 @@ class Program:
     columns: Sequence[Column]
     outputs: Sequence[Output]
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns] + [each.name for each in self.outputs]
 
-def lower_run(run: Run, level: float) -> Program:
-    rows = read_columns(run.columns)
-    predicted = lower(run.predictor, rows)
-    if run.decision:
-        classes = run.target.classes
-        decided = Output("prediction", lower(run.decision, predicted), labels=classes)
-        names = [f"proba_{str(c).lower() if isinstance(c, bool) else c}" for c in classes]
-        return Program(run.columns, [decided, Output("probabilities", predicted, columns=names)])
-    widths = _widths(run.spread, rows, predicted) if run.spread else g.ZEROS + 1
+
+def lower_runs(runs: Sequence[Run], level: float) -> Program:
+    """A run for each target. The outputs are named as `surefit predict` names them."""
+    rows, outputs = read_columns(runs[0].columns), []
+    for run in runs:
+        name, prefix = (
+            ("prediction", "") if len(runs) == 1 else (run.target.name, f"{run.target.name}_")
+        )
+        predicted = lower(run.predictor, rows)
+        if run.decision:
+            classes = run.target.classes
+            plain = [str(c).lower() if isinstance(c, bool) else c for c in classes]
+            names = [f"{prefix}proba_{label}" for label in run.target.written or plain]
+            outputs.append(Output(name, lower(run.decision, predicted), labels=classes))
+            outputs.append(Output(f"{prefix}probabilities", predicted, columns=names))
+        else:
+            ends = _interval(run, rows, predicted, level)
+            outputs.append(Output(name, predicted))
+            outputs += [Output(f"{prefix}low", ends[0]), Output(f"{prefix}high", ends[1])]
+    return Program(runs[0].columns, outputs)
+
+
+def _interval(run: Run, rows: Node, predicted: Node, level: float) -> Node:
     conformal = run.conformal
-    # No width reaches the square root of this, so an unlimited interval overflows nowhere.
-    reach = min(conformal.quantile(level), 1e150) * np.array([-1, 1])
-    ends = g.clip(predicted + reach * widths, conformal.low, conformal.high)
-    outputs = {"prediction": predicted, "low": ends[0], "high": ends[1]}
-    return Program(run.columns, [Output(name, node) for name, node in outputs.items()])
+    reach = conformal.quantile(level) * np.array([-1, 1])
+    if np.isinf(reach).any():
+        return g.ZEROS + np.array([conformal.low, conformal.high])
+    widths = _widths(run.spread, rows, predicted) if run.spread else 1.0
+    return g.clip(predicted + reach * widths, conformal.low, conformal.high)
 
 
 @lower.register

@@ -8,6 +8,7 @@ from surefit._utils.files import check_outputs
 @click.command("export")
 @click.argument("model_file", metavar="MODEL")
 @click.option("-o", "--output", required=True, metavar="PATH", help="Ends in .onnx or .sql.")
+@click.option("-t", "--target", metavar="NAME", help="Of several targets, only this one.")
 @click.option(
     "--level",
     default=0.9,
@@ -22,6 +23,7 @@ from surefit._utils.files import check_outputs
 def export_command(
     model_file: str,
     output: str,
+    target: str | None,
     level: float,
     dialect: str | None,
     table: str | None,
@@ -29,10 +31,10 @@ def export_command(
     keep: tuple[str, ...],
 ) -> None:
     """Write a saved MODEL, from raw columns to predictions, as ONNX or as one SQL SELECT."""
-    from surefit._api.model import load
+    from surefit._api.loading import load_predictor
     from surefit._api.prediction_table import kept_names
 
     check_outputs([output], [model_file])
-    load(model_file).export(
+    load_predictor(model_file, target).export(
         output, level=level, dialect=dialect, table=table, schema=schema, keep=kept_names(keep)
     )
