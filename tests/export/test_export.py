@@ -94,6 +94,22 @@ def test_kept_columns_stay_with_their_rows(models, rows, dialect, postgres, tmp_
     np.testing.assert_allclose(np.transpose([found["amount_low"], found["amount_high"]]), ends)
 
 
+def test_quantiles_and_exposure_are_inside(table, tmp_path):
+    data = table.select("amount", x=pl.col(NUMBER).clip(-3), years=np.arange(260) % 3 + 0.5)
+    model = surefit.fit(data, "amount", quantiles=[0.1, 0.4, 0.9], methods=["linear"], **QUICK)
+    model.export(path := tmp_path / "m.sql", dialect="sqlite")
+    found = run_sql(path.read_text("utf-8"), "sqlite", data[:9])
+    quantiles = [found[f"quantile_{level}"] for level in model.quantiles]
+    np.testing.assert_allclose(np.transpose(quantiles), model.predict_quantiles(data[:9]))
+
+    counts = data.with_columns((pl.col("amount") * pl.col("years")).round())
+    model = surefit.fit(counts, "amount", exposure="years", methods=["poisson"], **QUICK)
+    model.export(path, dialect="sqlite")
+    rows = pl.DataFrame({"x": [0.5] * 4, "years": [2.0, 0.5, 0.0, None]})
+    found = run_sql(path.read_text("utf-8"), "sqlite", rows)
+    assert found["prediction"] == pytest.approx([*model.predict(rows[:2]), None, None])
+
+
 def test_no_rows_give_no_rows(models, rows, tmp_path):
     pytest.importorskip("onnxruntime")
     models["kind"].export(path := tmp_path / "m.onnx")

@@ -25,6 +25,7 @@ from surefit._features.precision import Shift
 from surefit._features.transform import Transform
 from surefit._models import predictors as shapes
 from surefit._models.base import Clock, ProblemShape
+from surefit._models.fairness.predictors import FairnessTilt
 from surefit._models.neural.predictors import ConvNetwork, OutputHead
 from surefit._models.registry import all_methods, get_method
 from surefit._schema.columns import Column
@@ -155,7 +156,8 @@ def every_operation():
     )
     head = shapes.StackingHead(np.array([0.5, 0.3, 0.2, 0.1, 0.1]), np.array([0.1, 0.0, -0.2]))
     stack = shapes.Chain(shapes.SideBySide(members), head)
-    return shapes.Chain(stack, shapes.Reweigh(np.array([0, 1, 3]), np.arange(1.0, 5), 1e-3))
+    widened = shapes.Chain(stack, shapes.Reweigh(np.array([0, 1, 3]), np.arange(1.0, 5), 1e-3))
+    return shapes.Chain(widened, FairnessTilt(random.normal(size=(2, 2))))
 
 
 def test_every_operation_is_the_same_on_every_engine(target, postgres, tmp_path):

@@ -9,6 +9,7 @@ from surefit._export import graph as g
 from surefit._export.features import factors_of
 from surefit._export.graph import Node, lower
 from surefit._models import predictors as shapes
+from surefit._models.fairness.predictors import FairnessTilt
 from surefit._models.linear import predictors as linear
 from surefit._models.predictors import TINY
 from surefit._models.trees import predictors as trees
@@ -32,6 +33,12 @@ def _pipeline(pipeline: shapes.Pipeline, rows: Node) -> Node:
 @lower.register
 def _chain(chain: shapes.Chain, rows: Node) -> Node:
     return lower(chain.then, lower(chain.first, rows))
+
+
+@lower.register
+def _per_exposure(count: shapes.PerExposure, rows: Node) -> Node:
+    """An exported model cannot refuse a row, so one without an exposure gets no prediction."""
+    return g.where(rows[-1] > 0, rows[-1] * lower(count.rate, rows), np.nan)
 
 
 @lower.register
@@ -70,6 +77,12 @@ def _reweigh(link: shapes.Reweigh, x: Node) -> Node:
 @lower.register
 def _calibrate(link: shapes.Calibrate, x: Node) -> Node:
     return softmax(link.sharpness * g.log(g.clip(x, TINY)) + link.offsets)
+
+
+@lower.register
+def _fairness_tilt(tilt: FairnessTilt, x: Node) -> Node:
+    shift = g.sum_runs(x[:2] * (x[2:] @ tilt.multipliers.T), 1)
+    return softmax(g.log(g.clip(x[:2], TINY)) + shift * [0, 1])
 
 
 @lower.register

@@ -10,7 +10,9 @@ from surefit._export import bayes, kernels, networks  # noqa: F401
 from surefit._export import graph as g
 from surefit._export.columns import read_columns
 from surefit._export.graph import Node, lower
+from surefit._models.own.predictors import require_plain
 from surefit._models.predictors import ErrorScale
+from surefit._models.quantiles import Quantiles
 from surefit._record.run import Run
 from surefit._schema.columns import Column, Label
 from surefit.stats._decisions import Decision
@@ -40,6 +42,7 @@ def lower_runs(runs: Sequence[Run], level: float) -> Program:
     """A run for each target. The outputs are named as `surefit predict` names them."""
     rows, outputs = read_columns(runs[0].columns), []
     for run in runs:
+        require_plain(run.all_predictors, "exported")
         name, prefix = (
             ("prediction", "") if len(runs) == 1 else (run.target.name, f"{run.target.name}_")
         )
@@ -53,8 +56,23 @@ def lower_runs(runs: Sequence[Run], level: float) -> Program:
         else:
             ends = _interval(run, rows, predicted, level)
             outputs.append(Output(name, predicted))
+            if run.quantiles:
+                names = [f"{prefix}quantile_{each}" for each in run.quantiles.levels]
+                quantiles = _quantiles(run.quantiles, rows, predicted)
+                outputs.append(Output(f"{prefix}quantiles", quantiles, columns=names))
             outputs += [Output(f"{prefix}low", ends[0]), Output(f"{prefix}high", ends[1])]
     return Program(runs[0].columns, outputs)
+
+
+def _quantiles(quantiles: Quantiles, rows: Node, median: Node) -> Node:
+    terms = g.join([median, lower(quantiles.members, rows), g.ZEROS + 1])
+    sums = g.clip(terms @ quantiles.weights, quantiles.least, quantiles.most)
+    middle, lower_ones, upper_ones = np.searchsorted(quantiles.levels, 0.5), [median], [median]
+    for place in reversed(range(middle)):
+        lower_ones.append(g.clip(sums[place], high=lower_ones[-1]))
+    for place in range(middle, sums.width):
+        upper_ones.append(g.clip(sums[place], upper_ones[-1]))
+    return g.join([*lower_ones[:0:-1], *upper_ones[1:]])
 
 
 def _interval(run: Run, rows: Node, predicted: Node, level: float) -> Node:
