@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -315,6 +316,40 @@ class Model(ExplanationMixin):
         """Write the model file, whole or not at all."""
         require_plain(self._run.all_predictors, "saved")
         write_model(self._run, path)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        level: float = 0.9,
+        dialect: str | None = None,
+        table: str | None = None,
+        schema: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Write the whole predictor as ``.onnx`` or ``.sql``, by the ending, or else nothing.
+
+        A regression's `low` and `high` are those of `predict_interval` at `level`. SQL is one
+        ``SELECT`` over `table` (default ``"data"``) in the `dialect` ``"duckdb"`` (default),
+        ``"postgres"`` or ``"sqlite"``, whose result starts with the columns in `keep`.
+
+        Examples
+        --------
+        >>> import pathlib, sqlite3, tempfile, surefit
+        >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.export(path := pathlib.Path(folder, "line.sql"), dialect="sqlite")
+        ...     query = path.read_text()
+        >>> database = sqlite3.connect(":memory:")
+        >>> _ = database.execute("CREATE TABLE data AS SELECT 10 AS x")
+        >>> round(database.execute(query).fetchone()[0], 1)
+        20.0
+        >>> database.close()
+        """
+        from surefit._export.files import export_model
+
+        export_model([self._run], path, level, dialect, table, schema, keep)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``surefit show --json`` prints."""

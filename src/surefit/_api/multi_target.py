@@ -1,7 +1,7 @@
 """The predictor of several targets, as users meet it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,21 @@ class MultiTargetModel:
         for run in self._runs:
             require_plain(run.all_predictors, "saved")
         write_model(SeveralRuns(self._runs), path)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        level: float = 0.9,
+        dialect: str | None = None,
+        table: str | None = None,
+        schema: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """`Model.export` for all the targets in one file. Each one's outputs bear its name."""
+        from surefit._export.files import export_model
+
+        export_model(self._runs, path, level, dialect, table, schema, keep)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``surefit show --json`` prints."""

@@ -156,6 +156,14 @@ def fit_products(
     return PolynomialBasis(factors[kept], center[kept], spread[kept]) if kept.any() else None
 
 
+def _distinct(values: Floats) -> Floats:
+    """But for rounding, which makes a weekly wave differ a little from week to week."""
+    ordered = np.unique(values)
+    spread = np.ptp(np.quantile(ordered, [0.25, 0.75]))
+    kept: Floats = ordered[np.append(True, np.diff(ordered) > 1e-8 * spread)]
+    return kept
+
+
 def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> SplineBasis | None:
     ordered = np.sort(x[:, free], axis=0)
     free = free[(np.diff(ordered, axis=0) > 0).sum(axis=0) >= 2]
@@ -165,7 +173,7 @@ def fit_splines(x: Floats, free: Ints, degree: int, target: Supervision) -> Spli
     if not len(free):
         return None
     # Quantiles of the distinct values never coincide, as those of the rows can.
-    distinct = [np.unique(x[~np.isnan(x[:, j]), j]) for j in free]
+    distinct = [_distinct(x[~np.isnan(x[:, j]), j]) for j in free]
     knots = np.array([np.quantile(values, np.linspace(0, 1, KNOTS)) for values in distinct])
     knots = knots if target.fewest == 1 else rounded_marks(knots)
     apart = (np.diff(knots) > 0).all(axis=1)

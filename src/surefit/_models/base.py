@@ -253,6 +253,8 @@ class Method(ABC):
     # Whether its predictors do, unless its setting "centres" is on.
     holds_rows: ClassVar[bool] = False
     obeys_monotone: ClassVar[bool] = False
+    # Whether `_export` can lower its predictors.
+    exportable: ClassVar[bool] = True
     # Whether it maximises a likelihood and fills `FittedPath.parameters`; and
     # `FittedPath.vc_dimensions`.
     counts_parameters: ClassVar[bool] = False

@@ -197,6 +197,9 @@ class SearchOptions:
     latency: float | None = option(
         None, converters.duration, "TIME", "The most time to predict one row: seconds, or 5ms."
     )
+    export: str | None = option(
+        None, one_of("onnx", "sql"), "FORMAT", "onnx or sql: try only what can be exported."
+    )
     keep_rows: bool = option(
         False, switch, None, "Let the model hold rows of the data, and rare words and levels."
     )

@@ -20,6 +20,7 @@ CARRIED_OVER = (
     "exposure",
     *("group", "order_by", "weight", "gap", "level", "seed", "resample", "methods", "keep_rows"),
     *("missing", "decimal", "day_first", "date_format", "text_model", "image_model", "image_shape"),
+    "export",
 )
 OF_THE_SEARCH = ("budget", "trials", "methods", "exclude", "strategy", "choose", "latency", "task")
 

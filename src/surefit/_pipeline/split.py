@@ -12,6 +12,7 @@ from surefit._evaluation.labelled import LabelledRows, Labels, make_labels, read
 from surefit._execution.journal import Journal
 from surefit._execution.limits import usable_cores
 from surefit._execution.trial import Dataset
+from surefit._export.columns import why_unreadable
 from surefit._features.embedding import Embedder, embed, plan_embedders
 from surefit._features.survey import survey
 from surefit._finding import Finding
@@ -101,9 +102,23 @@ def labelled_among(problem: Problem, rows: Labels, side: Literal["training", "te
     return own
 
 
+def _exportable(columns: Sequence[Column]) -> tuple[tuple[Column, ...], tuple[Finding, ...]]:
+    notes = [
+        Finding("not_exportable", column.name, f"{why}, so it was left out.")
+        for column in columns
+        if (why := why_unreadable(column))
+    ]
+    for note in notes:
+        warn(note.message)
+    return tuple(column for column in columns if not why_unreadable(column)), tuple(notes)
+
+
 def encode_inputs(problem: Problem, positions: Ints) -> Inputs:
     fewest = 1 if problem.config.search.keep_rows else FEWEST_SHARING
     columns, notes = infer_columns(problem.table, problem.inputs, positions, problem.types, fewest)
+    if problem.config.search.export:
+        columns, left_out = _exportable(columns)
+        notes += left_out
     if name := problem.framing.exposure:
         columns += (Column(name, "number", (), "the exposure", problem.table.spellings[name]),)
     embedders = plan_embedders(columns, problem.config.media)

@@ -49,6 +49,8 @@ class Arm:
     on_centres: bool = False
     # Whether it is the only method.
     alone: bool = False
+    # Whether the model is to be exported.
+    exported: bool = False
 
     @property
     def free(self) -> dict[str, Setting]:
@@ -93,6 +95,9 @@ class Arm:
             chosen.setdefault("categories", "one_way")
         if self.on_centres:
             chosen["centres"] = True
+        if self.exported and chosen.get("pairs"):
+            # The numbers in a coded pair can be read back only where they are coded alone too.
+            chosen["codes"] = True
         return Proposal(Candidate(self.method.name, chosen), fixed=frozenset(self.listed), **how)
 
     def combinations(self) -> list[Settings]:
@@ -147,7 +152,7 @@ def make_arms(search: SearchOptions, shape: ProblemShape, choose: str, monotone:
     arms, named, own = [], search.methods or {AUTO: {}}, search.estimators
     for name in (name for name in named if name not in (BASELINE, AUTO)):
         method = method_of(name, own.get(name))
-        if obstacle := method.obstacle(shape) or _conflict(method, choose, monotone):
+        if obstacle := method.obstacle(shape) or _conflict(method, search, choose, monotone):
             raise SurefitError(f'The method "{name}" {obstacle.rstrip(".")}.')
         arms.append(Arm(method, shape, {} if name in own else _accepted(method, named[name]), True))
     if AUTO not in named and len(arms) == 1:
@@ -155,17 +160,21 @@ def make_arms(search: SearchOptions, shape: ProblemShape, choose: str, monotone:
     for method in all_methods() if AUTO in named else ():
         if method.name in (BASELINE, *named, *search.exclude):
             continue
-        obstacle = method.obstacle(shape) or _conflict(method, choose, monotone)
+        obstacle = method.obstacle(shape) or _conflict(method, search, choose, monotone)
         if not obstacle and method.suits(shape):
             on_centres = method.holds_rows and not search.keep_rows
             if not on_centres or shape.rows >= FEWEST_SHARING * max(shape.classes, 3):
                 arms.append(Arm(method, shape, {}, False, on_centres))
     if not arms and BASELINE not in (search.methods or ()) and shape.columns:
         raise SurefitError("No method is left to try. Exclude fewer, or name some with methods.")
+    if search.export:
+        arms = [dataclasses.replace(arm, exported=True) for arm in arms]
     return arms if shape.columns else []
 
 
-def _conflict(method: Method, choose: str, monotone: bool) -> str | None:
+def _conflict(method: Method, search: SearchOptions, choose: str, monotone: bool) -> str | None:
+    if search.export and not method.exportable:
+        return f'cannot be exported. Use another method, or drop export="{search.export}"'
     if monotone and not method.obeys_monotone:
         return "cannot be held monotone. Use lightgbm, xgboost or linear, or drop monotone"
     if choose == "srm" and not method.bounds_vc_dimension:

@@ -28,6 +28,7 @@ COMMANDS = {
     "report": "Write a saved model's HTML report.",
     "explain": "Show which columns matter, overall or for given rows.",
     "monitor": "Check new rows for drift, and for a rise in the loss.",
+    "export": "Write a saved model as ONNX or SQL.",
     "serve": "Answer requests for predictions over HTTP.",
     "inspect": "Describe a table, and warn of what is suspect in it.",
     "compare": "Compare methods on shared folds.",
@@ -40,7 +41,7 @@ COMMANDS = {
 }
 # Writing a named file gives a SurefitError, so these come from standard output.
 _OUTPUT_FAULTS = (errno.EBADF, errno.EDQUOT, errno.EFBIG, errno.ENOSPC)
-_HOMES = ("training", "scoring", "describing", "serving", "unsupervised")
+_HOMES = ("training", "scoring", "describing", "exporting", "serving", "unsupervised")
 
 
 class _Commands(click.Group):

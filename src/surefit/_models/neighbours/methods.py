@@ -235,6 +235,7 @@ class LoessMethod(LocalMethod):
     name = "loess"
     summary = "A line or parabola fitted around each row: for a curve in one to a few columns."
     tasks = ("regression",)
+    exportable = False
     settings: ClassVar[Mapping[str, Setting]] = {
         "span": Range(
             None, 0.01, 1, "Share of the rows in a window.", log=True, least=1e-9, most=1

@@ -20,6 +20,8 @@ class OwnEstimator(Method):
     """The search plans with one that has only the name. Training needs the estimator."""
 
     summary = "Your own estimator."
+    # Only training shows whether it converts to plain numbers.
+    exportable = False
 
     def __init__(self, name: str, given: UserEstimator | None = None) -> None:
         self.name = name  # type: ignore[misc]
