@@ -56,6 +56,7 @@ def test_deadlines_hold(executor, tmp_path):
     until(lambda: is_gone(*pids_in(tmp_path / "mark")))
 
 
+@pytest.mark.slow
 def test_calling_off_and_closing_reach_the_worker(executor, tmp_path):
     executor.submit(trial("watch_clock", mark=str(tmp_path / "first")))
     until((tmp_path / "first").exists)
@@ -67,6 +68,7 @@ def test_calling_off_and_closing_reach_the_worker(executor, tmp_path):
     until(lambda: is_gone(pid))
 
 
+@pytest.mark.slow
 def test_a_crashing_trial_spares_the_dask_worker(executor, client):
     before = client.nthreads()
     executor.submit(trial("exit"))
@@ -74,6 +76,7 @@ def test_a_crashing_trial_spares_the_dask_worker(executor, client):
     assert client.nthreads() == before
 
 
+@pytest.mark.slow
 def test_a_worker_joins_and_dies(executor, cluster, client, tmp_path):
     newcomer = cluster.add_worker()
     until(lambda: executor.slots == 2)
@@ -90,6 +93,7 @@ def test_a_worker_joins_and_dies(executor, cluster, client, tmp_path):
     assert len(pids_in(lost)) == 2
 
 
+@pytest.mark.slow
 def test_other_versions_are_refused(executor, cluster, client, tmp_path):
     for name, version in {"lightgbm": "0.1", "catboost": "0.2", "torch": "0.3+cpu"}.items():
         record = tmp_path / f"{name}-{version}.dist-info"
@@ -112,6 +116,7 @@ def test_other_versions_are_refused(executor, cluster, client, tmp_path):
         until(lambda: len(client.nthreads()) == 1)
 
 
+@pytest.mark.slow
 def test_the_run_outlives_the_scheduler(tmp_path, monkeypatch):
     monkeypatch.setattr(dask_executor, "PATIENCE", 0.1)
     with Cluster(tmp_path) as cluster:

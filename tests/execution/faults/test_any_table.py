@@ -90,6 +90,7 @@ def task_fitted(table, options, path):
 
 
 @pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
+@pytest.mark.slow
 def test_any_table_gives_finite_predictions_or_a_clear_error(tmp_path):
     fitted = []
     for seed in range(TABLES):

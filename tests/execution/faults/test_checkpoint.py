@@ -21,6 +21,7 @@ def records(folder):
     return {path: path.stat().st_ino for path in folder.glob("trials/*.zip")}
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_model(stage):
     folder = stage.folder / "checkpoint"
     stage.cue(knn="hold_the_gil")

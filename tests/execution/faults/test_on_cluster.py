@@ -12,6 +12,7 @@ import surefit
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.slow
 def test_losing_a_dask_worker_in_mid_run_changes_no_prediction(stage):
     data = table()
     options = {"methods": ["linear", "lightgbm", "knn", "mlp"], "trials": 6, "folds": 2}

@@ -13,7 +13,10 @@ from scripted_trials import is_gone, until
 import surefit
 from surefit._execution import slot
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs the signals of Unix")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="needs the signals of Unix"),
+]
 TABLE = table()
 
 
