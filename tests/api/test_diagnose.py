@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 from made_tables import made_table
@@ -58,3 +59,47 @@ def test_subsamples_take_whole_groups_and_the_latest_rows():
 def test_refusals(method, options, message):
     with pytest.raises(SurefitError, match=message):
         diagnose(made_table(), "y", method, **options)
+
+
+def simulated(case, rows, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 40 if case == "more_rows" else 3))
+    signal = {"more_rows": x.sum(axis=1), "richer": 2 * x[:, 0] * x[:, 1], "simpler": x[:, 0]}[case]
+    return {f"x{j}": each for j, each in enumerate(x.T)} | {"y": signal + rng.normal(size=rows)}
+
+
+@pytest.mark.parametrize(
+    ("case", "method", "rows", "advised_method", "advised_rows"),
+    [
+        ("more_rows", "linear", 160, "linear", 640),
+        ("richer", "linear", 600, {"polynomial": {"degree": 2}}, 600),
+        ("simpler", {"knn": {"k": 1}}, 600, {"knn": {"k": 15}}, 600),
+    ],
+)
+def test_following_the_advice_pays(case, method, rows, advised_method, advised_rows):
+    diagnosis = diagnose(simulated(case, rows, 0), "y", method, folds=2, jobs=1)
+    assert diagnosis.advice == case
+    after = diagnose(simulated(case, advised_rows, 0), "y", advised_method, folds=2, jobs=1)
+    assert after.learning_curve["high"][-1] < diagnosis.learning_curve["low"][-1]
+
+
+def test_the_page_draws_the_columns_that_matter_and_ends_with_the_advice(tmp_path):
+    x = np.random.default_rng(0).normal(size=(3, 200))
+    table = {"idle": x[0], "<b>": x[1], "depth": x[2], "y": np.where(x[1] > x[2], "up", "down")}
+    pl.DataFrame(table).write_csv(data := tmp_path / "t.csv")
+    flags = [
+        "-t",
+        "y",
+        "--method",
+        "lda",
+        "--folds",
+        "2",
+        "--json",
+        "--report",
+        tmp_path / "d.html",
+    ]
+    result = CliRunner().invoke(main, ["diagnose", str(data), *map(str, flags)])
+    page = (tmp_path / "d.html").read_text(encoding="utf-8")
+    assert page.count("<svg") == 4
+    assert ("&lt;b&gt;" in page, ">depth<" in page, "idle" in page) == (True, True, False)
+    assert page.index(json.loads(result.stdout)["advice"]["text"]) > page.rindex("</svg>")

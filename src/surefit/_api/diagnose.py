@@ -4,15 +4,18 @@ import copy
 import dataclasses
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from surefit._comparison.advice import advise
 from surefit._comparison.folds import ListedFolds, resampled, thinned
 from surefit._comparison.problem import each_warning_once, parse_without_test, problem_without_test
+from surefit._comparison.regions import Regions, regions_of
 from surefit._execution.trial import Candidate, FoldResult, Trial
 from surefit._models.registry import get_method
 from surefit._options.groups import DEFAULT_FOLDS, SearchOptions
@@ -20,12 +23,14 @@ from surefit._pipeline.read import Problem
 from surefit._pipeline.session import Session, open_session
 from surefit._pipeline.split import TrainingData, prepare_training_data
 from surefit._report.summary import WIDTH, estimate_with_interval, heading
+from surefit._schema.columns import Label
 from surefit._search.attempt import WholePath
 from surefit._search.racing import join_folds
 from surefit._search.scoring import Objective, best_point
 from surefit._search.space import make_arms
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError
+from surefit._utils.files import PathLike, check_writable
 from surefit._utils.formatting import finite_or_none, format_figure, text_table
 from surefit.stats._paired import repeated_difference
 from surefit.stats._risk import estimate_risk
@@ -38,14 +43,19 @@ MOST_TRAINING_ROWS_SCORED = 2_000
 _NOT_FOR_DIAGNOSIS = ("repeats", "threshold", *(f.name for f in dataclasses.fields(SearchOptions)))
 
 
-# What `diagnose` returns.
-
-
 class Diagnosis:
     """One method's fit, examined. In each frame, `value` is that of its path setting."""
 
-    def __init__(self, findings: dict[str, Any]) -> None:
-        self._findings = findings
+    def __init__(
+        self, findings: dict[str, Any], regions: Regions | None, classes: Sequence[Label]
+    ) -> None:
+        self._findings = {**findings, "advice": advise(findings)}
+        self._regions, self._classes = regions, classes
+
+    @property
+    def advice(self) -> str:
+        """What to try next: ``"more_rows"``, ``"richer"`` or ``"simpler"``. Printing says why."""
+        return str(self._findings["advice"]["action"])
 
     @property
     def learning_curve(self) -> pl.DataFrame:
@@ -65,6 +75,18 @@ class Diagnosis:
     def to_dict(self) -> dict[str, Any]:
         """Everything, fit for JSON."""
         return copy.deepcopy(self._findings)
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML page: the three frames as curves, decision regions, and the advice."""
+        from surefit._report.diagnosis_page import write_diagnosis_report
+        from surefit.plot._models import draw_regions
+
+        check_writable(path)
+        about, plane, draw = self._findings, self._regions, None
+        if plane is not None:
+            grid = plane.across, plane.up, plane.outputs
+            draw = partial(draw_regions, *grid, plane.names, about["target"], self._classes)
+        write_diagnosis_report(about, draw, path)
 
     def __str__(self) -> str:
         about = self._findings
@@ -89,6 +111,7 @@ class Diagnosis:
                     "be told apart.",
                     WIDTH,
                 ),
+                f"\n{textwrap.fill(about['advice']['text'], WIDTH)}",
             ]
         )
 
@@ -151,6 +174,7 @@ def diagnose(
     An object with ``to_dict()`` and three polars frames. ``learning_curve`` has the training and
     the validation metric for growing numbers of rows, and ``path`` has them along the method's
     path. ``bias_variance`` splits the squared error (for classes, the Brier score) at each point.
+    ``advice`` says what to try next, and ``report(path)`` writes it all as a page.
 
     Examples
     --------
@@ -170,7 +194,7 @@ def diagnose(
     with each_warning_once(), open_session(config) as session:
         problem = problem_without_test(data, target, config)
         training_data = prepare_training_data(problem, problem.labels)
-        return Diagnosis(_Examination(problem, training_data, session).findings())
+        return _Examination(problem, training_data, session).diagnosis()
 
 
 @dataclass(frozen=True)
@@ -179,7 +203,7 @@ class _Examination:
     training_data: TrainingData
     session: Session
 
-    def findings(self) -> dict[str, Any]:
+    def diagnosis(self) -> Diagnosis:
         problem, folds = self.problem, self.training_data.dataset.folds
         seed, candidate = problem.config.validation.seed, self._candidate()
         sizes = [thinned(folds, share, seed) for share in SHARES]
@@ -192,7 +216,7 @@ class _Examination:
         ).row_shares()
         resamples = (resampled(folds, [seed, draw]) for draw in range(RESAMPLES_PER_FOLD))
         bootstrap = [self._path(candidate, each) for each in resamples]
-        return {
+        findings = {
             "source": problem.table.name,
             "target": problem.target.name,
             "task": problem.target.task,
@@ -220,6 +244,8 @@ class _Examination:
                 for point in positions
             ],
         }
+        regions = regions_of(whole.predictors(points[-1])[0], self.training_data.dataset)
+        return Diagnosis(findings, regions, problem.target.classes)
 
     def _candidate(self) -> Candidate:
         problem = self.problem

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from surefit._record.run import Run
+from surefit._utils.arrays import Floats
 from surefit.stats._metrics import Metric
 
 if TYPE_CHECKING:
@@ -256,6 +257,72 @@ class ExplanationMixin:
         from surefit._explain.tree_rules import tree_rules
 
         return tree_rules(self._run)
+
+    def support_vectors(self) -> "pl.DataFrame":
+        """The training rows on which one `svm` rests. Any other model raises a `SurefitError`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row`, the position in the input; the table's columns, less text, and the target; and
+            the signed `multiplier`, or with more than two classes a `multiplier_<label>` for each.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(200)), "y": [i % 10 < i // 20 for i in range(200)]}
+        >>> svm = {"svm": {"kernel": "linear", "C": 1}}
+        >>> model = surefit.fit(table, "y", methods=svm, choose="best", trials=1, jobs=1)
+        >>> model.support_vectors().columns
+        ['row', 'x', 'y', 'multiplier']
+        """
+        from surefit._explain import kernel_machines
+
+        return kernel_machines.support_vectors(self._run)
+
+    def margin(self) -> float | dict[Any, float]:
+        """The distance from one `svm`'s boundary to each edge of its margin, in the kernel's space.
+
+        With more than two classes, a dict of that of each class against the rest.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [0, 1] * 100, "y": [0, 1] * 80 + [1, 0] * 20}
+        >>> svm = {"svm": {"kernel": "linear", "C": 1, "numbers": "standard"}}
+        >>> model = surefit.fit(table, "y", methods=svm, choose="best", trials=1, jobs=1)
+        >>> round(model.margin(), 1)  # in standard deviations of x
+        1.0
+        """
+        from surefit._explain import kernel_machines
+
+        return kernel_machines.margin(self._run)
+
+    def predict_variance(self, rows: Any, *, noise: bool = True, **reading: Any) -> Floats:
+        """One `gaussian_process`'s own variance of each row's target. It grows away from the data.
+
+        It is right only if the process's assumptions are; `predict_interval` does without them.
+
+        Parameters
+        ----------
+        rows : table
+        noise : bool
+            Whether to include the noise of one observation, or give the variance of its mean.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(60)), "y": [x * 37 % 11 + x / 5 for x in range(60)]}
+        >>> options = {"methods": ["gaussian_process"], "choose": "best", "trials": 1, "jobs": 1}
+        >>> near, far = surefit.fit(table, "y", **options).predict_variance({"x": [30, 90]})
+        >>> bool(near < far)
+        True
+        """
+        from surefit._evaluation import given_rows
+        from surefit._explain import kernel_machines
+
+        given = given_rows.GivenRows.read(self._run, rows, reading)
+        return kernel_machines.predictive_variance(given, noise)
 
     def evaluate_by(self, rows: Any, column: str, **reading: Any) -> "GroupEvaluation":
         """The risk and the rates of decisions in each group of labelled rows, and their gaps.

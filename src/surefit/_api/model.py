@@ -108,12 +108,23 @@ class Model(ExplanationMixin):
 
         With two classes they are on the link's scale (log-odds, for a logistic model), and rise
         with the probability of the positive class, which the column "class" names.
-        """
-        from surefit._models.linear.predictors import coefficients_of
 
-        run = self._run
-        rows = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
-        return None if rows is None else pl.DataFrame(rows, infer_schema_length=None)
+        `estimate` is the term's unpenalised coefficient, and `std_error`, the interval from `low`
+        to `high` and `odds_ratio` belong to it. `coefficients_note` says which rows gave them, or
+        why they are null.
+        """
+        from surefit._explain.coefficients import coefficient_frame, coefficient_lines
+
+        found = coefficient_lines(self._run)
+        return None if found is None else coefficient_frame(found[0])
+
+    @property
+    def coefficients_note(self) -> str | None:
+        """What the standard errors in `coefficients` describe, or why there are none."""
+        from surefit._explain.coefficients import coefficient_lines
+
+        found = coefficient_lines(self._run)
+        return None if found is None else found[1]
 
     @property
     def test_rows(self) -> Ints:

@@ -70,6 +70,7 @@ def with_threshold(run: Run, value: Any) -> Run:
         gain=run.gain and marked(run.gain),
         novel_risk=run.novel_risk and marked(run.novel_risk),
         training_bound=None if is_moved else run.training_bound,
+        margin_bound=None if is_moved else run.margin_bound,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefit._features.base import Feature
-from surefit._models.predictors import Chain, Clip, Pipeline, Predictor, Reweigh
+from surefit._models.predictors import Clip, Pipeline, Reweigh, unchained
 from surefit._models.trees.predictors import Tree
 from surefit._models.trees.rules import Node, nodes, outline
 from surefit._record.run import Run
@@ -15,11 +15,7 @@ from surefit._utils.arrays import Floats
 
 def tree_nodes(run: Run) -> list[Node] | None:
     """The nodes with what the model itself predicts there; None unless the model is one tree."""
-    inner = run.predictor
-    after: list[Predictor] = []
-    while isinstance(inner, Chain):
-        after.insert(0, inner.then)
-        inner = inner.first
+    inner, after = unchained(run.predictor)
     if not (isinstance(inner, Pipeline) and isinstance(inner.core, Tree)):
         return None
     features: Sequence[Feature] = inner.transform.features

@@ -41,8 +41,8 @@ class Recipe:
     pca: int = 0
     select: int = 0
     # "sparse" (TF-IDF), "words" (that of single words alone) and "counts" make the matrix CSR when
-    # there is text; the others are dense.
-    text: Literal["reduced", "sparse", "words", "counts", "embedding"] = "reduced"
+    # there is text; the others are dense. "spectrum" is the string kernel's.
+    text: Literal["reduced", "sparse", "words", "counts", "embedding", "spectrum"] = "reduced"
     single_precision: bool = False
     # Height, width and channels: the matrix is then the pixels of that image and nothing else.
     pixels: tuple[int, ...] = ()

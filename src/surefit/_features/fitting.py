@@ -238,6 +238,11 @@ class _Fold:
         style, rows, fewest = self.recipe.text, self.rows, self.target.fewest
         if (rows.texts[name] == rows.texts[name][:1]).all():
             return
+        if style == "spectrum":
+            most = text.MOST_SPECTRUM_TERMS
+            if found := text.fit_terms(rows, column, name, "characters", most, fewest, counts=True):
+                self.levels.append(text.Spectrum(found[0]))
+            return
         if style not in ("counts", "words"):
             form = text.TextForm(column, name)
             self._add(self.quantities, (form, form.apply(rows)))

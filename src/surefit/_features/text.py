@@ -41,6 +41,7 @@ SINGLE_WORDS: Unit = "single words"
 UNITS: tuple[Unit, ...] = ("words", "characters")
 # Of each unit. Topics keep a row of numbers for every term, and so fewer terms.
 MOST_TERMS, MOST_TOPIC_TERMS = 15_000, 4_000
+MOST_SPECTRUM_TERMS = 2_000
 TOPICS = 24
 TOPIC_ROWS = 3_000
 # How many rows of the overall mean a term's own mean target is mixed with.
@@ -208,6 +209,20 @@ class BagOfWords(FeatureSource):
     def check(self) -> None:
         require(self.unit in MOST_READ and self.column >= 0 and self.width > 0, "bad vocabulary")
         require(self.idf is None or self.idf.shape == (self.width,), "a term needs a weight")
+
+
+@storable("spectrum")
+class Spectrum(FeatureSource):
+    """Dense counts of character sequences, in rows of length 1: the string kernel's features."""
+
+    sequences: BagOfWords
+
+    def apply(self, rows: Rows) -> Floats:
+        counts = self.sequences.apply(rows).toarray()
+        return np.asarray(counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1))
+
+    def describe(self, names: Sequence[str]) -> list[Feature]:
+        return self.sequences.describe(names)
 
 
 @storable("topics")

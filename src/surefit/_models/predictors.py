@@ -342,6 +342,15 @@ def average(members: list[RowPredictor]) -> RowPredictor:
     return Blend(tuple(members), (1 / len(members),) * len(members))
 
 
+def unchained(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:
+    """What the chain starts with, and the links that follow it in turn."""
+    links: list[Predictor] = []
+    while isinstance(predictor, Chain):
+        links.insert(0, predictor.then)
+        predictor = predictor.first
+    return predictor, links
+
+
 def with_prediction(rows: Rows, columns: Ints, outputs: Floats) -> Rows:
     """Some columns of the rows, with the predicted value as a last number column."""
     return Rows(np.hstack([rows.values[:, columns], outputs]))

@@ -9,6 +9,7 @@ from surefit._checks.problems import repeats_earlier
 from surefit._evaluation.labelled import LabelledRows
 from surefit._evaluation.risks import metrics_for, risks_of
 from surefit._execution.trial import Dataset
+from surefit._features.transform import Transform
 from surefit._finding import Finding
 from surefit._models.baseline import best_constant
 from surefit._models.predictors import Pipeline
@@ -198,22 +199,29 @@ def _novel(
     return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)
 
 
+def has_plain_rows(dataset: Dataset) -> bool:
+    """Two classes, in independent rows that all count alike: what the bounds assume."""
+    alike = dataset.weight is None and dataset.priors is None
+    return dataset.shape.task == "binary" and dataset.folds.structure.independent and alike
+
+
+def codes_by_target(dataset: Dataset, transform: Transform) -> bool:
+    return any(
+        feature.kind == "number" and dataset.columns[source].kind in ("category", "text")
+        for feature in transform.features
+        for source in feature.sources
+    )
+
+
 def training_bound(dataset: Dataset, selected: SelectedModel, level: float) -> TrainingBound | None:
     """For one linear model or small tree, on two classes of independent, unweighted rows."""
     attempt, *others = selected.selection.weights
     predictor, fit = selected.predictor, attempt.fitted
-    plain_rows = dataset.folds.structure.independent and dataset.weight is None
-    plain_rows = plain_rows and dataset.priors is None
-    if others or not plain_rows or dataset.shape.task != "binary" or selected.decision is None:
+    if others or not has_plain_rows(dataset) or selected.decision is None:
         return None
     if not isinstance(predictor, Pipeline) or fit is None or fit.vc_dimensions is None:
         return None
-    coded = any(
-        feature.kind == "number" and dataset.columns[source].kind in ("category", "text")
-        for feature in predictor.transform.features
-        for source in feature.sources
-    )
-    if coded or learnt_features(attempt):
+    if codes_by_target(dataset, predictor.transform) or learnt_features(attempt):
         return None
     dimension = fit.vc_dimensions[min(attempt.scored.point, len(fit.points) - 1)]
     if not np.isfinite(dimension):

@@ -20,6 +20,8 @@ from surefit._models.unsupervised.solvers.novelty import fit_novelty
 from surefit._pipeline.assess import Assessment
 from surefit._pipeline.check import DataSummary
 from surefit._pipeline.importance import held_out_importance
+from surefit._pipeline.inference import infer_coefficients
+from surefit._pipeline.margins import rademacher_bound, support_rows
 from surefit._pipeline.measure import Measurement, training_bound
 from surefit._pipeline.read import Problem, Source
 from surefit._pipeline.select import SelectedModel
@@ -39,6 +41,7 @@ from surefit._record.run import (
 from surefit._record.unsaved import OutOfFold
 from surefit._schema.columns import Rows
 from surefit._search.error_scale import fit_error_scale
+from surefit._utils.arrays import Ints
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
 from surefit.stats._metrics import default_metric, get_metric
 from surefit.stats._outcomes import NEW_GROUPS, Outcomes
@@ -78,6 +81,7 @@ def record_run(
     by_group = assessment.by_use[NEW_GROUPS].on if NEW_GROUPS in assessment.columns else None
     group = (by_group or training_data.train).labels.structure.group
     threshold = selected.decision.threshold if selected.decision else None
+    has_bounds, level = not (assessment.columns or assessment.refitted), problem.framing.level
     run = Run(
         target=problem.target,
         columns=training_data.columns,
@@ -116,9 +120,11 @@ def record_run(
         cutoffs=tabulate_cutoffs(out_of_fold, threshold),
         sample=_sample(training_data.train) if keeps_rows else None,
         held_out=_sample(measurement.on) if keeps_rows and is_holdout else None,
-        training_bound=None
-        if assessment.columns or assessment.refitted
-        else training_bound(dataset, selected, problem.framing.level),
+        training_bound=training_bound(dataset, selected, level) if has_bounds else None,
+        margin_bound=rademacher_bound(dataset, selected, level) if has_bounds else None,
+        support=None
+        if assessment.refitted
+        else support_rows(dataset, selected, _input_positions(problem, training_data)),
         quantiles=assessment.quantiles,
         shares_under=_shares_under(outcomes),
         novelty=_novelty(training_data, measurement.on.rows if is_tested else None),
@@ -142,6 +148,7 @@ def record_run(
         run,
         predictor=assessment.refitted or selected.predictor,
         importance=importance,
+        inference=infer_coefficients(run, training_data.train, selected, assessment),
         provenance=dataclasses.replace(run.provenance, seconds=selected.plan.elapsed()),
     )
     return remembering(run, training_data.train, *[measurement.on] * bool(assessment.refitted))
@@ -150,10 +157,15 @@ def record_run(
 def out_of_fold(
     problem: Problem, training_data: TrainingData, selected: SelectedModel
 ) -> OutOfFold:
-    positions, in_input = training_data.train.labels.positions, problem.table.positions
-    positions = positions if in_input is None else in_input[positions]
     folds = training_data.dataset.folds.assignment(0)[selected.scored]
-    return OutOfFold(positions, selected.scored, folds, selected.outputs)
+    return OutOfFold(
+        _input_positions(problem, training_data), selected.scored, folds, selected.outputs
+    )
+
+
+def _input_positions(problem: Problem, training_data: TrainingData) -> Ints:
+    positions, in_input = training_data.train.labels.positions, problem.table.positions
+    return positions if in_input is None else in_input[positions]
 
 
 @cache

@@ -90,6 +90,9 @@ def update(run: Run, source: Any, reading: Mapping[str, Any], allow_broken: bool
         segments=(),
         cutoffs=None,
         training_bound=None,
+        margin_bound=None,
+        inference=None,
+        support=None,
     )
 
 

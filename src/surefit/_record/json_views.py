@@ -46,6 +46,7 @@ def run_dict(run: Run) -> dict[str, Any]:
         "training_bound": dataclasses.asdict(run.training_bound) if run.training_bound else None,
         "fairness": _fairness_dict(run.fairness) if run.fairness else None,
         "updates": _updates_dict(run.updates) if run.updates else None,
+        "rademacher_bound": dataclasses.asdict(run.margin_bound) if run.margin_bound else None,
         "choose": run.search.choose,
         "ended": run.search.ended,
         "leaderboard": [entry_dict(entry) for entry in run.search.entries],

@@ -14,6 +14,7 @@ from surefit._models.quantiles import Quantiles, with_quantiles
 from surefit._models.unsupervised.predictors import Novelty
 from surefit._record.cutoffs import Cutoffs
 from surefit._record.fairness import FairnessResult
+from surefit._record.inside import CoefficientInference, MarginBound, SupportRows
 from surefit._record.marginals import Marginals
 from surefit._record.pooled_test import PooledTest
 from surefit._record.reference import DriftReference
@@ -243,7 +244,11 @@ class Run:
     pooled_test: PooledTest | None = None
     # As the fit measured it. It lists only the columns measured.
     importance: Importance | None = None
+    # These four describe this very predictor, and must go if it is changed.
     training_bound: TrainingBound | None = None
+    margin_bound: MarginBound | None = None
+    inference: CoefficientInference | None = None
+    support: SupportRows | None = None
     # From out-of-fold predictions, for two classes.
     cutoffs: Cutoffs | None = None
     # The rule that `risks` were measured with, where `decision` has been changed since.

@@ -8,6 +8,7 @@ from typing import Any
 
 from surefit._finding import abridged
 from surefit._models.own.predictors import unconverted
+from surefit._record.inside import INFERENCE_KEYS
 from surefit._record.run import LeaderboardEntry, Run
 from surefit._report import metric_words
 from surefit._report.fairness_text import fairness_lines
@@ -129,11 +130,8 @@ def lines(run: Run) -> Iterator[Line]:
     yield from _decision_lines(run)
     yield from fairness_lines(run)
     yield "Claim", run.risk.claim
-    if bound := run.training_bound:
-        verdict = f"the error is at most {min(bound.bound, 1):.1%}"
-        if bound.bound >= 1 - run.baseline_outputs.max():
-            verdict += ", which is vacuous: guessing does no worse"
-        yield "Bound", f"from the training rows alone (VC theory), {verdict}"
+    for bound in bound_phrases(run):
+        yield "Bound", bound
     if run.search.simpler is not None:
         simpler = _named(run.search.entries[run.search.simpler])
         yield (
@@ -148,6 +146,15 @@ def lines(run: Run) -> Iterator[Line]:
     if len(checks) > MOST_CHECKS:
         yield "", f"and {len(checks) - MOST_CHECKS} more: see the findings, or the report"
     yield "Holds", _held_rows(run)
+
+
+def bound_phrases(run: Run) -> Iterator[str]:
+    for theory, bound in (("VC theory", run.training_bound), ("Rademacher", run.margin_bound)):
+        if bound:
+            verdict = f"the error is at most {min(bound.bound, 1):.1%}"
+            if bound.bound >= 1 - run.baseline_outputs.max():
+                verdict += ", which is vacuous: guessing does no worse"
+            yield f"from the training rows alone ({theory}), {verdict}"
 
 
 def risk_table(risks: Mapping[str, Risk]) -> list[Line]:
@@ -295,10 +302,16 @@ def leaderboard_text(run: Run, most: int | None) -> str:
 def coefficients_text(rows: list[dict[str, Any]], most: int | None) -> str:
     used = [row for row in rows if row["coefficient"]]
     keys = [key for key in ("class", "term") if key in rows[0]]
+    figures = ["coefficient", *(k for k in INFERENCE_KEYS if any(r[k] is not None for r in used))]
     table = [
-        (*(str(row[key]) for key in keys), f"{row['coefficient']: .5g}") for row in used[:most]
+        (
+            *(str(row[key]) for key in keys),
+            *("" if row[key] is None else f"{row[key]: .5g}" for key in figures),
+        )
+        for row in used[:most]
     ]
-    return text_table([(*keys, " coefficient"), *table]) + _rest(len(used) - len(table))
+    headers = (*keys, *(f" {key}" for key in figures))
+    return text_table([headers, *table]) + _rest(len(used) - len(table))
 
 
 def _rest(count: int) -> str:

@@ -1,5 +1,6 @@
 """The commands that describe: show, report, explain, inspect and methods."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,11 +60,11 @@ def show_command(
 
 def _show_structure(model: "Model", most: int | None) -> None:
     from surefit._report.sections.coefficients import how_to_read
-    from surefit._report.summary import coefficients_text
+    from surefit._report.summary import WIDTH, coefficients_text
 
     if (coefficients := model.coefficients) is not None:
         echo(f"\n{coefficients_text(coefficients.to_dicts(), most)}")
-        echo(how_to_read(model._run))
+        echo(textwrap.fill(f"{how_to_read(model._run)} {model.coefficients_note}", WIDTH))
     if rules := model.rules():
         echo(f"\n{rules}")
 

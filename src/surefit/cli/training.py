@@ -200,12 +200,19 @@ def compare_command(
     help="A name, or {name: {setting: value}}. Default: lightgbm.",
 )
 @click.option("--test", metavar="SHARE", help="Leave unseen the rows that fit would test on.")
+@click.option("--report", metavar="HTML", help="Also write a report, with curves and regions.")
 @json_flag
 @option_flags(
     ProblemOptions, ValidationOptions, ComputeOptions, ReadOptions, MediaOptions, without=_LEFT_OUT
 )
-def diagnose_command(data: str, target: str, method: str, as_json: bool, **flags: Any) -> None:
+def diagnose_command(
+    data: str, target: str, method: str, report: str | None, as_json: bool, **flags: Any
+) -> None:
     """Show whether more rows would help a method, and whether it fits too much or too little."""
     from surefit._api.diagnose import diagnose
 
-    show(diagnose(data, target, method, **given(flags)), as_json)
+    check_outputs([report], [data])
+    show(diagnosis := diagnose(data, target, method, **given(flags)), as_json)
+    if report:
+        diagnosis.report(report)
+        echo(f"Saved {report}", err=as_json)

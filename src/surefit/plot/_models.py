@@ -86,6 +86,31 @@ def decision_regions(
     return _style.name_axes(ax, *(names or ("", "")))
 
 
+def draw_regions(
+    across: Floats,
+    up: Floats,
+    outputs: Floats,
+    names: Sequence[str],
+    target: str,
+    classes: Sequence[object],
+    ax: Axes,
+) -> Axes:
+    """The likeliest class, or the value, from `outputs` (up, across, classes or 1); no rows."""
+    ax = axis(ax)
+    if classes:
+        shown, cells = np.unique(outputs.argmax(axis=-1), return_inverse=True)
+        colours = _style.colours(len(shown))
+        shade: dict[str, Any] = {"cmap": ListedColormap(colours), "vmin": -0.5}
+        cells = cells.reshape(outputs.shape[:2])
+        ax.pcolormesh(across, up, cells, vmax=len(shown) - 0.5, rasterized=True, **shade)
+        patches = [Patch(color=colour) for colour in colours]
+        _style.legend_beside(ax, patches, [classes[code] for code in shown])
+    else:
+        mesh = ax.pcolormesh(across, up, outputs[..., 0], cmap="viridis", rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label=literal(target))
+    return _style.name_axes(ax, *names)
+
+
 def _plane(X: Any) -> tuple[Floats, list[str] | None]:
     keys = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
     points = numbers(np.column_stack([X[key] for key in keys]) if keys else X, "X")

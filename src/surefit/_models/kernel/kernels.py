@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from surefit._models.distances import ReferenceRows, blocks, squared_norms
 from surefit._models.validation import require_positive
-from surefit._storage.codec import storable
-from surefit._utils.arrays import Floats
+from surefit._storage.codec import require, storable
+from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, did_you_mean
 
 # From rows to their kernel values with some fixed rows, in the precision of those.
@@ -125,6 +125,24 @@ class NormalisedKernel(Kernel):
     def _factors(self, x: Floats) -> Floats:
         own = self.inner.diagonal(x)
         return 1 / np.sqrt(np.where(own > 0, own, np.inf))
+
+
+@storable("columns_kernel")
+class ColumnsKernel(Kernel):
+    """A kernel that sees only some of the columns."""
+
+    inner: Kernel
+    columns: Ints
+
+    def against(self, z: Floats) -> Measure:
+        inner = self.inner.against(z[:, self.columns])
+        return lambda x: inner(x[:, self.columns])
+
+    def diagonal(self, x: Floats) -> Floats:
+        return self.inner.diagonal(x[:, self.columns])
+
+    def check(self) -> None:
+        require(self.columns.ndim == 1 and (self.columns >= 0).all(), "feature out of range")
 
 
 def is_positive_semidefinite(gram: ArrayLike, *, tolerance: float = 1e-9) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from surefit._models.distances import NeighbourSearch, blocks
-from surefit._models.kernel.kernels import Kernel, Measure
+from surefit._models.kernel.kernels import Kernel, Measure, TanhKernel
 from surefit._models.predictors import Predictor, probabilities
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
@@ -51,14 +51,14 @@ class KernelBasis:
         return len(self.centres)
 
     @cached_property
-    def _measure(self) -> Measure:
+    def measure(self) -> Measure:
         return self.space.kernel.against(np.asarray(self.centres, np.float64))
 
     def combine(self, x: Matrix, coefficients: Floats) -> Floats:
         """The kernel values of `x` times `coefficients`, without holding all those values."""
         sums = np.empty((len(x), coefficients.shape[1]))
         for part in blocks(len(x), max(len(self.centres) // 2, x.shape[1])):
-            sums[part] = self._measure(self.space.place(x[part])) @ coefficients
+            sums[part] = self.measure(self.space.place(x[part])) @ coefficients
         return sums
 
     def check(self) -> None:
@@ -110,6 +110,29 @@ class PatchedBasis:
             require(is_list and 0 <= each.min() <= each.max() < self.whole.size, "no such centre")
 
 
+@storable("dual_rows")
+class DualRows:
+    """An SVM's centres as positions among the `fitted` rows that it was trained on."""
+
+    positions: Ints
+    fitted: int
+
+
+@storable("process_prior")
+class ProcessPrior:
+    """A Gaussian process's covariance is `signal` times the kernel.
+
+    A target adds `signal * noise / weight` of its own. `weights` are those of the centres.
+    """
+
+    signal: float
+    noise: float
+    weights: Floats
+
+    def check(self) -> None:
+        require(self.signal >= 0 and self.noise > 0 and (self.weights > 0).all(), "a bad prior")
+
+
 @storable("kernel_expansion")
 class KernelExpansion(Predictor):
     """Scores `basis @ coefficients + intercept`, which `link`, if any, turns into probabilities."""
@@ -118,6 +141,9 @@ class KernelExpansion(Predictor):
     coefficients: Floats
     intercept: Floats
     link: Predictor | None = None
+    # Of an SVM and of a Gaussian process, where the centres are the very rows of an exact fit.
+    dual: DualRows | None = None
+    prior: ProcessPrior | None = None
 
     def scores(self, x: Matrix) -> Floats:
         return self.basis.combine(x, self.coefficients) + self.intercept
@@ -128,20 +154,60 @@ class KernelExpansion(Predictor):
     def predict(self, x: Matrix) -> Floats:
         return self.finish(self.scores(x))
 
+    def norms(self) -> Floats | None:
+        """Of each score's function, less its intercept; None where the kernel gives it none."""
+        basis = self.basis
+        if isinstance(basis, PatchedBasis) or isinstance(basis.space.kernel, TanhKernel):
+            return None
+        weights, centres = self.coefficients, np.asarray(basis.centres, np.float64)
+        squares = np.zeros(weights.shape[1])
+        for part in blocks(basis.size, basis.size):
+            squares += (weights[part] * (basis.measure(centres[part]) @ weights)).sum(axis=0)
+        return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+    def variance(self, x: Matrix) -> Floats:
+        """A Gaussian process's posterior variance of the function at each row."""
+        from scipy.linalg import solve_triangular
+
+        basis, variances = self.basis, np.empty(len(x))
+        assert isinstance(basis, KernelBasis)
+        assert self.prior is not None
+        for part in blocks(len(x), basis.size):
+            placed = basis.space.place(x[part])
+            known = solve_triangular(self._factor, basis.measure(placed).T, lower=True)
+            variances[part] = basis.space.kernel.diagonal(placed) - np.square(known).sum(axis=0)
+        return self.prior.signal * np.maximum(variances, 0)
+
+    @cached_property
+    def _factor(self) -> Floats:
+        assert isinstance(self.basis, KernelBasis)
+        assert self.prior is not None
+        centres = np.asarray(self.basis.centres, np.float64)
+        gram = self.basis.space.kernel.matrix(centres, centres)
+        gram[np.diag_indices_from(gram)] += self.prior.noise / self.prior.weights
+        return np.asarray(np.linalg.cholesky(gram))
+
     @property
     def holds_rows(self) -> bool:
         return (self.basis.whole if isinstance(self.basis, PatchedBasis) else self.basis).of_rows
 
     def compact(self) -> "KernelExpansion":
         used = self.coefficients.any(axis=1)
-        if used.all() or not used.any() or isinstance(self.basis, PatchedBasis):
+        if used.all() or not used.any() or isinstance(self.basis, PatchedBasis) or self.prior:
             return self
         basis = replace(self.basis, centres=self.basis.centres[used])
-        return replace(self, basis=basis, coefficients=self.coefficients[used])
+        dual = self.dual and replace(self.dual, positions=self.dual.positions[used])
+        return replace(self, basis=basis, coefficients=self.coefficients[used], dual=dual)
 
     def check(self) -> None:
         wanted = (self.basis.size, *self.intercept.shape)
         require(self.coefficients.shape == wanted and len(wanted) == 2, "coefficients do not fit")
+        dual, prior = self.dual, self.prior
+        for each in (dual.positions if dual else None, prior.weights if prior else None):
+            fits = each is None or (
+                isinstance(self.basis, KernelBasis) and each.shape == wanted[:1]
+            )
+            require(fits, "an exact fit needs an entry for each centre")
 
 
 def predict_together(expansions: Sequence[KernelExpansion], x: Matrix) -> Floats:

@@ -12,7 +12,6 @@ from surefit._features.transform import Transform
 from surefit._models.distances import blocks
 from surefit._models.predictors import (
     Calibrate,
-    Chain,
     Floor,
     PerExposure,
     Pipeline,
@@ -21,6 +20,7 @@ from surefit._models.predictors import (
     RowPredictor,
     StackingHead,
     probabilities,
+    unchained,
 )
 from surefit._schema.columns import Column, Label
 from surefit._storage.codec import require, storable
@@ -195,7 +195,7 @@ def _product_feature(term: tuple[int, ...], features: Sequence[Feature]) -> Feat
 
 
 def as_linear(predictor: RowPredictor) -> tuple[Transform, Linear] | None:
-    first, links = _unchained(predictor)
+    first, links = _as_rate(predictor)
     if not (isinstance(first, Pipeline) and isinstance(first.core, Linear)):
         return None
     linear = _absorbing(first.core, links)
@@ -206,7 +206,7 @@ def coefficients_of(
     predictor: RowPredictor, classes: Sequence[Label], columns: Sequence[Column], positive: int = 1
 ) -> list[dict[str, Any]] | None:
     """The terms of a linear or polynomial model, in the table's units."""
-    first, links = _unchained(predictor)
+    first, links = _as_rate(predictor)
     if not (isinstance(first, Pipeline) and isinstance(first.core, Linear | Polynomial)):
         return None
     core, features = first.core, list(first.transform.features)
@@ -217,16 +217,13 @@ def coefficients_of(
     )
 
 
-def _unchained(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:
-    links: list[Predictor] = []
-    while isinstance(predictor, Chain | PerExposure):
-        if isinstance(predictor, PerExposure):
-            # The coefficients are those of the rate.
-            predictor = predictor.rate
-        else:
-            links.insert(0, predictor.then)
-            predictor = predictor.first
-    return predictor, links
+def _as_rate(predictor: RowPredictor) -> tuple[RowPredictor, list[Predictor]]:
+    """As `unchained`. With an exposure, the coefficients are those of the rate."""
+    first, links = unchained(predictor)
+    if isinstance(first, PerExposure):
+        first, inner = unchained(first.rate)
+        links = inner + links
+    return first, links
 
 
 def _absorbing(linear: Linear, links: list[Predictor]) -> Linear | None:

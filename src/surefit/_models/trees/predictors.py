@@ -72,7 +72,8 @@ class Tree(Predictor):
 
     The splits see the matrix's `features`, followed by a column for each of `recoded`. `values`
     and `rows` give each node's prediction and number of training rows. With `linear`, `values` are
-    intercepts instead, and those of a classification are log-odds.
+    intercepts instead, and those of a classification are log-odds. With `multiway`, a right child
+    that splits its parent's input again reads as more branches of that parent.
     """
 
     splits: Splits
@@ -84,6 +85,7 @@ class Tree(Predictor):
     features: Ints
     recoded: tuple[LevelScores, ...] = ()
     linear: LeafModels | None = None
+    multiway: bool = False
 
     @property
     def leaf_count(self) -> int:
@@ -140,6 +142,7 @@ class Tree(Predictor):
             self.features[used[used < first_recoded]],
             tuple(self.recoded[i - first_recoded] for i in used[used >= first_recoded]),
             self.linear and dataclasses.replace(self.linear, slopes=self.linear.slopes[nodes]),
+            self.multiway,
         )
 
     def check(self) -> None:

@@ -20,7 +20,7 @@ MOST_LEVELS_SHOWN = 30
 class Node:
     """One node, for printing or drawing. The root comes first and children follow their parent."""
 
-    # Position of the parent in the list, or None; and of the two children, or none.
+    # Position of the parent in the list, or None; and of the children, if any.
     parent: int | None
     children: tuple[int, ...]
     depth: int
@@ -70,10 +70,8 @@ def nodes(
             found[parent] = dataclasses.replace(above, children=(*above.children, len(found)))
             depth = above.depth + 1
         if node < len(children):
-            sides = list(zip(children[node], wording.sides(node, possible), strict=True))
-            waiting += [
-                (child, len(found), words, left) for child, (words, left) in reversed(sides)
-            ]
+            branches = reversed(wording.branches(node, possible))
+            waiting += [(child, len(found), words, left) for child, words, left in branches]
         outputs = tuple(wording.outputs(node).tolist())
         rows = int(tree.rows[node])
         found.append(Node(parent, (), depth, condition, wording.prediction(node), rows, outputs))
@@ -92,8 +90,23 @@ class _Wording:
     classes: Sequence[Label]
     positive: int
 
-    def sides(self, split: int, possible: _Possible) -> Iterator[tuple[str, _Possible]]:
-        """The left and the right condition, each with what remains possible under it."""
+    def branches(
+        self, split: int, possible: _Possible, above: np.float32 | None = None
+    ) -> list[tuple[int, str, _Possible]]:
+        """Each child, with its condition and what remains possible there."""
+        splits = self.tree.splits
+        sides = zip(splits.children[split], self.sides(split, possible, above), strict=True)
+        left, right = ((int(child), *side) for child, side in sides)
+        child, _, remaining = right
+        is_inner = self.tree.multiway and child < splits.count
+        if is_inner and splits.features[child] == splits.features[split]:
+            return [left, *self.branches(child, remaining, splits.thresholds[split])]
+        return [left, right]
+
+    def sides(
+        self, split: int, possible: _Possible, above: np.float32 | None
+    ) -> Iterator[tuple[str, _Possible]]:
+        """The left and the right condition, for rows whose number is known to be `above` a cut."""
         splits = self.tree.splits
         position, missing_right = int(splits.features[split]), not splits.missing_left[split]
         cut = splits.thresholds[split]
@@ -110,8 +123,13 @@ class _Wording:
             feature = self.features[position]
             if len(scores):
                 words = self._levels(feature, after)
-            else:
+            elif above is None or is_right:
                 words = self._comparison(feature, cut, is_right, None in after)
+            elif cut > 1e38:
+                words = self._comparison(feature, above, True, None in after)
+            else:
+                band = self._comparison(feature, cut, False, None in after)
+                words = f"{self._name_and_limit(feature, above)[1]} < {band}"
             yield words, {**possible, position: after}
 
     def _levels(self, feature: Feature, codes: frozenset[int | None]) -> str:
@@ -130,13 +148,17 @@ class _Wording:
             return f"{feature.name} {'>' if is_right else '<='} {int(cut)}"
         if cut > 1e38:
             return f"{feature.name} is {'missing' if is_right else 'present'}"
+        name, limit = self._name_and_limit(feature, cut)
+        return f"{name} {'>' if is_right else '<='} {limit}{' or missing' * gap}"
+
+    def _name_and_limit(self, feature: Feature, cut: np.float32) -> tuple[str, str]:
         # Any number that rounds to the cut, or to just above it, prints the same rule.
         limit = _shortest(feature, float(cut), 2 * float(np.spacing(np.abs(cut))))
         source = self.columns[feature.sources[0]] if len(feature.sources) == 1 else None
         name = feature.name
         if source and source.kind == "date" and name == f"{source.name}: days":
             name, limit = source.name, date_text(feature.center + feature.scale * float(cut))
-        return f"{name} {'>' if is_right else '<='} {limit}{' or missing' * gap}"
+        return name, limit
 
     def outputs(self, node: int) -> Floats:
         values: Floats = self.tree.values[node]

@@ -1,13 +1,15 @@
 """The table of a linear model's coefficients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from surefit._models.linear.predictors import as_linear, coefficients_of
+from surefit._explain.coefficients import coefficient_lines
+from surefit._models.linear.predictors import as_linear
 from surefit._record.run import Run
 from surefit._report.html import (
     Block,
+    Cell,
     Heading,
     Table,
     Text,
@@ -29,9 +31,9 @@ _SCALES = {
 
 
 def coefficients(run: Run) -> Iterator[Block]:
-    lines = coefficients_of(run.predictor, run.target.classes, run.columns, run.framing.positive)
-    if lines is None:
+    if (described := coefficient_lines(run)) is None:
         return
+    lines, note = described
     scores = len(run.target.classes) if len(run.target.classes) > 2 else 1
     values = np.array([line["coefficient"] for line in lines]).reshape(scores, -1).T
     terms = [formatting.shortened(line["term"], 120) for line in lines[: len(values)]]
@@ -43,8 +45,12 @@ def coefficients(run: Run) -> Iterator[Block]:
     used = [0, *(1 + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]).tolist()]
     shown = used[: min(200, MOST_CELLS // min(scores, MOST_CLASS_COLUMNS))]
     labels = [formatting.shortened(label, 30) for label in run.target.classes]
-    if scores <= MOST_CLASS_COLUMNS:
-        headers = ["Term", *(labels if scores > 1 else ["Coefficient"])]
+    rows: list[list[str | Cell]]
+    if scores == 1:
+        headers = ["Term", "Coefficient", "Estimate", "Standard error", "Odds ratio"]
+        rows = [[terms[i], *_inferred(lines[i])] for i in shown]
+    elif scores <= MOST_CLASS_COLUMNS:
+        headers = ["Term", *labels]
         rows = [[terms[i], *map(formatting.number, values[i])] for i in shown]
     else:
         headers = ["Term", "Raises most", "Lowers most"]
@@ -56,11 +62,19 @@ def coefficients(run: Run) -> Iterator[Block]:
         text += f" Left out: {counted(zeros, 'term')} with a coefficient of zero."
     if len(shown) < len(used):
         text += f" These are the first {len(shown)} of {len(used):,}; Model.coefficients has all."
-    yield Text(text)
+    yield Text(f"{text} {note}")
     figures = range(1, len(headers))
     yield Table(headers, rows[:MOST_OPEN_TERMS], figures)
     if rest := rows[MOST_OPEN_TERMS:]:
         yield Table(headers, rest, figures, folded=counted(len(rest), "more term"))
+
+
+def _inferred(line: Mapping[str, float | None]) -> list[str | Cell]:
+    coefficient, estimate, low, high, error, ratio = (
+        "" if (value := line[key]) is None else formatting.number(value)
+        for key in ("coefficient", "estimate", "low", "high", "std_error", "odds_ratio")
+    )
+    return [coefficient, estimate and Cell(estimate, f"{low} to {high}"), error, ratio]
 
 
 def _extremes(labels: Sequence[str], values: Floats) -> list[str]:

@@ -14,6 +14,7 @@ from surefit._report.html import (
     Text,
 )
 from surefit._report.sections.outcomes import outcome_pictures
+from surefit._report.summary import bound_phrases
 from surefit._utils import formatting
 from surefit._utils.formatting import counted, format_figure
 from surefit.stats._metrics import Metric, describe_metric
@@ -44,11 +45,8 @@ def _risk_table(run: Run) -> Iterator[Block]:
     if len(run.target.classes) == 2:
         notes += f' The positive class is "{run.target.classes[run.framing.positive]}".'
     yield Text(notes)
-    if (bound := run.training_bound) and bound.bound < 1:
-        yield Text(
-            f"From the {bound.rows:,} training rows alone, the VC bound puts the error at no more "
-            f"than {formatting.percent(bound.bound)}."
-        )
+    for phrase in bound_phrases(run):
+        yield Text(f"By a bound {phrase}.")
 
 
 def _risk_row(run: Run, risk: Risk) -> tuple[str | Cell, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit._features.base import Recipe
+from surefit._features.text import MOST_SPECTRUM_TERMS
 from surefit._models.base import (
     FittedPath,
     FoldData,
@@ -15,6 +16,7 @@ from surefit._models.base import (
     Settings,
 )
 from surefit._models.centres import centring_seconds
+from surefit._models.kernel.methods.formulas import has_string
 from surefit._models.kernel.predictors import (
     KernelExpansion,
     predict_together,
@@ -26,7 +28,7 @@ from surefit._models.kernel.solvers.condensing import (
     condense,
 )
 from surefit._models.kernel.solvers.patches import OVERLAP
-from surefit._utils.arrays import Floats, Ints
+from surefit._utils.arrays import Bools, Floats, Ints
 
 # Seconds for one floating-point operation inside a large matrix product.
 DOUBLE_FLOP = 2e-11
@@ -46,7 +48,10 @@ class KernelMethod(Method):
     holds_rows = True
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
-        return Recipe(numbers="quantile" if settings["numbers"] == "ranks" else settings["numbers"])
+        return Recipe(
+            numbers="quantile" if settings["numbers"] == "ranks" else settings["numbers"],
+            text="spectrum" if has_string(settings["kernel"]) else "reduced",
+        )
 
     def cheaper(self, settings: Settings, shape: ProblemShape, seconds: float) -> Settings:
         """The most landmarks that fit the time, if the fit as it stands does not."""
@@ -69,6 +74,8 @@ class KernelFold:
     # A column for a regression; else a 0/1 column per class or, of two, for the second.
     targets: Floats
     weights: Floats
+    # The features that count sequences of characters.
+    is_spectrum: Bools
 
     @classmethod
     def of(cls, data: FoldData, *groups: Ints) -> "KernelFold":
@@ -84,6 +91,7 @@ class KernelFold:
             np.asarray(data.x[positions], float),
             targets.astype(float),
             weights[positions],
+            np.array([feature.kind == "count" for feature in data.features]),
         )
 
     def __len__(self) -> int:
@@ -114,7 +122,8 @@ def kernel_path(
 
 def kernel_seconds(settings: Settings, shape: ProblemShape, entries: float) -> float:
     per_feature = 4e-10 if settings["kernel"] == "manhattan" else 2 * DOUBLE_FLOP
-    return entries * (4e-9 + per_feature * shape.width)
+    sequences = MOST_SPECTRUM_TERMS * shape.texts * has_string(settings["kernel"])
+    return entries * (4e-9 + per_feature * (shape.width + sequences))
 
 
 def condensing_seconds(

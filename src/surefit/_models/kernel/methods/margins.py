@@ -8,7 +8,6 @@ import numpy as np
 
 from surefit._models.base import (
     CLASSIFICATION,
-    Choice,
     Clock,
     FittedPath,
     FoldData,
@@ -29,8 +28,10 @@ from surefit._models.kernel.methods.base import (
     kernel_path,
     kernel_seconds,
 )
+from surefit._models.kernel.methods.formulas import KernelChoice
 from surefit._models.kernel.methods.spaces import SPACE_SETTINGS, isotropic_space
 from surefit._models.kernel.predictors import (
+    DualRows,
     KernelBasis,
     KernelExpansion,
     KernelSpace,
@@ -65,7 +66,7 @@ class SupportVectorMachine(KernelMethod):
     summary = "Classes with a clear margin, or a target with outliers, on a few thousand rows."
     settings: ClassVar[Mapping[str, Setting]] = {
         "C": C,
-        "kernel": Choice(
+        "kernel": KernelChoice(
             ("gaussian", "laplace", "manhattan", "polynomial", "linear", "tanh"),
             "The similarity between rows.",
         ),
@@ -80,7 +81,7 @@ class SupportVectorMachine(KernelMethod):
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         fold = KernelFold.of(data)
-        space = isotropic_space(settings, fold.x)
+        space = isotropic_space(settings, fold)
         fit = _calibrated if data.classes else _regressions
         fits = _until_worse(fit(settings, space, fold, data), settings, data)
         return kernel_path(_svm_costs(settings), fits, settings, data)
@@ -148,9 +149,8 @@ def _regressions(
     centred = fold.targets - fold.mean
     scale = float(np.sqrt(np.average(np.square(centred[:, 0]), weights=fold.weights))) or 1.0
     for fit in _machines(settings, space, replace(fold, targets=centred / scale), data):
-        yield KernelExpansion(
-            fit.basis, scale * fit.coefficients, scale * fit.intercept + fold.mean
-        )
+        intercept = scale * fit.intercept + fold.mean
+        yield replace(fit, coefficients=scale * fit.coefficients, intercept=intercept)
 
 
 def _machines(
@@ -166,10 +166,11 @@ def _machines(
         return
     basis = KernelBasis(space, space.place(fold.x))
     gram = space.kernel.matrix(basis.centres, basis.centres)
+    dual = DualRows(fold.positions, len(data.y))
     for cost in costs:
         solved = [solve_dual(gram, each, fold.weights, cost, epsilon) for each in fold.targets.T]
         multipliers, intercepts = zip(*solved, strict=True)
-        yield KernelExpansion(basis, np.column_stack(multipliers), np.array(intercepts))
+        yield KernelExpansion(basis, np.column_stack(multipliers), np.array(intercepts), dual=dual)
 
 
 class KernelLogistic(KernelMethod):
@@ -182,7 +183,7 @@ class KernelLogistic(KernelMethod):
     tasks = CLASSIFICATION
     settings: ClassVar[Mapping[str, Setting]] = {
         "C": C,
-        "kernel": Choice(
+        "kernel": KernelChoice(
             ("gaussian", "laplace", "manhattan", "matern32", "matern52", "polynomial", "linear"),
             "Laplace and manhattan allow kinks; the others are smooth.",
         ),
@@ -195,7 +196,7 @@ class KernelLogistic(KernelMethod):
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         fold, costs = KernelFold.of(data), _logistic_costs(settings)
         space, landmarks = (
-            isotropic_space(settings, fold.x),
+            isotropic_space(settings, fold),
             _logistic_landmarks(settings, data.shape),
         )
         loss = usual_loss(data.y[fold.positions], fold.weights, data.classes)

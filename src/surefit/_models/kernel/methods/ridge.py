@@ -1,6 +1,7 @@
 """Kernel ridge regression and the Gaussian process."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from surefit._models.kernel.methods.base import (
     kernel_path,
     kernel_seconds,
 )
+from surefit._models.kernel.methods.formulas import KernelChoice
 from surefit._models.kernel.methods.spaces import (
     GRADIENT_ROWS,
     GRADIENT_STEPS,
@@ -41,6 +43,7 @@ from surefit._models.kernel.predictors import (
     KernelExpansion,
     KernelSpace,
     PatchedBasis,
+    ProcessPrior,
     ShareLink,
 )
 from surefit._models.kernel.solvers.condensing import centre_basis
@@ -219,7 +222,7 @@ class KernelRidge(LeastSquaresKernelMethod):
     summary = "Smooth targets on tables of numbers, where it often beats trees."
     settings: ClassVar[Mapping[str, Setting]] = {
         "penalty": Range(None, 1e-4, 10, "On the function's squared norm.", log=True, least=1e-12),
-        "kernel": Choice(
+        "kernel": KernelChoice(
             KERNEL_NAMES, "Laplace and manhattan allow kinks; the later are smoother."
         ),
         "learn": Choice(
@@ -241,7 +244,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         penalties = _penalties(settings, data.shape)
         arrangement = split_for_calibration(settings, data)
         fold = arrangement[0]
-        space = learn_space(isotropic_space(settings, fold.x), fold, settings, data.clock)
+        space = learn_space(isotropic_space(settings, fold), fold, settings, data.clock)
         fits = ridge_fits(space, arrangement, penalties, settings, data)
         return kernel_path(penalties, fits, settings, data)
 
@@ -252,7 +255,7 @@ class KernelRidge(LeastSquaresKernelMethod):
         is_exact = not (landmark_count(settings, data.shape) or patch_size(settings, data.shape))
         if not is_plain or not is_exact or len(fold) < max(len(data.y), 2):
             return None
-        space, penalties = isotropic_space(settings, fold.x), _penalties(settings, data.shape)
+        space, penalties = isotropic_space(settings, fold), _penalties(settings, data.shape)
         basis, centred = KernelBasis(space, space.place(fold.x)), fold.targets - fold.mean
         # Leaving a row out moves the mean too, which the fit to a column of ones accounts for.
         weights = fold.weights[:, np.newaxis]
@@ -308,7 +311,7 @@ class GaussianProcess(LeastSquaresKernelMethod):
     summary = "A smooth target on a small table; it learns which columns matter and tunes itself."
     tasks = ("regression",)
     settings: ClassVar[Mapping[str, Setting]] = {
-        "kernel": Choice(
+        "kernel": KernelChoice(
             ("matern32", "manhattan", "laplace", "matern52", "gaussian"),
             "Laplace and manhattan allow kinks; the others are smooth.",
         ),
@@ -333,10 +336,14 @@ class GaussianProcess(LeastSquaresKernelMethod):
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         fold, per_feature = KernelFold.of(data), settings["scales"] == "per_column"
-        space = isotropic_space({**settings, "width": 1.0}, fold.x)
+        space = isotropic_space({**settings, "width": 1.0}, fold)
         space, noise = by_likelihood(space, fold, settings["sample"], data.clock, per_feature)
-        fits = ridge_fits(space, (fold, 0, False), [noise], settings, data)
-        return kernel_path([0.0], fits, settings, data)
+        (fit,) = ridge_fits(space, (fold, 0, False), [noise], settings, data)
+        if not (landmark_count(settings, data.shape) or patch_size(settings, data.shape)):
+            # The likeliest variance of the signal, given all else.
+            signal = float(np.vdot(fit.coefficients, fold.targets - fold.mean)) / len(fold)
+            fit = replace(fit, prior=ProcessPrior(max(signal, 0.0), noise, fold.weights))
+        return kernel_path([0.0], [fit], settings, data)
 
     def learning_seconds(self, settings: Settings, shape: ProblemShape) -> float:
         return likelihood_seconds(settings, shape, settings["sample"])

@@ -13,9 +13,11 @@ from surefit._models.base import (
 )
 from surefit._models.distances import typical_distance
 from surefit._models.kernel.kernels import (
+    ColumnsKernel,
     GaussianKernel,
     Kernel,
     LaplaceKernel,
+    LinearKernel,
     ManhattanKernel,
     MaternKernel,
     PolynomialKernel,
@@ -24,11 +26,13 @@ from surefit._models.kernel.kernels import (
     named_kernel,
 )
 from surefit._models.kernel.methods.base import KernelFold
+from surefit._models.kernel.methods.formulas import STRING, compose, has_string, is_formula
 from surefit._models.kernel.predictors import (
     KernelSpace,
 )
-from surefit._models.kernel.solvers.relevance import RelevanceSample
+from surefit._models.kernel.solvers.relevance import RelevanceSample, likeliest_noise
 from surefit._utils.arrays import Floats
+from surefit._utils.errors import SurefitError
 
 NUMBERS = Choice(
     ("robust", "ranks", "standard", "quantile"), "How number columns are put on one scale."
@@ -73,14 +77,45 @@ GRADIENT_STEPS = 2
 MOST_ROTATED_FEATURES = 1000
 
 
-def isotropic_space(settings: Settings, x: Floats) -> KernelSpace:
+def isotropic_space(settings: Settings, fold: KernelFold) -> KernelSpace:
     """A space that treats all features alike."""
+    if is_formula(settings["kernel"]):
+        return _composed_space(settings, fold)
     name, gamma, ranks = settings["kernel"], settings.get("gamma"), settings["numbers"] == "ranks"
-    ones = np.ones(x.shape[1])
+    ones = np.ones(fold.x.shape[1])
     if gamma is not None or name == "linear":
         return KernelSpace(named_kernel(name, gamma or 1.0, settings["degree"]), ones, ranks)
-    kernel = PolynomialKernel(settings["degree"]) if name == "polynomial" else KERNELS[name]
-    return rescaled(KernelSpace(kernel, ones, ranks), x, settings["width"])
+    return rescaled(KernelSpace(_kernel(name, settings), ones, ranks), fold.x, settings["width"])
+
+
+def _kernel(name: str, settings: Settings) -> Kernel:
+    degree = settings.get("degree", DEGREE.default)
+    if settings.get("gamma") is not None or name == "linear":
+        return named_kernel(name, settings.get("gamma") or 1.0, degree)
+    return PolynomialKernel(degree) if name == "polynomial" else KERNELS[name]
+
+
+def _composed_space(settings: Settings, fold: KernelFold) -> KernelSpace:
+    """The string kernel sees the texts, and the others the remaining features, if there are any."""
+    sequences, others = np.flatnonzero(fold.is_spectrum), np.flatnonzero(~fold.is_spectrum)
+    others = others if len(others) else sequences
+    if has_string(settings["kernel"]) and not len(sequences):
+        raise SurefitError(
+            'The string kernel needs a column of text. Declare one: types={"column": "text"}.'
+        )
+
+    def part(name: str) -> Kernel:
+        if name == STRING:
+            return ColumnsKernel(LinearKernel().normalised(), sequences)
+        kernel = _kernel(name, settings)
+        return ColumnsKernel(kernel, others) if len(sequences) else kernel
+
+    kernel, ones = compose(settings["kernel"], part), np.ones(fold.x.shape[1])
+    space = KernelSpace(kernel, ones, settings["numbers"] == "ranks" and not len(sequences))
+    if settings.get("gamma") is not None:
+        return space
+    scale = width_of(replace(space, stretch=ones[others]), fold.x[:, others])
+    return replace(space, stretch=ones * scale / settings["width"])
 
 
 def rescaled(space: KernelSpace, x: Floats, width: float) -> KernelSpace:
@@ -98,10 +133,10 @@ def learn_space(
     space: KernelSpace, fold: KernelFold, settings: Settings, clock: Clock
 ) -> KernelSpace:
     """The space that the setting "learn" makes of this one."""
-    if settings["learn"] == "none":
+    if settings["learn"] == "none" or fold.is_spectrum.any():
         return space
     if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
-        # A kernel of inner products borrows the shape that a kernel of distances learns.
+        # A formula or an inner product borrows the shape that a kernel of distances learns.
         guide = rescaled(replace(space, kernel=KERNELS["laplace"]), fold.x, 1.0)
         shaped = replace(learn_space(guide, fold, settings, clock), kernel=space.kernel)
         return rescaled(shaped, fold.x, width_of(space, fold.x))
@@ -114,6 +149,15 @@ def by_likelihood(
     space: KernelSpace, fold: KernelFold, rows: int, clock: Clock, per_feature: bool = True
 ) -> tuple[KernelSpace, float]:
     """The space, and the ratio of noise to signal, that make a sample of targets likeliest."""
+    if not isinstance(space.kernel, RadialKernel | ManhattanKernel):
+        # A formula has no gradient here, so it borrows the scales of a kernel that has.
+        if not fold.is_spectrum.any():
+            guide = replace(space, kernel=KERNELS["matern32"])
+            guide = by_likelihood(guide, fold, rows, clock, per_feature)[0]
+            space = replace(guide, kernel=space.kernel)
+        placed, targets = space.place(fold.x[:rows]), fold.targets[:rows] - fold.mean
+        gram = space.kernel.matrix(placed, placed)
+        return space, likeliest_noise(gram, targets[:, 0], fold.weights[:rows])
     sample = _sample(space, fold, rows)
     stretch, noise = sample.likeliest(LIKELIHOOD_STEPS, per_feature, clock.expired)
     return replace(space, stretch=space.stretch * stretch), noise

@@ -1,7 +1,6 @@
 """Kernel machines rewritten over centres, so that they hold no training row."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -78,7 +77,7 @@ def condense(
     else:
         coefficients = copy(slice(None), slice(None))
     return [
-        replace(machine, basis=basis, coefficients=own.copy())
+        KernelExpansion(basis, own.copy(), machine.intercept, machine.link)
         for machine, own in zip(machines, np.hsplit(coefficients, len(machines)), strict=True)
     ]
 

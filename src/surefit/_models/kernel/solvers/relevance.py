@@ -18,6 +18,16 @@ SHRINKAGE = 0.5
 GRADIENT_PENALTY = 0.01
 
 
+def likeliest_noise(gram: Floats, targets: Floats, weights: Floats) -> float:
+    """The noise, as a share of the signal's variance, that suits a kernel whose scales are set."""
+    roots = np.sqrt(weights)
+    values, vectors = np.linalg.eigh(gram * np.outer(roots, roots))
+    noises = np.geomspace(*NOISE_LIMITS, 81) * (np.diag(gram).mean() or 1.0)
+    variances = np.maximum(values, 0) + noises[:, np.newaxis]
+    misfits = (np.square((roots * targets) @ vectors) / variances).sum(axis=1) + 1e-300
+    return float(noises[np.argmin(len(gram) * np.log(misfits) + np.log(variances).sum(axis=1))])
+
+
 @dataclass(frozen=True)
 class RelevanceSample:
     """Rows already placed in the kernel's space; centred `targets`, a column per output."""
