@@ -1,4 +1,3 @@
-import gc
 from pathlib import Path
 
 import pytest
@@ -15,11 +14,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
-
-
-def pytest_collection_finish():
-    # Each full collection of garbage would walk every library that the tests import.
-    gc.freeze()
 
 
 @pytest.fixture(scope="session")

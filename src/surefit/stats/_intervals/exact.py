@@ -57,7 +57,7 @@ def betting_ends(losses: Floats, tail: float) -> tuple[float, float]:
 def anytime_ends(losses: Floats, tail: float) -> tuple[float, float]:
     """For losses in [0, 1], in order of arrival. They hold at every length at once."""
     # No bet may depend on how many losses there will be, so each is sized for the time so far.
-    seen = np.arange(1, len(losses) + 1)
+    seen = np.arange(1.0, len(losses) + 1)
     horizons = seen * np.log1p(seen)
     return _betting_low(losses, tail, horizons), 1 - _betting_low(1 - losses, tail, horizons)
 
