@@ -62,7 +62,7 @@ def test_contributions_add_up_to_each_prediction():
 
 def test_requests_in_flight_keep_their_own_warnings_and_block_nothing(monkeypatch):
     model, together = fitted("number"), threading.Barrier(4, timeout=120)
-    outputs = model._outputs
+    outputs = model._outputs_and_quantiles
 
     def held(rows):
         together.wait()
@@ -72,7 +72,7 @@ def test_requests_in_flight_keep_their_own_warnings_and_block_nothing(monkeypatc
     def post(level):
         return answer(client.post("/predict", json={"rows": [ROW | {NAME: level}]}))["warnings"]
 
-    monkeypatch.setattr(model, "_outputs", held)
+    monkeypatch.setattr(model, "_outputs_and_quantiles", held)
     # As a context, the client runs every request on one event loop.
     with client_of(model) as client, ThreadPoolExecutor(3) as pool:
         answers = pool.map(post, ["east", "north", "west"])
@@ -86,7 +86,7 @@ def test_requests_in_flight_keep_their_own_warnings_and_block_nothing(monkeypatc
 def test_a_failure_of_the_server_is_json_and_tells_nothing(monkeypatch):
     model = fitted("number")
     client = client_of(model, raise_server_exceptions=False)
-    monkeypatch.setattr(model, "_outputs", lambda rows: {}["private"])
+    monkeypatch.setattr(model, "_outputs_and_quantiles", lambda rows: {}["private"])
     assert "private" not in answer(client.post("/predict", json={"rows": [ROW]}), 500)["error"]
     assert "openapi" in answer(client.get("/predict"), 405)["error"]
 

@@ -50,7 +50,8 @@ def fit_tilt(
     def excess_of(values: Floats) -> Floats:
         return np.asarray(np.abs(contrasts @ (margins + terms @ values >= 0)) - limits)
 
-    values, aims = np.zeros(terms.shape[1]), limits
+    values: Floats = np.zeros(terms.shape[1])
+    aims = limits
     best, least = values, excess_of(values).max()
     for blur in (*BLURS, *BLURS[-1:] * CORRECTIONS) if least > 0 else ():
         values = _solve(values, margins / blur, terms / blur, sums, np.tile(aims, 2), ordered)
