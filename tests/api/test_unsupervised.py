@@ -145,6 +145,7 @@ def test_commands_that_need_a_target_say_so(words, folder):
         (lambda t: surefit.reduce(t.select(MARKUP)), "give 1 feature"),
         (lambda t: surefit.reduce(t, 4, "tsne"), "Give 3 or fewer"),
         (lambda t: surefit.reduce(t, method="lda"), "needs a `target`"),
+        (lambda t: surefit.reduce({"a": [0, 1] * 20, "y": ["u", "v"] * 20}, target="y"), "Use pca"),
         (lambda t: surefit.reduce(t, target=MARKUP), "must have classes"),
     ],
 )

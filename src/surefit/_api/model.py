@@ -221,13 +221,13 @@ class Model(ExplanationMixin):
         """A p-value for each row: a small one marks a row unlike those that the model has seen.
 
         It is conformal: of new rows like the test rows, at most a share p get p or less. It goes
-        by every input but text and images, whether or not the predictions depend on it.
+        by every input but text, images and sparse vectors, whether or not predictions rely on it.
         """
         novelty = self._run.novelty
         if novelty is None:
             raise SurefitError(
                 "This model cannot tell novel rows: it was saved by surefit 0.1.0, or its only "
-                "inputs are text and images. For an old file, `refit` gives one that can."
+                "inputs are text, images or sparse vectors. For an old file, call `refit`."
             )
         read = read_rows(rows, self._run.columns, read_options(reading), every_row=True).rows
         return novelty.p_values(novelty.oddness.score(read))

@@ -17,6 +17,7 @@ from surefit._evaluation.overlap import remembering
 from surefit._models.predictors import ErrorScale
 from surefit._models.unsupervised.predictors import Novelty
 from surefit._models.unsupervised.solvers.novelty import fit_novelty
+from surefit._models.unsupervised.solvers.space import width_of
 from surefit._pipeline.assess import Assessment
 from surefit._pipeline.check import DataSummary
 from surefit._pipeline.importance import held_out_importance
@@ -227,7 +228,7 @@ def _shares_under(outcomes: Outcomes) -> tuple[float, ...]:
 def _novelty(training_data: TrainingData, test: Rows | None) -> Novelty | None:
     """Calibrated on the test rows or, without any, on training rows that did not shape it."""
     columns, train = training_data.columns, training_data.train.rows
-    train, most = Rows(train.values, train.texts), sample_size(len(columns), NOVELTY_ROWS)
+    train, most = Rows(train.values, train.texts), sample_size(width_of(columns), NOVELTY_ROWS)
     if test is None:
         shaping, held = map(train.take, np.array_split(draw(len(train), 2 * most), 2))
     else:

@@ -1,7 +1,7 @@
 """From a table to its clusters, fewer dimensions, or a score of odd rows."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,13 @@ from surefit._models.unsupervised.predictors import ClusterRule, Layers, Nearest
 from surefit._models.unsupervised.solvers import projection
 from surefit._models.unsupervised.solvers.clustering import fit_clusters
 from surefit._models.unsupervised.solvers.novelty import fit_novelty
-from surefit._models.unsupervised.solvers.space import LEAST_ROWS, centres_of, fit_space, is_usable
+from surefit._models.unsupervised.solvers.space import (
+    LEAST_ROWS,
+    centres_of,
+    fit_space,
+    is_usable,
+    width_of,
+)
 from surefit._models.unsupervised.solvers.stability import Points, compare_clusterings
 from surefit._models.unsupervised.solvers.traits import describe_clusters
 from surefit._options.groups import ReadOptions
@@ -46,6 +52,7 @@ ANOMALY_CELLS = 100_000
 MAP_POINTS = 600
 MOST_TSNE_DIMENSIONS = 3
 ODDEST_SHARE = 0.01
+_NO_DISTANCE = "Text, images and sparse vectors are not used without a target."
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,7 @@ class Unlabelled:
 
     def sample(self, most: int, seed: int) -> tuple[Ints, TableSummary]:
         """Positions in a random order, and the record of that."""
-        width = sum(max(column.spelling.length, 1) for column in self.columns)
-        count = min(len(self.rows), most, max(FEWEST_SAMPLED, MOST_CELLS // width))
+        count = min(len(self.rows), most, max(FEWEST_SAMPLED, MOST_CELLS // width_of(self.columns)))
         positions = np.random.default_rng(seed).choice(len(self.rows), count, replace=False)
         return positions, TableSummary(
             self.source, len(self.rows), count, self.columns, self.findings
@@ -92,13 +98,14 @@ def read_unlabelled(
     types = {find_column(name, names, "types"): k for name, k in (options.types or {}).items()}
     inputs = [name for name in names if name not in left_out]
     typed, notes = infer_columns(table, inputs, None, types, FEWEST_SHARING)
-    columns = tuple(filter(is_usable, typed))
+    vectors = to_rows(table, [column for column in typed if column.kind == "vector"])
+    columns = tuple(column for column in typed if is_usable(column, vectors))
     if not columns:
         raise _nothing_to_use(table.name)
     unused = (
-        Finding("unused", c.name, f'"{c.name}" is {c.kind}, which gives no distance: left out.')
+        Finding("unused", c.name, f'"{c.name}" was left out. {_NO_DISTANCE}')
         for c in typed
-        if not is_usable(c)
+        if c not in columns
     )
     # There is no option here to keep rare levels.
     notes = tuple(replace(n, message=n.message.split(" To learn from its")[0]) for n in notes)
@@ -134,7 +141,7 @@ def find_clusters(table: Unlabelled, options: ClusterOptions) -> ClusterRun:
     points = Points(table.space(rows, robust=True), rows)
     methods = [options.method] if options.method else CLUSTERINGS
     ranked = compare_clusterings(points, methods, k, options.seed)
-    candidates = tuple(ClusterCandidate(*astuple(each), each.is_real) for each in ranked)
+    candidates = tuple(ClusterCandidate(**asdict(each), is_real=each.is_real) for each in ranked)
     chosen, rule = _first_that_fits([c for c in candidates if k or c.is_real], points.x, options)
     labels = rule.assign(points.x)
     numbers = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
@@ -264,7 +271,8 @@ def _dimensions(asked: int, method: str, x: Floats, classes: Ints, table: Unlabe
 
 def _correlations(x: Floats, placed: Floats) -> Floats:
     left, right = ((m - m.mean(axis=0)) / (m.std(axis=0) + 1e-12) for m in (x, placed))
-    return left.T @ right / len(x)
+    correlations: Floats = left.T @ right / len(x)
+    return correlations
 
 
 def find_anomalies(table: Unlabelled, options: TableOptions) -> AnomalyRun:

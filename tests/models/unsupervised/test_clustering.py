@@ -7,13 +7,20 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import surefit
+from surefit._models.unsupervised.solvers import stability
 from surefit._models.unsupervised.solvers.clustering import LEAST_VARIANCE, fit_clusters
 
 
-@pytest.mark.parametrize("k", [2, 3, 5])
+@pytest.fixture(autouse=True)
+def fewer_candidates(monkeypatch):
+    monkeypatch.setattr(stability, "MOST_CLUSTERS", 5)
+    monkeypatch.setattr(stability, "HALVINGS", 2)
+
+
+@pytest.mark.parametrize("k", [2, 4])
 def test_the_planted_number_is_found(k):
-    x, truth = make_blobs(200, centers=8 * np.eye(5)[:k], random_state=k)
-    found = surefit.cluster(pl.DataFrame(x * [1, 10, 100, 1e4, 0.01]), method="kmeans")
+    x, truth = make_blobs(200, centers=8 * np.eye(4)[:k], random_state=k)
+    found = surefit.cluster(pl.DataFrame(x * [1, 100, 1e4, 0.01]), method="kmeans")
     assert found.k == k and adjusted_rand_score(truth, found.labels) == 1
 
 

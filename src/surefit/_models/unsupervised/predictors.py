@@ -145,7 +145,8 @@ class Oddness:
 
 def whiten(x: Floats, axes: Floats, shrinkage: Floats, noise: float) -> Floats:
     """With the spread along the leading axes brought down to that of the rest, which is 1."""
-    return (x - (x @ axes * shrinkage) @ axes.T) / noise
+    whitened: Floats = (x - (x @ axes * shrinkage) @ axes.T) / noise
+    return whitened
 
 
 def kinds_of_value(rows: Rows, is_category: Bools) -> Ints:

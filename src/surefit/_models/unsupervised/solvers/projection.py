@@ -16,6 +16,7 @@ from surefit._models.unsupervised.predictors import (
 )
 from surefit._models.unsupervised.solvers.space import centres_of
 from surefit._utils.arrays import Floats, Ints
+from surefit._utils.errors import SurefitError
 
 KERNEL_CENTRES, TSNE_CENTRES = 500, 1000
 HIDDEN_UNITS, AUTOENCODER_STEPS, BATCH_ROWS = 64, 4000, 64
@@ -47,7 +48,13 @@ def _discriminant(task: Task) -> Fitted:
     from sklearn.linear_model import LinearRegression
 
     # A little shrinkage, since a category's indicators sum to one and make the scatter singular.
-    found = LinearDiscriminantAnalysis(solver="eigen", shrinkage=1e-4).fit(task.x, task.classes)
+    found = LinearDiscriminantAnalysis(solver="eigen", shrinkage=1e-4)
+    try:
+        found.fit(task.x, task.classes)
+    except np.linalg.LinAlgError:
+        raise SurefitError(
+            "No column varies within a class of the target, so lda has nothing to weigh. Use pca."
+        ) from None
     axes = found.scalings_[:, : task.dimensions].copy()
     projection = Layers((axes,), (-task.x.mean(axis=0) @ axes,))
     return projection, LinearRegression().fit(projection.place(task.x), task.x).predict

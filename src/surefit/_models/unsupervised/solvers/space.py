@@ -22,8 +22,15 @@ INFINITY = 10.0
 TAIL = 0.005
 
 
-def is_usable(column: Column) -> bool:
+def is_usable(column: Column, rows: Rows) -> bool:
+    if column.kind == "vector":
+        return not lists.is_sparse(rows.texts[column.name])
     return column.kind not in ("text", "image")
+
+
+def width_of(columns: Sequence[Column]) -> int:
+    """With each entry of a vector counted as a column."""
+    return sum(max(column.spelling.length, 1) for column in columns)
 
 
 def fit_space(columns: Sequence[Column], rows: Rows, *, robust: bool) -> Transform:
@@ -36,7 +43,7 @@ def fit_space(columns: Sequence[Column], rows: Rows, *, robust: bool) -> Transfo
     vectors = [
         lists.DenseVector(j, column.name, column.spelling.length)
         for j, column in enumerate(columns)
-        if column.kind == "vector" and not lists.is_sparse(rows.texts[column.name])
+        if column.kind == "vector" and is_usable(column, rows)
     ]
     x = side_by_side([rows.values[:, numeric], *(each.apply(rows) for each in vectors)], len(rows))
     x = np.where(np.isinf(x), np.nan, x)

@@ -74,7 +74,8 @@ class Points:
         np.maximum.at(high, self._owners[self._is_level], weights[self._is_level])
         widths = np.append(high - low, np.abs(weights * self._steps)[~self._is_level])
         widest = np.sort(widths)[-MOST_COMPONENTS:]
-        return rng.uniform(-0.5, 0.5, (count, len(widest))) @ widest
+        noise: Floats = rng.uniform(-0.5, 0.5, (count, len(widest))) @ widest
+        return noise
 
     @property
     def is_continuous(self) -> bool:
@@ -125,12 +126,19 @@ def _counts(x: Floats, method: str, k: int | None, seed: int) -> Sequence[int]:
 
 
 def _candidate(
-    points: Points, method: str, k: int, halvings: Sequence[list[Ints]], seed: int, is_given: bool
+    points: Points,
+    method: str,
+    k: int,
+    halvings: Sequence[Sequence[Ints]],
+    seed: int,
+    is_given: bool,
 ) -> Candidate | None:
     """Each half is clustered by itself and by the other half's rule (Lange and others, 2004)."""
     from sklearn.metrics import adjusted_rand_score
 
-    agreements, fits = [], []
+    agreements = []
+    # A rule, its label for every row, the rows that it was fitted to, and the others.
+    fits: list[tuple[ClusterRule, Ints, Ints, Ints]] = []
     for halves in halvings:
         rules = [fit_clusters(method, points.x[half], k, seed) for half in halves]
         if rules[0] is None or rules[1] is None:
