@@ -69,6 +69,7 @@ def rademacher_bound(dataset: Dataset, selected: SelectedModel, level: float) ->
     # The offset is the weight of one more feature, which is always 1.
     length = math.hypot(norm, offset - cut) or 1.0
     margins = (2 * dataset.y - 1) * (core.scores(x)[:, 0] - cut) / length
+    # A bit for each feature says whether it is there: a flag for gaps may not be.
     bits = SETTING_BITS + len(transform.features) + sum(map(code_length, learnt))
     bound, margin = margin_bound(margins, trace + len(x), 1 - level, bits)
     return MarginBound(float(np.mean(margins <= 0)), margin, len(x), bound)

@@ -50,6 +50,7 @@ class TreeAugmentedBayes(Method):
         return Recipe(numbers="raw", categories="native")
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
+        data = data.without_copies()
         x = single_precision(data.x).T
         bins = [Bins.of(*each, settings["bins"]) for each in zip(x, data.features, strict=True)]
         slots = [each.slots(values) for each, values in zip(bins, x, strict=True)]

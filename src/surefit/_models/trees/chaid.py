@@ -60,7 +60,7 @@ class Chaid(Method):
 
     def train(self, settings: Settings, data: FoldData) -> FittedPath:
         points = data.wanted(sorted(set(settings["significance"] or SIGNIFICANCES)))
-        grower = _Grower(settings, data, np.array(points))
+        grower = _Grower(settings, data.without_copies(), np.array(points))
         tree = grower.tree()
         pruned = [dataclasses.replace(tree, stage=stage) for stage in range(len(points))]
         dimensions = [float(vc_dimension(each.leaf_count, data.features)) for each in pruned]

@@ -101,7 +101,7 @@ def _composed_space(settings: Settings, fold: KernelFold) -> KernelSpace:
     others = others if len(others) else sequences
     if has_string(settings["kernel"]) and not len(sequences):
         raise SurefitError(
-            'The string kernel needs a column of text. Declare one: types={"column": "text"}.'
+            'The string kernel needs a column of text. Declare one: types={"column": "text"}'
         )
 
     def part(name: str) -> Kernel:
