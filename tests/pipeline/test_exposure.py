@@ -81,6 +81,17 @@ def test_refit_and_compare_keep_the_offset(model):
     assert compared.table["cv"].max() == pytest.approx(expected, rel=0.03)
 
 
+def test_an_update_learns_a_new_rate(model):
+    doubled = NEW.with_columns(pl.col("claims") * 2)
+    later = model.update(doubled)
+    assert 1.3 < later.predict(NEW).sum() / model.predict(NEW).sum() < 2.1
+    train = training_rows(model)
+    expected = train["claims"].sum() / train["years"].sum() * NEW["years"]
+    assert later.baseline_risks["poisson"].estimate == pytest.approx(
+        mean_poisson_deviance(doubled["claims"], expected)
+    )
+
+
 @pytest.mark.parametrize("years", [0.0, -1.0, None])
 def test_an_exposure_must_be_above_zero(model, years):
     table = TABLE.with_columns(TABLE["years"].clone().scatter(6, years))

@@ -21,6 +21,7 @@ from surefit._models.predictors import (
     Calibrate,
     Chain,
     Constant,
+    PerExposure,
     Pipeline,
     Predictor,
     Reweigh,
@@ -70,6 +71,10 @@ def updated(predictor: RowPredictor, new: NewRows) -> RowPredictor:
     if isinstance(predictor, Blend | SideBySide):
         members = tuple(updated(member, new) for member in predictor.members)
         return dataclasses.replace(predictor, members=members)
+    if isinstance(predictor, PerExposure):
+        exposure = new.rows.values[:, -1]
+        rates = dataclasses.replace(new, y=new.y / exposure, weight=new.weight * exposure)
+        return PerExposure(updated(predictor.rate, rates), predictor.name)
     if isinstance(predictor, Chain):
         below = _below(predictor.then, new)
         return Chain(updated(predictor.first, below), predictor.then) if len(below.y) else predictor

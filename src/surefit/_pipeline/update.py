@@ -64,7 +64,7 @@ def update(run: Run, source: Any, reading: Mapping[str, Any], allow_broken: bool
         history.fitted_rows + history.rows,
     )
     predictor = updated(run.predictor, new)
-    history = _recorded(history, run, outcomes, keys, caveat)
+    history = _recorded(history, run, rows, outcomes, keys, caveat)
     risks = _running_risks(run, history, history.totals, outcomes)
     found, importance = run.found_use, run.importance
     if importance and not run.updates:
@@ -148,8 +148,11 @@ def _is_summed(metric: Metric) -> bool:
     return isinstance(metric, MeanLoss) or metric.loss_power != 1
 
 
-def _recorded(history: Updates, run: Run, outcomes: Outcomes, keys: Ints, caveat: str) -> Updates:
-    constant = np.tile(run.baseline_outputs, (len(outcomes), 1))
+def _recorded(
+    history: Updates, run: Run, rows: Rows, outcomes: Outcomes, keys: Ints, caveat: str
+) -> Updates:
+    exposure = rows.values[:, -1:] if run.framing.exposure else np.ones((len(rows), 1))
+    constant = exposure * run.baseline_outputs
     baseline = dataclasses.replace(outcomes, predicted=constant, decided=None)
     baseline = plug_in_decision(baseline, run.metric()).applied(baseline)
 
