@@ -234,7 +234,8 @@ class _Watcher:
 
 def _heading(problem: Problem) -> str:
     name, names = problem.target.name, problem.targets
-    return f'"{name}" ({names.index(name) + 1} of {len(names)}): ' if len(names) > 1 else ""
+    target = f'"{name}" ({names.index(name) + 1} of {len(names)}): ' if len(names) > 1 else ""
+    return target + (f"quantile {problem.metric.parameter}: " if problem.framing.quantiles else "")
 
 
 def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:
