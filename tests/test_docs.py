@@ -10,12 +10,14 @@ import pytest
 from click.testing import CliRunner
 from sklearn.datasets import load_diabetes
 
+import surefit
 from surefit import SurefitWarning
 from surefit.cli.main import main
 from surefit.cli.training import write_tumours
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # `monitor` reports what it found in its exit status.
 FINDINGS_OF_MONITOR = (3, 4)
@@ -58,6 +60,11 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_navigation_lists_every_page():
+    listed = re.findall(r": (\S+\.md)$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert sorted(DOCS / name for name in listed) == sorted(DOCS.rglob("*.md"))
+
+
+def test_the_reference_has_every_public_name():
+    reference = "".join(page.read_text("utf-8") for page in DOCS.glob("reference/*.md"))
+    assert set(surefit.__all__) <= set(re.findall(r"^::: surefit\.(\w+)$", reference, re.MULTILINE))
