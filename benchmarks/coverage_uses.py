@@ -17,7 +17,7 @@ import surefit
 
 ROWS, FRESH_ROWS, TRIALS = 1_000, 10_000, 2
 # Earlier seeds were used to set the check's thresholds and the margins.
-FIRST_SEED = 100
+FIRST_SEED = 200
 # The next period is as long as a test period would be.
 NEXT_PERIOD = 0.2
 # The columns beside the inputs, what they do, and whether the target is a class.

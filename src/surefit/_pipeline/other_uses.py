@@ -26,7 +26,7 @@ from surefit._splits import Fold, Folds, Structure
 from surefit._utils.arrays import Ints
 from surefit.stats._claims import held_out_claim
 from surefit.stats._metrics import describe_metric
-from surefit.stats._outcomes import LATER, NEW_GROUPS, Outcomes
+from surefit.stats._outcomes import LATER, Outcomes
 from surefit.stats._risk import Risk
 
 Sibling = tuple[RowPredictor, Quantiles | None]
@@ -57,8 +57,7 @@ def measure_uses(
         ]
         if trained:
             measured[use.name] = _measure(problem, training_data, selected, use, trained)
-    if NEW_GROUPS in measured:
-        measured[NEW_GROUPS] = _allowing_for_siblings(measured[NEW_GROUPS])
+    measured = {name: _allowing_for_siblings(each) for name, each in measured.items()}
     if LATER in measured:
         measured[LATER] = _allowing_for_drift(measured[LATER], tested)
     return measured
@@ -152,7 +151,7 @@ def _claimed(risk: Risk, use: Use, outcomes: Outcomes) -> Risk:
 
 
 def _allowing_for_siblings(measured: Measurement) -> Measurement:
-    """Models of one recipe on a few dozen subjects differ by about the error of measuring one."""
+    """Two models of one recipe differ by about as much as the error of measuring either."""
     more = SIBLING_STRETCH - 1
     risks = {
         name: _widened(r, more * (r.estimate - r.low), more * (r.high - r.estimate), measured)
