@@ -22,6 +22,7 @@ from surefit._features.dates import PARTS, Calendar
 from surefit._features.expansions import PolynomialBasis
 from surefit._features.images import PixelGrid
 from surefit._features.precision import Shift
+from surefit._features.summaries import RowSummary
 from surefit._features.transform import Transform
 from surefit._models import predictors as shapes
 from surefit._models.base import Clock, ProblemShape
@@ -193,6 +194,12 @@ def test_dates_rounding_and_decisions_are_exact(target, postgres, tmp_path):
     due += [rule.decide(due_chances) for rule in rules]
     found = exported(graph.join(nodes), target, tmp_path, postgres, frame)
     np.testing.assert_array_equal(found, np.column_stack(due))
+
+
+def test_row_summaries_are_the_same_on_every_engine(target, postgres, tmp_path):
+    summary = RowSummary(np.array([0, 2, 3]))
+    found = exported(graph.lower(summary, read_columns(COLUMNS)), target, tmp_path, postgres)
+    np.testing.assert_allclose(found, summary.apply(read_rows(NEW, COLUMNS).rows), atol=1e-9)
 
 
 def test_what_cannot_be_lowered_is_named():

@@ -15,6 +15,7 @@ from surefit._features import (
     numbers,
     precision,
     reduction,
+    summaries,
 )
 from surefit._features.images import PixelGrid
 from surefit._features.target_coding import TargetCoding
@@ -201,6 +202,23 @@ def _arithmetic(source: arithmetic.Arithmetic, rows: Node) -> Node:
     x = g.join([a + source.factors[source.operations == arithmetic.SUM] * b, c * d, e / f])
     x = x[np.argsort(np.argsort(source.operations, kind="stable"))]
     return g.where(abs(x) < g.LARGEST, x, np.nan)
+
+
+@lower.register
+def _row_summary(source: summaries.RowSummary, rows: Node) -> Node:
+    x = g.clip(rows[source.columns], -summaries.LARGEST, summaries.LARGEST)
+    gaps, zeroed = g.is_missing(x), g.fill(x, 0.0)
+    count = g.clip(g.row_sum(g.where(gaps, 0.0, 1.0))[:1], 1.0)
+    mean = g.row_sum(zeroed)[:1] / count
+    filled = g.where(gaps, mean, x)
+    centred, least, greatest = filled - mean, 0 - g.row_max(0 - filled)[:1], g.row_max(filled)[:1]
+    squares = centred * centred
+    deviation = g.sqrt(g.row_sum(squares)[:1] / count)
+    varies = deviation > abs(mean) * 1e-9 + 1 / summaries.LARGEST
+    scale = g.where(varies, deviation, 1.0)
+    skew = g.where(varies, g.row_sum(squares * centred)[:1] / count / (scale * scale * scale), 0.0)
+    others = g.row_sum(g.where(g.equal(zeroed, 0.0), 0.0, 1.0))[:1]
+    return g.join([mean, g.where(varies, deviation, 0.0), least, greatest, others, skew])
 
 
 def factors_of(x: Node, factors: Ints) -> list[Node]:

@@ -35,6 +35,8 @@ class Recipe:
     pairs: int = 0
     # Most sums, differences, products and ratios of two numbers to add.
     arithmetic: int = 0
+    # Also summarise each row across every family of numbered columns.
+    summaries: bool = False
     basis: Literal["none", "polynomial", "spline"] = "none"
     degree: int = 2
     # Principal components to keep, and most features to keep; 0 leaves all as they are.

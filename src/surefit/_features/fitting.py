@@ -12,6 +12,7 @@ from surefit._features import (
     expansions,
     lists,
     reduction,
+    summaries,
     target_coding,
     text,
 )
@@ -149,6 +150,9 @@ class _Fold:
             found.append(
                 arithmetic.choose_arithmetic(self.rows.values[few], free, target, recipe.arithmetic)
             )
+        if recipe.summaries:
+            families = summaries.families(self.names, self.positions("number", free=True))
+            found += map(summaries.RowSummary, families)
         self.quantities += filter(None, found)
         free = self.positions("number", free=True).tolist()
         censored = [j for j in free if self.columns[j].spelling.censored]

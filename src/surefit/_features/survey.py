@@ -23,6 +23,7 @@ from surefit._features.pretrained import (
     checksum,
     recorded_name,
 )
+from surefit._features.summaries import families
 from surefit._features.target_coding import looks_like_code, repeating_whole_numbers
 from surefit._features.text import mean_length
 from surefit._options.groups import MediaOptions
@@ -57,6 +58,7 @@ def survey(
         "columns": max(len(columns), len(columns) + added - len(listed)),
         "width": max(1, int(width) + added + sum(map(_indicators, levels))),
         "numbers": kinds["number"] + entries,
+        "families": len(families([column.name for column in columns], numbers)),
         "categories": kinds["category"],
         "dates": kinds["date"],
         # A sparse vector suits the methods that text does, and costs about as much.

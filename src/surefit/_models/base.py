@@ -40,6 +40,8 @@ class ProblemShape:
     # What the metric asks to be trained for.
     loss: TrainingLoss = field(default_factory=TrainingLoss)
     numbers: int = 0
+    # Sets of number columns whose names differ only in a number.
+    families: int = 0
     categories: int = 0
     dates: int = 0
     texts: int = 0
@@ -336,6 +338,7 @@ PREPROCESSING: dict[str, Setting] = {
     "codes": Choice((False, True), "Add target and frequency coding of categories and codes."),
     "pairs": Range(0, 0, 30, "Pairs of categories to code together.", whole=True),
     "arithmetic": Range(0, 0, 40, "Sums, differences, products and ratios to add.", whole=True),
+    "summaries": Choice((False, True), "Add each row's summaries across numbered columns."),
     "basis": Choice(("none", "spline", "polynomial"), "A basis to expand numbers in."),
     "pca": Range(0, 0, 100, "Principal components to keep; 0 for none.", whole=True),
     "select": Range(0, 0, 500, "Most features to keep; 0 for all.", whole=True),
@@ -368,6 +371,8 @@ def worth_searching(recipe: Recipe, shape: ProblemShape) -> dict[str, Setting]:
         values["pairs"] = (recipe.pairs, min(20, coded * (coded - 1) // 2))
     if 1 < shape.numbers <= 200 and recipe.numbers == "raw":
         values["arithmetic"] = (recipe.arithmetic, min(30, 2 * shape.numbers))
+    if shape.families and recipe.numbers == "raw":
+        values["summaries"] = (recipe.summaries, True)
     if shape.width > max(100, shape.rows / 2):
         values["select"] = (recipe.select, 20, 80)
     if shape.has_embeddings:

@@ -19,6 +19,7 @@ _FEATURES = (
     "precision",
     "pretrained",
     "reduction",
+    "summaries",
     "target_coding",
     "text",
     "transform",

@@ -42,6 +42,7 @@ LEARNT_FEATURES = (
     "pairs",
     "select",
     "arithmetic",
+    "summaries",
     "categories",
     "pca",
     "basis",
