@@ -55,10 +55,11 @@ def main():
     parser.add_argument("adult")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--trials", type=int, default=1)
+    parser.add_argument("--methods", default="lightgbm", help="empty for the usual search")
     given = parser.parse_args()
     table = surefit.read(given.adult)
     y, is_male = (table["income"] == ">50K").to_numpy(), (table["sex"] == "Male").to_numpy()
-    options = {"trials": given.trials, "methods": ["lightgbm"], "jobs": 1, "test": 0.3}
+    options = {"trials": given.trials, "methods": given.methods or None, "jobs": 1, "test": 0.3}
     warnings.simplefilter("ignore")
     for seed in range(given.seeds):
         for criterion in MOMENTS:

@@ -112,6 +112,7 @@ def test_the_risk_is_the_running_figure(linear, tmp_path):
     assert model.risk.estimate == pytest.approx(log_loss(truth, chances))
     assert model.risks["error"].estimate == pytest.approx(np.mean(chances.argmax(axis=1) != truth))
     assert model.risk.rows == 500
+    assert set(model.risks) == {"log_loss", "error", "brier"}
     assert "running figure" in model.risk.claim
     assert "500 more rows, in 3 batches" in repr(model)
     assert not model.monitor(FRESH[:500]).to_dict()["alarm"]

@@ -31,7 +31,6 @@ from surefit._utils.privacy import FEWEST_SHARING
 from surefit.stats._conformal import Conformal, calibrate_intervals, calibrate_sets
 from surefit.stats._decisions import plug_in_decision
 from surefit.stats._metrics import Metric
-from surefit.stats._metrics.mean_loss import MeanLoss
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._risk import Risk
 from surefit.stats._running import RunningTotal
@@ -145,7 +144,8 @@ def _metrics(run: Run, outcomes: Outcomes) -> list[Metric]:
 
 
 def _is_summed(metric: Metric) -> bool:
-    return isinstance(metric, MeanLoss) or metric.loss_power != 1
+    """Whether it is a mean of losses that each depend on one row alone."""
+    return metric.monitored.name == metric.name
 
 
 def _recorded(
