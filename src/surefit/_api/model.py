@@ -290,9 +290,9 @@ class Model(ExplanationMixin):
         Examples
         --------
         >>> import surefit
-        >>> table = {"x": list(range(100)), "y": [2.0 * i + i % 7 for i in range(100)]}
+        >>> table = {"x": list(range(100)), "y": [i + i * 37 % 60 for i in range(100)]}
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
-        >>> later = {"x": [i + 0.5 for i in range(100)], "y": [2.0 * i + 9 for i in range(100)]}
+        >>> later = {"x": [i + 0.5 for i in range(100)], "y": [i + 50.0 for i in range(100)]}
         >>> updated = model.update(later)
         >>> updated.risk.rows, bool(updated.predict({"x": 50})[0] > model.predict({"x": 50})[0])
         (100, True)
