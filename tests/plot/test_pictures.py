@@ -56,7 +56,7 @@ def test_the_area_under_precision_is_average_precision(ax, scored):
 
 def test_calibration_agrees_with_scikit_learn_and_wilson(ax, scored):
     truth, score, _ = scored
-    observed, stated = calibration_curve(truth, score, n_bins=10)
+    observed, stated = calibration_curve(truth, score, n_bins=10, strategy="uniform")
     plot.calibration(truth, score, ax=ax)
     np.testing.assert_allclose(ax.lines[1].get_data(), [stated, observed])
     lowest = truth[score < 0.1]

@@ -28,7 +28,7 @@ def coded_numbers(coded: coding.TargetCoding, pair: int) -> Floats:
     bits ^= bits >> coding._SHIFT
     values = bits.view(np.float64)
     values = values[np.isfinite(values)]
-    return values[(np.abs(values) < _LARGEST_CODE) & (values == np.floor(values))]
+    return np.asarray(values[(np.abs(values) < _LARGEST_CODE) & (values == np.floor(values))])
 
 
 def matches(

@@ -82,23 +82,23 @@ def read_groups(
     levels = levels[counts >= FEWEST_ROWS]
     if not 2 <= len(levels) <= MOST_GROUPS:
         raise _wrong_groups(name)
-    train, test_codes = (
+    codes, test_codes = (
         np.where(np.isin(each, levels), np.searchsorted(levels, each), -1)
         for each in (train, tested.values[:, 0])
     )
-    if left_out := np.count_nonzero(train < 0):
+    if left_out := np.count_nonzero(codes < 0):
         warn(
             f'In {left_out:,} training rows "{name}" is missing, or names a group of fewer than '
             f"{FEWEST_ROWS}. The gap is neither held nor measured for such rows."
         )
     is_positive = training.train.labels.y == problem.framing.positive
     for counted in _rate_rows(wanted, is_positive):
-        if np.bincount(train[counted & (train >= 0)], minlength=len(levels)).min() < FEWEST_IN_RATE:
+        if np.bincount(codes[counted & (codes >= 0)], minlength=len(levels)).min() < FEWEST_IN_RATE:
             raise SurefitError(
                 f'A group of "{name}" has fewer than {FEWEST_IN_RATE} training rows of a class, '
                 f"too few for {wanted.criterion}. Merge it with another, or give more rows."
             )
-    return ProtectedGroups(wanted, train, test_codes)
+    return ProtectedGroups(wanted, codes, test_codes)
 
 
 def _wrong_groups(name: str) -> SurefitError:

@@ -203,7 +203,7 @@ class Selection:
     # Out of fold, for the predictor as a whole.
     outputs: Floats
     pool: StackingHead | None = None
-    last: Calibrate | Floor | None = None
+    last: Calibrate | Floor | StackingHead | None = None
     # To where a lopsided loss is least, row by row.
     move: Move | None = None
     # The range of a regression's target.

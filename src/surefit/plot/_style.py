@@ -52,8 +52,11 @@ def colours(count: int) -> list[str]:
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **where: Any) -> None:
-    texts = [literal(label, 24) for label in labels]
-    ax.legend(handles, texts, fontsize="small", framealpha=0.85, edgecolor="none", **where)
+    # The labels are set afterwards, since matplotlib 3.9 leaves out those that start with "_".
+    look = {"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"}
+    made = ax.legend(handles, [" "] * len(labels), **(look | where))
+    for text, label in zip(made.get_texts(), labels, strict=True):
+        text.set_text(literal(label, 24))
 
 
 def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:

@@ -62,8 +62,10 @@ class _Boosting:
         def derivatives(added: Floats, _: object) -> tuple[Floats, Floats]:
             scores = self.scores + added.reshape(self.scores.shape)
             curvature = inverse_link(scores, self.link)[:, -scores.shape[1] :]
-            if self.link != "exp":
-                curvature = curvature * (1 - curvature) if self.link != "identity" else 1.0
+            if self.link == "identity":
+                curvature = np.ones_like(curvature)
+            elif self.link != "exp":
+                curvature = curvature * (1 - curvature)
             slopes = losses_and_slopes(scores, self.targets, self.link)[1]
             weight = np.broadcast_to(self.weight[:, np.newaxis], scores.shape)
             return (weight * slopes).reshape(added.shape), (weight * curvature).reshape(added.shape)

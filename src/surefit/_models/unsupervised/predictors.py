@@ -128,7 +128,8 @@ class Oddness:
         """(rows, columns): each column's part of the squared score."""
         x = whiten(self.transform.apply(rows), self.axes, self.shrinkage, self.noise)
         gaps = x - self.centres[self._search.nearest(x, 1)[0][:, 0]]
-        parts = self.surprises[kinds_of_value(rows, self.is_category) + self.starts].astype(float)
+        places = kinds_of_value(rows, self.is_category) + self.starts
+        parts: Floats = self.surprises[places].astype(float)
         for feature, squares in zip(self.transform.features, gaps.T**2, strict=True):
             parts[:, feature.sources] += squares[:, np.newaxis]
         return parts

@@ -54,7 +54,7 @@ def offspring(ranked: Floats, rng: np.random.Generator) -> Floats:
     parents = ranked[rng.integers(min(POPULATION, len(ranked)), size=(2, 2)).min(axis=1)]
     child = np.where(rng.random(size) < 0.5, *parents)
     mutated = np.clip(child + 0.3 * rng.standard_normal(size), 0, 1)
-    return np.where(rng.random(size) < 1 / size, mutated, child)
+    return np.asarray(np.where(rng.random(size) < 1 / size, mutated, child))
 
 
 def _proposals(context: SearchContext, arm: Arm, sampler: Sampler) -> Iterator[Proposal]:
@@ -64,7 +64,7 @@ def _proposals(context: SearchContext, arm: Arm, sampler: Sampler) -> Iterator[P
     while free and repeats < MOST_REPEATS_IN_A_ROW:
         ranked = _ranked(context, tried)
         if len(ranked) < RANDOM_STARTS or repeats > MOST_REPEATS_IN_A_ROW / 2:
-            point = context.rng.random(len(free))
+            point: Floats = context.rng.random(len(free))
         else:
             point = sampler(np.array(ranked), context.rng)
         places = zip(free.items(), point.tolist(), strict=True)

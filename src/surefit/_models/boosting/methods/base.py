@@ -115,9 +115,10 @@ def _quantile(y: Floats, kind: Kind, level: float) -> BoostingObjective:
     center = float(middle[0] + np.mean(middle - middle[0]))
     gaps = np.abs(y - center)
     scale = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
-    return BoostingObjective(
-        kind, (y - center) / scale, np.zeros(1), "identity", center, scale, level
-    )
+    # Only a far value's side counts, but newer XGBoosts smooth the loss by the mean residual.
+    reach = 100 * max(scale, np.sort(gaps)[-5:][0])
+    scaled = np.clip(y - center, -reach, reach) / scale
+    return BoostingObjective(kind, scaled, np.zeros(1), "identity", center, scale, level)
 
 
 @dataclass
