@@ -46,6 +46,7 @@ plugins:
 nav:
   - Start:
       - Overview: index.md
+      - Tutorial: tutorial.md
       - Reading the risk: risk.md
   - Prepare a table:
       - Files and databases: reading.md
@@ -55,6 +56,7 @@ nav:
   - State the problem:
       - Choose a metric: metrics.md
       - Costs, priors and weights: decisions.md
+      - Rare classes: rare-classes.md
       - Quantiles: quantiles.md
       - Counts over an exposure: counts.md
       - Several targets: several-targets.md
