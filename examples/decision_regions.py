@@ -18,8 +18,8 @@ from surefit import plot
 
 CLASSIFIERS = (
     "linear,lasso,elastic_net,subset,polynomial,probit,cloglog,perceptron,linear_svm,lda,qda,"
-    "naive_bayes,kde_bayes,knn,nadaraya_watson,svm,kernel_ridge,kernel_logistic,tree,bagging,"
-    "random_forest,extra_trees,adaboost,lightgbm,xgboost,catboost,mlp,deep"
+    "naive_bayes,tan,kde_bayes,knn,nadaraya_watson,svm,kernel_ridge,kernel_logistic,tree,chaid,"
+    "bagging,random_forest,extra_trees,adaboost,lightgbm,xgboost,catboost,mlp,deep"
 )
 # No test rows: every row is cross-validated, and the model is then fitted to them all.
 OPTIONS = {

@@ -88,7 +88,8 @@ def test_tags_are_tried_and_changed_one_at_a_time(tmp_path):
 
 
 def test_a_sparse_matrix_stays_sparse_and_keeps_no_rare_entry():
-    x = sparse.random_array((60, 300), density=0.2, rng=0, format="lil")
+    values, chances = np.random.default_rng(0).random((2, 60, 300))
+    x = sparse.lil_array(values * (chances < 0.2))
     x[:, 7], x[3, 7] = 0, 1.0
     names, matrix = features(x, text="sparse")
     assert sparse.issparse(matrix) and "x[7]" not in names and "x[8]" in names

@@ -68,6 +68,7 @@ def test_the_survey_counts_an_ordinary_table():
         "text_length": 17,
         "images": 0,
         "codes": 1,
+        "families": 0,
         "most_levels": 60,
         "has_missing": True,
         "has_embeddings": False,

@@ -1,5 +1,6 @@
 import re
 
+import may_warn
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,10 +97,11 @@ def test_target_scores_of_noise_tell_nothing_about_their_own_rows():
 
 
 @pytest.mark.parametrize("style", ["sparse", "reduced"])
+@may_warn.of_the_name_c
 def test_a_linear_model_finds_real_spam(shared_data, style):
     frame = pd.read_csv(shared_data / "sms_spam.csv", keep_default_na=False)
     y = (frame.drop(columns="text").iloc[:, 0] == "spam").to_numpy(int)
     columns, rows = table(text=("text", frame["text"]))
     transform, x = fit((columns, rows.take(slice(3700))), y[:3700], 2, text=style)
-    model = LogisticRegression(C=10, solver="liblinear").fit(x, y[:3700])
+    model = LogisticRegression(C=10, solver="newton-cg").fit(x, y[:3700])
     assert model.score(transform.apply(rows.take(slice(3700, None))), y[3700:]) > 0.98

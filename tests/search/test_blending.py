@@ -1,3 +1,4 @@
+import may_warn
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -38,6 +39,7 @@ def test_the_guide_is_the_metric_where_that_is_smooth(metric):
     assert judge.guide(judge.essence(outputs)) == pytest.approx(ratio * judge.value(outputs))
 
 
+@may_warn.of_the_name_c
 def test_calibration_undoes_overconfidence_and_leaves_true_probabilities_alone():
     rng = np.random.default_rng(0)
     chance = expit(rng.normal(0, 1.5, 5000))
@@ -64,6 +66,7 @@ def test_a_stack_of_values_is_least_squares_with_positive_weights():
     )
 
 
+@may_warn.of_the_name_c
 def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds():
     rng = np.random.default_rng(0)
     odds = rng.normal(size=(5000, 3))

@@ -16,3 +16,6 @@ of_few_test_rows = of("fewer than 10 test rows|test rows the intervals are rough
 of_dependence = of("acts as a (time|subject)")
 of_odd_rows = of("The predictions may be far off")
 of_unseen_levels = of("not seen in training")
+
+# For references: scikit-learn 1.10 renames the `C` of `LogisticRegression`, and 1.9 has no other.
+of_the_name_c = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")

@@ -6,6 +6,7 @@ References: Shimodaira (2000); Ionides (2008) for the cap on the largest weights
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -98,13 +99,15 @@ def _classifiers(features: int, seed: int) -> list[Any]:
     from sklearn.impute import SimpleImputer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
     linear = [
         make_pipeline(
             SimpleImputer(add_indicator=True, keep_empty_features=True),
             StandardScaler(),
-            LogisticRegression(C=inverse_penalty, max_iter=1000),
+            # The same as setting the penalty, whose name changes in scikit-learn 1.10.
+            FunctionTransformer(partial(np.multiply, math.sqrt(inverse_penalty))),
+            LogisticRegression(max_iter=1000),
         )
         for inverse_penalty in (0.1 / features, 1.0)
     ]

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import may_warn
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -62,6 +63,7 @@ def test_no_penalty_gives_the_multinomial_fit_of_statsmodels():
     ("rows", "width", "is_sparse"),
     [(200, 6, False), (40, 150, False), (200, 6, True), (40, 150, True), (620, 700, True)],
 )
+@may_warn.of_the_name_c
 def test_ridge_path_agrees_with_separate_fits(task, rows, width, is_sparse):
     x, y = draw(task, rows, width)
     if is_sparse:

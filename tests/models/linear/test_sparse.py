@@ -1,5 +1,6 @@
 """The lasso and the elastic net against scikit-learn, and against their optimality conditions."""
 
+import may_warn
 import numpy as np
 import pytest
 from linear_folds import CLASSES, draw, fold, some_weights, train
@@ -25,6 +26,7 @@ def reference(x, y, weight, penalty, share):
 
 @pytest.mark.parametrize("name", SHARES)
 @pytest.mark.parametrize("task", CLASSES)
+@may_warn.of_the_name_c
 def test_path_agrees_with_separate_fits_by_scikit_learn(name, task):
     x, y = draw(task)
     weight = some_weights(len(y))

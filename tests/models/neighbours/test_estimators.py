@@ -1,3 +1,4 @@
+import may_warn
 import numpy as np
 import pytest
 from kernel_folds import smooth_fold
@@ -82,6 +83,7 @@ def test_loess_copes_with_repeated_and_collinear_rows():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@may_warn.of_the_name_c
 def test_kernel_logistic_with_a_linear_kernel_is_logistic_regression(classes):
     data = smooth_fold(classes, weighted=True)
     peer = LogisticRegression(C=2, tol=1e-12, solver="newton-cg").fit(data.x, data.y, data.weight)
