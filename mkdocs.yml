@@ -39,6 +39,7 @@ plugins:
             members_order: source
             separate_signature: true
             show_bases: false
+            show_overloads: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false
