@@ -110,6 +110,17 @@ def test_quantiles_and_exposure_are_inside(table, tmp_path):
     assert found["prediction"] == pytest.approx([*model.predict(rows[:2]), None, None])
 
 
+def test_duckdb_tells_apart_names_that_differ_in_case(tmp_path):
+    pytest.importorskip("duckdb")
+    first, second = np.random.default_rng(0).normal(size=(2, 100))
+    data = pl.DataFrame({"a.B": first, "a.b": second, "y": first - 3 * second})
+    model = surefit.fit(data, "y", methods=["linear"], **QUICK)
+    for order in (["a.B", "a.b"], ["a.b", "a.B"]):
+        assert_exports_alike(model, "duckdb", data[:5].select(order), tmp_path)
+    with pytest.raises(SurefitError, match="SQLite cannot tell"):
+        model.export(tmp_path / "m.sql", dialect="sqlite")
+
+
 def test_no_rows_give_no_rows(models, rows, tmp_path):
     pytest.importorskip("onnxruntime")
     models["kind"].export(path := tmp_path / "m.onnx")

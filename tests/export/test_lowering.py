@@ -27,6 +27,8 @@ from surefit._features.transform import Transform
 from surefit._models import predictors as shapes
 from surefit._models.base import Clock, ProblemShape
 from surefit._models.fairness.predictors import FairnessTilt
+from surefit._models.kernel import kernels
+from surefit._models.kernel.predictors import KernelBasis, KernelExpansion, KernelSpace
 from surefit._models.neural.predictors import ConvNetwork, OutputHead
 from surefit._models.registry import all_methods, get_method
 from surefit._schema.columns import Column
@@ -134,6 +136,7 @@ def cases():
         yield pytest.param(method, settings, tasks[place % len(tasks)], id=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "settings", "task"), list(cases()))
 def test_a_trained_predictor_is_the_same_in_onnx(method, settings, task, tmp_path):
     assert_alike(trained(method, settings, task), "onnx", tmp_path)
@@ -143,9 +146,9 @@ def test_a_trained_predictor_is_the_same_in_onnx(method, settings, task, tmp_pat
 def every_operation():
     random = np.random.default_rng(0)
     pixels = Transform(("a",), (PixelGrid(np.array([0, 2]), np.array([6, 13]), 20, 0.5),))
-    kernels = (random.normal(size=(10, 2)), random.normal(size=(19, 2)))
+    filters = (random.normal(size=(10, 2)), random.normal(size=(19, 2)))
     convnet = ConvNetwork(
-        (4, 5, 1), 0.1, 2.0, kernels, random.normal(size=(9, 3)), OutputHead(None)
+        (4, 5, 1), 0.1, 2.0, filters, random.normal(size=(9, 3)), OutputHead(None)
     )
     coded = {"codes": True, "pairs": 2, "arithmetic": 4, "min_leaf": 3}
     members = (
@@ -200,6 +203,16 @@ def test_row_summaries_are_the_same_on_every_engine(target, postgres, tmp_path):
     summary = RowSummary(np.array([0, 2, 3]))
     found = exported(graph.lower(summary, read_columns(COLUMNS)), target, tmp_path, postgres)
     np.testing.assert_allclose(found, summary.apply(read_rows(NEW, COLUMNS).rows), atol=1e-9)
+
+
+def test_a_formula_of_kernels_is_the_same(tmp_path):
+    random, some = np.random.default_rng(0), np.array([0, 2])
+    curved = kernels.PolynomialKernel(2) * kernels.GaussianKernel(0.3) + 2
+    kernel = curved.normalised() + kernels.ColumnsKernel(kernels.TanhKernel(0.1), some)
+    basis = KernelBasis(KernelSpace(kernel, np.ones(3)), random.normal(size=(5, 3)))
+    pixels = Transform(("a",), (PixelGrid(some, some, 3, 0.5),))
+    core = KernelExpansion(basis, random.normal(size=(5, 1)), np.ones(1))
+    assert_alike(shapes.Pipeline(pixels, core), "onnx", tmp_path)
 
 
 def test_what_cannot_be_lowered_is_named():

@@ -61,12 +61,12 @@ def run_sql(query, dialect, frame, table="data", postgres=None):
     with closing(connection):
         columns = ", ".join(f"{quote(name)} {SQL_TYPES[t]}" for name, t in frame.schema.items())
         cursor = connection.cursor()
-        cursor.execute(f"CREATE TEMP TABLE {quote(table)} ({columns})")
         marks = ", ".join(mark.format(place + 1) for place in range(frame.width))
         if dialect == "duckdb":
             cursor.register("given", frame.to_arrow())
-            cursor.execute(f"INSERT INTO {quote(table)} SELECT * FROM given")
+            cursor.execute(f"CREATE TEMP TABLE {quote(table)} AS SELECT * FROM given")
         else:
+            cursor.execute(f"CREATE TEMP TABLE {quote(table)} ({columns})")
             cursor.executemany(f"INSERT INTO {quote(table)} VALUES ({marks})", rows)
         found = cursor.execute(query).fetchall()
         return {each[0]: [row[j] for row in found] for j, each in enumerate(cursor.description)}

@@ -85,6 +85,11 @@ def _exact_codes(column: Column) -> dict[str, float]:
     }
 
 
+def escaped(text: str) -> str:
+    """As a pattern for RE2, which ONNX and DuckDB both use."""
+    return re.sub("[^0-9A-Za-z]", lambda found: f"\\x{{{ord(found[0]):x}}}", text)
+
+
 def folded_key(text: str) -> str:
     return "".join(text.lower().split())
 

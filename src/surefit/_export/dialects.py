@@ -37,6 +37,8 @@ class Dialect:
     # How often one table may be named, once each use of a common table is written out.
     most_references: int | None = None
     ignores_case: bool = True
+    # A column by a pattern that heeds case, where the engine numbers names that differ only so.
+    by_pattern: str = ""
     holds_nul: bool = True
 
 
@@ -55,6 +57,7 @@ DIALECTS = {
             character="CHR",
             trim="TRIM({0}, {1})",
             quotient="({0} // {1})",
+            by_pattern="COLUMNS({})",
         ),
         Dialect(
             "postgres",

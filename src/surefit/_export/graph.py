@@ -146,6 +146,8 @@ def join(parts: Iterable[Node]) -> Node:
     kept = [part for part in parts if part.width]
     if len(kept) < 2:
         return kept[0] if kept else NOTHING
+    if {part.op for part in kept} == {"take"} and len({part.inputs[0].key for part in kept}) == 1:
+        return kept[0].inputs[0][np.concatenate([part.data["columns"] for part in kept])]
     return Node("join", sum(part.width for part in kept), kept)
 
 

@@ -1,5 +1,8 @@
 """Predictors that measure distances: kernel machines and neighbours, as operations."""
 
+from functools import reduce
+from operator import mul
+
 import numpy as np
 
 from surefit._export import graph as g
@@ -29,16 +32,48 @@ def _kernel_values(kernel: kernels.Kernel, x: Node, centres: Floats) -> Node:
         case kernels.MaternKernel():
             t = g.clip(g.sqrt(g.distances(x, centres, "square")) * kernel._rate, high=_FARTHEST)
             return (1 + t if kernel.smoothness == 1.5 else 1 + t * (1 + t / 3)) * g.exp(-1 * t)
-        case kernels.LinearKernel():
-            return x @ centres.T
-        case kernels.TanhKernel():
-            return g.tanh(kernel.offset + kernel.gamma * (x @ centres.T))
-        case kernels.PolynomialKernel():
-            values = base = kernel.offset + kernel.gamma * (x @ centres.T)
-            for _ in range(kernel.degree - 1):
-                values = values * base
-            return values
+        case kernels.DotKernel():
+            return _of_products(kernel, x @ centres.T)
+        case kernels.ConstantKernel():
+            return g.ZEROS + np.full(len(centres), kernel.value)
+        case kernels.KernelSum() | kernels.KernelProduct():
+            left, right = (_kernel_values(k, x, centres) for k in (kernel.left, kernel.right))
+            return left + right if isinstance(kernel, kernels.KernelSum) else left * right
+        case kernels.ColumnsKernel():
+            return _kernel_values(kernel.inner, x[kernel.columns], centres[:, kernel.columns])
+        case kernels.NormalisedKernel():
+            own, factors = _diagonal(kernel.inner, x), kernel._factors(centres.astype(float))
+            values = _kernel_values(kernel.inner, x, centres) * factors
+            return values * g.where(own > 0, 1 / g.sqrt(g.clip(own, 0)), 0)
     return lower(kernel, x)
+
+
+def _of_products(kernel: kernels.DotKernel, products: Node) -> Node:
+    match kernel:
+        case kernels.LinearKernel():
+            return products
+        case kernels.TanhKernel():
+            return g.tanh(kernel.offset + kernel.gamma * products)
+        case kernels.PolynomialKernel():
+            return reduce(mul, [kernel.offset + kernel.gamma * products] * kernel.degree)
+    return lower(kernel, products)
+
+
+def _diagonal(kernel: kernels.Kernel, x: Node) -> Node:
+    """Each row's value with itself."""
+    match kernel:
+        case kernels.DotKernel():
+            return _of_products(kernel, g.sum_runs(x * x, 1))
+        case kernels.KernelSum():
+            return _diagonal(kernel.left, x) + _diagonal(kernel.right, x)
+        case kernels.KernelProduct():
+            return _diagonal(kernel.left, x) * _diagonal(kernel.right, x)
+        case kernels.ColumnsKernel():
+            return _diagonal(kernel.inner, x[kernel.columns])
+        case kernels.NormalisedKernel():
+            return g.where(_diagonal(kernel.inner, x) > 0, 1, 0)
+    # The others depend on a distance, if on anything.
+    return g.ZEROS + kernel.diagonal(np.zeros((1, x.width)))
 
 
 @lower.register

@@ -1,6 +1,5 @@
 """A program as an ONNX model, in double precision and standard operators."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from surefit._export.columns import folded_key
+from surefit._export.columns import escaped, folded_key
 from surefit._export.graph import Node, in_order
 from surefit._export.onnx_trees import tree_attributes
 from surefit._export.program import Output, Program
@@ -142,13 +141,13 @@ class _Writer:
         self, name: str, exact: dict[str, float], folded: dict[str, float], unlisted: float
     ) -> str:
         """ONNX cannot trim a text, nor change its case without a locale, but it can match one."""
-        padding, spacing = f"[{_escaped(PADDING)}\\r\\x{{a0}}]*", r"[\s\x{a0}]*"
+        padding, spacing = f"[{escaped(PADDING)}\\r\\x{{a0}}]*", r"[\s\x{a0}]*"
         padded = {
-            _escaped(text): code
+            escaped(text): code
             for text, code in exact.items()
             if folded.get(folded_key(text)) != code
         }
-        loose = {f"(?i:{spacing.join(map(_escaped, key))})": code for key, code in folded.items()}
+        loose = {f"(?i:{spacing.join(map(escaped, key))})": code for key, code in folded.items()}
         codes = np.array([unlisted, *exact.values(), *padded.values(), *loose.values()])
         ids = {text: place for place, text in enumerate(exact, 1)}
         found = self._add(
@@ -282,7 +281,3 @@ class _Writer:
         reached = self._add("Gather", values, self._add("Cast", leaves, to=TensorProto.INT64))
         rounds = len(layout["roots"]) * values.shape[1] // node.width
         return self._add("ReduceSum", self._shaped(reached, rounds, node.width), [1], keepdims=0)
-
-
-def _escaped(text: str) -> str:
-    return re.sub("[^0-9A-Za-z]", lambda found: f"\\x{{{ord(found[0]):x}}}", text)

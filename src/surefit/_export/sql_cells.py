@@ -48,7 +48,7 @@ class Cells:
 
     def __init__(self, statement: Statement, result: Node, tables: Mapping[bytes, str]) -> None:
         self._sql, self._result, self._tables = statement, result, tables
-        self.inputs: list[str] = []
+        self._inputs: list[str] = []
         self._constants: dict[str, Floats] = {}
         self._stages: list[dict[str, str]] = []
         self._uses: Counter[bytes] = Counter()
@@ -71,8 +71,8 @@ class Cells:
 
     def _first_met(self, node: Node) -> tuple[str, int, int]:
         if node.key in self._tables:
-            self.inputs.append(self._tables[node.key])
-            return f"x{len(self.inputs)}", 0, 0
+            self._inputs.append(self._tables[node.key])
+            return f"x{len(self._inputs)}", 0, 0
         if node.op == "constant":
             if len(values := node.data["values"]) == 1:
                 return number(values[0]), 0, 0
@@ -91,7 +91,7 @@ class Cells:
         return name, stage + 1, 0
 
     def query(self, joined: Callable[[str, str, str], str]) -> str:
-        sql, names = self._sql, [f"x{place + 1}" for place in range(len(self.inputs))]
+        sql, names = self._sql, [f"x{place + 1}" for place in range(len(self._inputs))]
         queries = [self._aligned(names)]
         steps = [sql.new_name() for _ in range(len(self._stages) + 2)]
         if self._constants:
@@ -109,7 +109,7 @@ class Cells:
     def _aligned(self, names: list[str]) -> str:
         """The inputs' cells side by side. Grouping, unlike a join, has no plan that is slow."""
         if len(names) == 1:
-            return f"SELECT r, j, v AS x1 FROM {self.inputs[0]}"
-        cells = (f"SELECT r, j, {i} AS i, v FROM {table}" for i, table in enumerate(self.inputs))
+            return f"SELECT r, j, v AS x1 FROM {self._inputs[0]}"
+        cells = (f"SELECT r, j, {i} AS i, v FROM {table}" for i, table in enumerate(self._inputs))
         values = ", ".join(f"MAX(CASE WHEN i = {i} THEN v END) AS {n}" for i, n in enumerate(names))
         return f"SELECT r, j, {values} FROM ({' UNION ALL '.join(cells)}) AS u GROUP BY r, j"

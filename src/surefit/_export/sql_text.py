@@ -1,6 +1,7 @@
 """Putting a statement together with sqlglot, so that names and values stay text."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,6 +24,8 @@ class Statement:
     def __init__(self, dialect: Dialect, prefix: str) -> None:
         self.dialect, self._prefix, self._count = dialect, prefix, 0
         self._tables: list[str] = []
+        # How many tables each would read, were every use of another written out in full.
+        self.references: Counter[str] = Counter()
         self._given: dict[str, exp.Expression] = {}
         self._data: dict[tuple[bytes, ...], str] = {}
 
@@ -60,6 +63,8 @@ class Statement:
     def add(self, query: str, name: str | None = None) -> str:
         name = name or self.new_name()
         self._tables.append(f"{name} AS MATERIALIZED ({self.written(query)})")
+        named = re.findall(rf"\b{self._prefix}\d+", query)
+        self.references[name] = sum(self.references[each] for each in named) or 1
         return name
 
     def texts(self, rows: Sequence[tuple[int, str, float]]) -> str:

@@ -5,12 +5,14 @@ trees are tables too, joined to the cells. The statement's expressions therefore
 shallow, however many features, units and trees there are.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from surefit._export.columns import escaped
 from surefit._export.dialects import Dialect
 from surefit._export.graph import Node, in_order, join
 from surefit._export.program import Program
@@ -63,22 +65,36 @@ def _too_large(dialect: Dialect, limit: str) -> SurefitError:
     )
 
 
+def _alike(dialect: Dialect, names: Sequence[str]) -> list[str]:
+    keys = [name.lower() if dialect.ignores_case else name for name in names]
+    counts = Counter(keys)
+    return [name for name, key in zip(names, keys, strict=True) if counts[key] > 1]
+
+
+def _pattern(name: str) -> str:
+    """Matches the name, with or without the number that DuckDB adds to a second of its kind."""
+    return f"^{escaped(name)}([_:][0-9]+)?$"
+
+
 def _check_names(dialect: Dialect, inputs: list[str], outputs: list[str]) -> None:
-    for names in (inputs, outputs):
-        if len(names) >= dialect.most_columns:
-            raise _too_large(dialect, f"{dialect.most_columns:,} columns")
-        keys = [name.lower() if dialect.ignores_case else name for name in names]
-        counts = Counter(keys)
-        if alike := [name for name, key in zip(names, keys, strict=True) if counts[key] > 1]:
-            raise SurefitError(
-                f"{dialect.title} cannot tell the columns {quoted(alike)} apart. Rename one, or "
-                "export to ONNX."
-            )
-        if long := [name for name in names if len(name.encode()) > dialect.longest_name]:
-            raise SurefitError(
-                f"{dialect.title} would cut {quoted(long)} to {dialect.longest_name} bytes. "
-                "Shorten the column or class and fit again, or use another dialect."
-            )
+    if max(len(inputs), len(outputs)) >= dialect.most_columns:
+        raise _too_large(dialect, f"{dialect.most_columns:,} columns")
+    numbered = {
+        re.sub("[_:][0-9]+$", "", name) for name in inputs if re.search("[_:][0-9]+$", name)
+    }
+    unclear = [
+        name for name in _alike(dialect, inputs) if name in numbered or not dialect.by_pattern
+    ]
+    if unclear := unclear or _alike(dialect, outputs):
+        raise SurefitError(
+            f"{dialect.title} cannot tell the columns {quoted(unclear)} apart from others. Rename "
+            "them, or export to ONNX."
+        )
+    if long := [name for name in inputs + outputs if len(name.encode()) > dialect.longest_name]:
+        raise SurefitError(
+            f"{dialect.title} would cut {quoted(long)} to {dialect.longest_name} bytes. "
+            "Shorten the column or class and fit again, or use another dialect."
+        )
 
 
 class _Writer:
@@ -91,10 +107,17 @@ class _Writer:
         self._places = {column.name: place for place, column in enumerate(program.columns)}
         dialect = self._dialect
         reading = {"number": dialect.number, "date": dialect.date, "category": "CAST({0} AS TEXT)"}
-        # Unqualified, the name of a column that is absent would be a text to SQLite.
-        columns = [f"t.{statement.name(name)} AS k{place}" for place, name in enumerate(keep)]
+        alike = _alike(dialect, list({*self._places, *keep}))
+
+        def read(name: str) -> str:
+            if name in alike:
+                return dialect.by_pattern.format(statement.value(_pattern(name)))
+            # Unqualified, the name of a column that is absent would be a text to SQLite.
+            return f"t.{statement.name(name)}"
+
+        columns = [f"{read(name)} AS k{place}" for place, name in enumerate(keep)]
         columns += [
-            f"{reading[column.kind].format(f't.{statement.name(column.name)}')} AS c{place}"
+            f"{reading[column.kind].format(read(column.name))} AS c{place}"
             for place, column in enumerate(program.columns)
         ]
         self.source = statement.add(
@@ -108,20 +131,16 @@ class _Writer:
         whole = [node for node in nodes if node.op not in CELLWISE and node.op != "constant"]
         stored = {each.key for node in whole for each in (node, *node.inputs)} | {result.key}
         tables: dict[bytes, str] = {}
-        references: dict[str, int] = {}
         for node in (node for node in nodes if node.key in stored):
             if node.op in CELLWISE:
-                cells = Cells(self._sql, node, tables)
-                query, inputs = cells.query(self.joined), cells.inputs
+                query = Cells(self._sql, node, tables).query(self.joined)
             else:
-                inputs = [tables[each.key] for each in node.inputs]
                 write: Callable[..., str] = getattr(self, f"_{node.op}")
-                query = write(node, *inputs, **node.data)
+                query = write(node, *(tables[each.key] for each in node.inputs), **node.data)
             tables[node.key] = self._sql.add(query)
-            references[tables[node.key]] = sum(references[each] for each in inputs) or 1
         most = self._dialect.most_references
-        if most and references[tables[result.key]] >= most:
-            raise _too_large(self._dialect, f"{most:,} references to one table")
+        if most and self._sql.references[tables[result.key]] >= most:
+            raise _too_large(self._dialect, f"{most:,} references to a table")
         return tables[result.key]
 
     def joined(self, cells: str, other: str, on: str, key: str = "n") -> str:
