@@ -43,7 +43,7 @@ def read_columns(columns: Sequence[Column]) -> Node:
     codes = [_missing_codes(column) for column in others]
     for turn in range(max(map(len, codes), default=0)):
         code = [each[turn] if turn < len(each) else np.nan for each in codes]
-        numbers = where(equal(numbers, code), np.nan, numbers)
+        numbers = where(equal(numbers, np.array(code, float)), np.nan, numbers)
     levels = Node(
         "levels",
         len(categories),

@@ -139,7 +139,7 @@ def _possible_values(source: TargetCoding, column: int, rows: Node) -> Floats:
         known = [[*origin.data["exact"][place].values(), origin.data["unlisted"][place]]]
     else:
         alone = np.flatnonzero((source.first == column) & (source.second == column))
-        known = [coded_numbers(source, pair).tolist() for pair in alone]
+        known = [coded_numbers(source, pair).tolist() for pair in alone.tolist()]
     return np.unique(np.nan_to_num(np.concatenate([[GAP], *known]), nan=GAP))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import sqlglot
@@ -33,7 +34,7 @@ class Statement:
         self._count += 1
         return f"{self._prefix}{self._count}"
 
-    def _stand_in(self, given: exp.Expression) -> str:
+    def _stand_in(self, given: Any) -> str:
         self._given[name := f"given_{len(self._given)}"] = given
         return name
 
