@@ -108,6 +108,14 @@ def test_splines_match_scipy(x, degree):
     np.testing.assert_allclose(found[:, 1:], expected, atol=1e-12)
 
 
+def test_rounding_error_does_not_part_the_knots_of_a_spline():
+    wave = np.sin((18_000 + np.arange(700.0)) * 2 * np.pi / 7)[:, np.newaxis]
+    rounded, noisy = (
+        fit(numbers(each), numbers="standard", basis="spline")[1] for each in (wave.round(9), wave)
+    )
+    np.testing.assert_allclose(noisy, rounded, atol=1e-6)
+
+
 @pytest.mark.parametrize("shape", [(100, 12), (30, 200), (700, 600)])
 def test_components_match_scikit_learn(shape):
     random = np.random.default_rng(0)

@@ -347,15 +347,15 @@ class Model(ExplanationMixin):
         Examples
         --------
         >>> import pathlib, sqlite3, tempfile, surefit
-        >>> table = {"x": [i % 30 for i in range(90)], "y": [2.0 * (i % 30) for i in range(90)]}
+        >>> table = {"x": [i % 20 for i in range(200)], "y": [i % 20 + i % 7 for i in range(200)]}
         >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     model.export(path := pathlib.Path(folder, "line.sql"), dialect="sqlite")
         ...     query = path.read_text()
         >>> database = sqlite3.connect(":memory:")
         >>> _ = database.execute("CREATE TABLE data AS SELECT 10 AS x")
-        >>> round(database.execute(query).fetchone()[0], 1)
-        20.0
+        >>> round(database.execute(query).fetchone()[0])
+        13
         >>> database.close()
         """
         from surefit._export.files import export_model
