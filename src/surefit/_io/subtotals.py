@@ -14,10 +14,14 @@ from surefit._io.read_log import ReadLog, excerpt
 from surefit._utils.arrays import Bools, Floats, Ints
 
 TOTAL = (
-    r"(?:grand|sub|sous|zwischen|gesamt)?[- ]?(?:totals?|totaal|totale|sum|summe|suma|ergebnis)"
-    r"|gesamt|[合小][計计]|总计|итого"
+    r"total g[eé]n[eé]ral|total geral|totale complessivo"
+    r"|(?:grand|sub|sous|zwischen|gesamt|eind)?[- ]?"
+    r"(?:totals?|totaal|totale|totalt|sum|summe|summa|suma|ergebnis)"
+    r"|(?:ins)?gesamt|razem|ogółem|celkem|yhteensä|i alt|összesen|(?:ara |genel )?toplam"
+    r"|[合小総總总][計计]|[합소총]계|итого|всего"
 )
-_LABEL = rf"(?i)^\W*(?:{TOTAL})\b|(?:\b(?:{TOTAL})|\s(?:average|count))\W*$"
+# "All", as pandas calls its margins, is also a common level: only its sums can tell.
+_LABEL = rf"(?i)^\W*(?:{TOTAL})\b|(?:\b(?:{TOTAL})|\s(?:average|count))\W*$|^all$"
 _LABEL_COLUMNS = 3
 _COLUMNS_JUDGED = 30
 _MARKS_JUDGED = 50

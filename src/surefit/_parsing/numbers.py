@@ -15,7 +15,7 @@ from surefit._utils.arrays import Floats, Ints
 __all__ = ["Quantity", "is_sign", "looks_like_number", "parse_quantity"]
 OTHER_MARK = {".": ",", ",": "."}
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_UNIT = r"""(?:[%‰°℃℉/A-Za-zµμΩ][A-Za-zµμłč°/²³. ]{0,15}|["'])"""
+_UNIT = r"""(?:(?:[ck]?m|ft)[23]|[%‰°℃℉/A-Za-zµμΩ][A-Za-zµμłč°/²³. ]{0,15}|["'])"""
 _LIMIT = re.compile(
     r"(?:(<=?|≤|less than|under|below|up to)|(>=?|≥|more than|over|above)|[~≈]) ?", re.I
 )

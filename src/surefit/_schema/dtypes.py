@@ -42,10 +42,16 @@ _DATE_NAME = re.compile(r"(?<![a-z])([Dd]at(e|um)|[Ff]echa)|Date|DATE|(^|_)(day|
 _DAY_NUMBER_NAME = re.compile(
     r"(^| )(\w*(?<!up)(?<!vali)(?<!candi)(?<!man)date|\w*datum|fecha|dt)( |$)"
 )
-_PAST_EVENT_NAME = re.compile(r"(ed|due|sold|paid|sent) (at|on)$|^(day|timestamp|datetime)$")
+_EVENT_NAME = re.compile(
+    r"(ed|due|sold|paid|sent) (at|on)$|^(day|timestamp|datetime)$"
+    r"|^(joined|hired|created|updated|modified|signed up|signup|expiry|expires|deadline)$"
+    r"|^(last|first) (login|seen|visit|contact)$|^(member|customer) since$|^valid (from|until)$"
+)
 _NO_DATE_WORDS = listed("to id key count days amount total rate weight rank diff")
 _DURATION_WORDS = listed("duration runtime length elapsed finish pace lap split spent taken")
 _HEAT_WORDS = listed("temp temperature kelvin")
+# What laboratories write for a value beyond a limit that they do not give.
+_UNDETECTED = re.compile(r"[<>] ?(l?lo[dq]|uloq|m?dl|rl)|n\.?d\.?|b[dq]l|blq|not detected", re.I)
 _BOOLEAN_WORDS = {word for pair in BOOLEANS for word in pair}
 _FEW_LABELS, _FEW_AMOUNTS = 20, 5
 _MOST_LEVELS = 50_000
@@ -223,7 +229,7 @@ def may_hold_dates(name: str) -> bool:
 
 def _may_hold_day_numbers(name: str) -> bool:
     words = words_in(name)
-    is_date = _DAY_NUMBER_NAME.search(" ".join(words)) or _PAST_EVENT_NAME.search(" ".join(words))
+    is_date = _DAY_NUMBER_NAME.search(" ".join(words)) or _EVENT_NAME.search(" ".join(words))
     return bool(is_date or BIRTH_WORDS.intersection(words[-1:])) and _NO_DATE_WORDS.isdisjoint(
         words
     )
@@ -260,6 +266,8 @@ def _are_codes(text: pl.Series) -> bool:
 def _few_strays(parsed: ParsedColumn, values: pl.Series) -> bool:
     strays = parsed.counts(parsed.strays)
     cells = values.count() + strays.total()
+    if strays and all(map(_UNDETECTED.fullmatch, strays)) and values.n_unique() > _FEW_AMOUNTS:
+        return True
     if strays.total() <= max(0.05 * cells, min(3, 0.25 * cells)):
         return True
     # A word or two, such as "not measured", may be frequent among many different values.
