@@ -36,7 +36,10 @@ from surefit._utils.errors import SurefitError
 _HINT_CELLS = 50_000
 _SAMPLE_CELLS = 2000
 _NUMBER = int | float | Decimal | np.number | np.bool_
-BIRTH_WORDS = listed("birth birthday birthdate dateofbirth dob born bday geburtsdatum nacimiento")
+BIRTH_WORDS = listed(
+    """birth birthday birthdate dateofbirth dob born bday geburtsdatum geburtstag geboren
+    geboortedatum nacimiento nascimento nascita naissance"""
+)
 
 
 @dataclass
