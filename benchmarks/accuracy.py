@@ -1,7 +1,7 @@
 """Test error at a time budget, as a ratio to the best peer's, on a folder with a datasets.json.
 
-    python benchmarks/accuracy.py ../shared/data --budget 30
-    python benchmarks/accuracy.py ../shared/data --options '{"protocol": "refit"}'
+    python benchmarks/accuracy.py DATA_FOLDER --budget 30
+    python benchmarks/accuracy.py DATA_FOLDER --options '{"protocol": "refit"}'
 
 Each set is split two to one, and the tool sees only the two thirds. The peers' figures come from
 runs.json beside this file; --record adds this run to it, for results.py to show.

@@ -1,7 +1,7 @@
 """The gap and the error on adult, beside fairlearn's reductions on the same rows.
 
     pip install fairlearn
-    python benchmarks/fairness.py ../shared/data/adult.csv.gz --seeds 3
+    python benchmarks/fairness.py DATA_FOLDER/adult.csv.gz --seeds 3
 
 Neither model sees "sex". fairlearn's ExponentiatedGradient reweighs LightGBM, and its randomised
 predictions are scored by their expectation. It bounds each group's distance from the overall rate,

@@ -1,6 +1,6 @@
 """Tries the portfolio's candidates on every benchmark set, and keeps their predictions on disk.
 
-    python benchmarks/library.py ../shared/data
+    python benchmarks/library.py DATA_FOLDER
 
 Ideas on ensembling and ordering can then be replayed without training; portfolio.py does that.
 Each candidate is fitted to the time that a 30 s search on two cores would give it. Costs are

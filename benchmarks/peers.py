@@ -3,10 +3,10 @@
 Each peer needs an environment of its own, with pandas and scikit-learn:
 
     pip install "autogluon.tabular[lightgbm,catboost,xgboost,fastai]"
-    python benchmarks/peers.py ../shared/data autogluon --preset medium_quality
+    python benchmarks/peers.py DATA_FOLDER autogluon --preset medium_quality
 
     pip install "flaml[automl]" catboost
-    python benchmarks/peers.py ../shared/data flaml
+    python benchmarks/peers.py DATA_FOLDER flaml
 """
 
 import argparse

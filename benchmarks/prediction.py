@@ -1,6 +1,6 @@
 """How fast models predict, beside LightGBM and AutoGluon, on a folder with a datasets.json.
 
-    python benchmarks/prediction.py ../shared/data --peer-python AUTOGLUON_ENV/bin/python
+    python benchmarks/prediction.py DATA_FOLDER --peer-python AUTOGLUON_ENV/bin/python
 
 Each tool fits its default model on two thirds of a set, under the same budget. The other third,
 repeated up to BATCH_ROWS, is the batch. The measures are:

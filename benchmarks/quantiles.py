@@ -1,7 +1,7 @@
 """Mean pinball loss beside AutoGluon's quantile mode, on the regression sets of a folder.
 
-    python benchmarks/quantiles.py ../shared/data --autogluon ENV/bin/python
-    python benchmarks/quantiles.py ../shared/data --trials 4 --sets concrete,abalone
+    python benchmarks/quantiles.py DATA_FOLDER --autogluon ENV/bin/python
+    python benchmarks/quantiles.py DATA_FOLDER --trials 4 --sets concrete,abalone
 
 AutoGluon runs in its own environment (see peers.py), at the same budget. LightGBM's quantile
 models, one for each level and stopped early, are always shown. The split is that of accuracy.py.

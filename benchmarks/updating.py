@@ -1,6 +1,6 @@
 """A model that is updated batch by batch, beside its first fit and a refit on all the rows.
 
-python benchmarks/updating.py ../shared/data/adult.csv.gz income --methods linear lightgbm
+python benchmarks/updating.py DATA_FOLDER/adult.csv.gz income --methods linear lightgbm
 """
 
 import argparse

@@ -34,6 +34,7 @@ class Finding:
         return visible(self.message)
 
     def to_dict(self) -> dict[str, str | None]:
+        """Its three fields, as in JSON."""
         return {"kind": self.kind, "column": self.column, "message": self.message}
 
     def check(self) -> None:

@@ -178,7 +178,16 @@ class Model(ExplanationMixin):
         return self._predictions(self._outputs(self._read(rows, reading, allow_broken)))
 
     def predict_proba(self, rows: Any, *, allow_broken: bool = False, **reading: Any) -> Floats:
-        """The probability of each of `classes`, for each row. Costs never tilt them."""
+        """The probability of each of `classes`, for each row. Costs never tilt them.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(200)), "y": [i % 10 < i // 20 for i in range(200)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> model.classes, model.predict_proba({"x": 190}).round(1).tolist()
+        ([False, True], [[0.1, 0.9]])
+        """
         self._require("classification", "predict_proba", "predict_interval")
         return self._outputs(self._read(rows, reading, allow_broken))
 
@@ -211,7 +220,16 @@ class Model(ExplanationMixin):
     def predict_set(
         self, rows: Any, level: float = 0.9, *, allow_broken: bool = False, **reading: Any
     ) -> Bools:
-        """Which of `classes` are in each row's set. A share `level` of sets hold the truth."""
+        """Which of `classes` are in each row's set. A share `level` of sets hold the truth.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": list(range(200)), "y": [i % 10 < i // 20 for i in range(200)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> model.predict_set({"x": [0, 110]}).tolist()
+        [[True, False], [True, True]]
+        """
         self._require("classification", "predict_set", "predict_interval")
         return self._run.conformal.sets(
             self._outputs(self._read(rows, reading, allow_broken)), level
@@ -222,6 +240,14 @@ class Model(ExplanationMixin):
 
         It is conformal: of new rows like the test rows, at most a share p get p or less. It goes
         by every input but text, images and sparse vectors, whether or not predictions rely on it.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [i % 20 for i in range(100)], "y": [i % 20 + i % 7 for i in range(100)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> (model.novelty({"x": [10, 500]}) <= 0.05).tolist()
+        [False, True]
         """
         novelty = self._run.novelty
         if novelty is None:
@@ -246,6 +272,16 @@ class Model(ExplanationMixin):
         """This model's metric less the other's, paired on labelled rows that neither has seen.
 
         Where the interval excludes 0, one of them is better: for a loss, above 0 favours `other`.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [i % 20 for i in range(100)], "y": [i % 20 + i % 7 for i in range(100)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> constant = surefit.fit(table, "y", methods=["baseline"], trials=1, jobs=1)
+        >>> new = {"x": [i / 2 for i in range(40)], "y": [i / 2 + i % 7 for i in range(40)]}
+        >>> constant.compare_with(model, new).low > 0
+        True
         """
         from surefit._evaluation.risks import difference
 
@@ -256,6 +292,14 @@ class Model(ExplanationMixin):
 
         Classes add a `proba_<label>` each. A row that no fold predicted has nulls. These
         predictions steered the search, so they flatter it. A model file does not hold them.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [i % 20 for i in range(100)], "y": [i % 20 + i % 7 for i in range(100)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> model.out_of_fold().columns
+        ['position', 'fold', 'prediction']
         """
         found = self._unsaved.out_of_fold
         if found is None:
@@ -276,6 +320,15 @@ class Model(ExplanationMixin):
 
         Nothing is searched. The options of the first fit that describe the problem carry over,
         and `options` override them.
+
+        Examples
+        --------
+        >>> import surefit
+        >>> table = {"x": [i % 20 for i in range(100)], "y": [i % 20 + i % 7 for i in range(100)]}
+        >>> model = surefit.fit(table, "y", methods=["linear"], trials=1, jobs=1)
+        >>> more = {"x": [i % 20 for i in range(200)], "y": [i % 20 + i % 7 for i in range(200)]}
+        >>> model.risk.rows, model.refit(more, jobs=1).risk.rows
+        (20, 40)
         """
         from surefit._pipeline.refit import refit
 

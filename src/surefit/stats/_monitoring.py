@@ -66,6 +66,7 @@ class LossMonitor:
 
     @property
     def alarm(self) -> bool:
+        """Whether the mean loss has been shown to exceed the limit. Once raised, it stays."""
         return self.alarm_row is not None
 
     @property
