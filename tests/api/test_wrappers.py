@@ -16,12 +16,14 @@ EXPECTED_FAILURES = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
     "repeating a row changes which rows are drawn for the test and for each fold",
 )
-
-
-@parametrize_with_checks(
+CHECKS = parametrize_with_checks(
     [AutoClassifier(trials=1, folds=2), AutoRegressor(trials=1, folds=2)],
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
+
+
+# scikit-learn 1.9.0 gives its checks as a generator, which pytest deprecates.
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -100,7 +100,8 @@ def test_a_child_of_any_other_start_method_fits_with_workers_of_its_own(tmp_path
     body = """
 if __name__ == "__main__":
     results = [fit().predict_proba(TABLE).tolist()]
-    for method in set(multiprocessing.get_all_start_methods()) - {"fork"}:
+    # Python 3.14 lists loky's methods too, which cannot run a function of the main script.
+    for method in sorted({"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods())):
         multiprocessing.set_start_method(method, force=True)
         with multiprocessing.Pool(1) as pool:
             results.append(pool.apply(fit_in_workers))

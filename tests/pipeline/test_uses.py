@@ -49,7 +49,8 @@ def test_the_risk_is_that_on_new_subjects(by_subject):
     assert by_subject.risk == uses["new_groups"] == by_subject.risks["rmse"]
     assert 'new groups of "ref"' in by_subject.risk.claim
     truth = rmse(by_subject, subjects(1, count=2000, rows=2000))
-    assert uses["same_source"].high < by_subject.risk.low < truth < by_subject.risk.high
+    assert uses["same_source"].estimate < by_subject.risk.low < truth < by_subject.risk.high
+    assert uses["same_source"].high < min(truth, by_subject.risk.estimate)
 
 
 def test_intervals_for_a_row_hold_on_new_subjects(by_subject):
