@@ -100,7 +100,10 @@ def test_time_that_one_target_leaves_goes_to_the_next(monkeypatch):
     assert shares == [30, 40, 70]
 
 
-def test_an_interrupt_ends_the_later_searches_too(monkeypatch):
+def test_an_interrupt_ends_the_later_searches_too(monkeypatch, request):
+    # Tests that run as a background job inherit a SIGINT that is ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     fit = protocol._fit
 
     def fit_and_interrupt(*given):

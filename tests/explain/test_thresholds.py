@@ -59,7 +59,8 @@ def test_a_moved_threshold_decides_and_the_risk_says_that_it_is_outdated(model, 
     assert moved.risk.claim.endswith("the threshold is 0.7, and it was measured with 0.2.")
     assert moved.risks["auc"] == model.risks["auc"] and "0.9," not in moved.risk.claim
     assert "is not the one that was tested" in " ".join(str(moved).split())
-    assert moved.evaluate(NEW)["error"].estimate == pytest.approx((NEW["y"] != expected).mean())
+    wrong = NEW["y"].to_numpy() != expected
+    assert moved.evaluate(NEW)["error"].estimate == pytest.approx(wrong.mean())
     assert moved.monitor(NEW).loss == model.monitor(NEW).loss
     assert moved.refit(NEW, jobs=1).threshold == 0.7
     restored = moved.with_threshold(model.threshold)
