@@ -197,3 +197,9 @@ def test_the_commands(model, files, tmp_path):
     assert json.loads(shown)["targets"]["late"]["risk"]["metric"] == "f1"
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(f"<h2>{name}</h2>" in page for name in ("All targets", *TARGETS))
+
+
+def test_an_option_that_every_target_shares_is_named_when_it_does_not_suit_one():
+    table = {"years": [1.0, 2.0] * 20, "x": range(40), "n": [0, 1, 2, 5] * 10, "c": list("ab") * 20}
+    with pytest.raises(surefit.SurefitError, match=r'target "c".*exposure is for every target'):
+        surefit.fit(table, ["n", "c"], exposure="years")

@@ -59,6 +59,17 @@ def test_intervals_for_a_row_hold_on_new_subjects(by_subject):
     assert np.mean((low <= new["y"]) & (new["y"] <= high)) > 0.85
 
 
+def test_intervals_on_new_subjects_are_not_far_too_wide():
+    # Subjects with too few rows to be named are the only ones with large errors out of fold.
+    with pytest.warns(surefit.SurefitWarning, match='"ref" acts as a subject'):
+        table = subjects(effect=7.0, count=50, rows=400)
+        model = surefit.fit(table, "y", methods=["linear"], trials=1, folds=2, jobs=1)
+    new = subjects(1, effect=7.0, count=2000, rows=2000)
+    low, high = model.predict_interval(new).T
+    needed = 2 * np.quantile(np.abs(model.predict(new) - new["y"]), 0.9)
+    assert 0.7 * needed < np.median(high - low) < 2 * needed
+
+
 def test_the_model_still_knows_its_own_subjects(by_subject):
     assert "ref" in by_subject.columns
     assert by_subject.risk_by_use["same_source"].estimate < 0.8 * by_subject.risk.estimate

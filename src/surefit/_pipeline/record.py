@@ -69,8 +69,11 @@ def record_run(
     is_holdout = config.validation.protocol == "holdout"
     error_scale = None
     if not problem.target.classes:
+        # Out of fold, errors are small wherever the subject is known, which no new subject is.
+        on_new_subjects = stated is not measurement and stated is assessment.by_use.get(NEW_GROUPS)
+        by_columns = is_tested and not on_new_subjects
         error_scale = fit_error_scale(
-            dataset, selected.scored, selected.outputs, selected.plan.seed, is_tested
+            dataset, selected.scored, selected.outputs, selected.plan.seed, by_columns
         )
     kept = np.sort(draw(len(outcomes), MOST_TESTED_CELLS // outcomes.predicted.shape[1]))
     some = outcomes.take(kept)

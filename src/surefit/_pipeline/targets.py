@@ -51,4 +51,6 @@ def naming_target(target: str, count: int, options: Mapping[str, Any]) -> Iterat
         message = f'For the target "{target}": {error}'
         if blamed := [name for name in PER_TARGET if options.get(name) is not None]:
             message += f" To give {blamed[0]} for some targets only, write {{target: value}}."
+        if shared := [name for name in ("exposure", "fairness") if options.get(name) is not None]:
+            message += f" {shared[0]} is for every target: fit apart any that it does not suit."
         raise SurefitError(message) from error
