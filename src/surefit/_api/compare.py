@@ -36,9 +36,6 @@ _P_VALUES = {"p_student": pl.Float64, "p_permutation": pl.Float64}
 FEWEST_SECONDS = 0.5
 
 
-# What `compare` returns.
-
-
 class Comparison:
     """Candidates cross-validated on shared folds, best first. Print it to read it."""
 

@@ -1,8 +1,11 @@
 """What training leaves: plain data that can predict, and the ways to combine it."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from typing import Literal
 
@@ -18,7 +21,8 @@ from surefit._utils.errors import SurefitError
 # Keeps the logarithm of a probability finite.
 TINY = 1e-12
 # A blend takes so many rows at a time, which bounds the memory that its features take.
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 2048
+_MOST_THREADS = 8
 # What some sources of features give for the rows at hand.
 Known = Mapping[FeatureSource, Matrix]
 
@@ -275,9 +279,15 @@ class Ensemble(RowPredictor):
     members: tuple[RowPredictor, ...]
 
     def predict(self, rows: Rows) -> Floats:
-        if len(rows) > _BLOCK_ROWS:
-            starts = range(0, len(rows), _BLOCK_ROWS)
-            return np.vstack([self.predict(rows.take(slice(i, i + _BLOCK_ROWS))) for i in starts])
+        if len(rows) <= _BLOCK_ROWS:
+            return self._predict_block(rows)
+        blocks = (rows.take(slice(i, i + _BLOCK_ROWS)) for i in range(0, len(rows), _BLOCK_ROWS))
+        # The pool ends with the call, so that a later fork finds no thread missing.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            pending = [pool.submit(copy_context().run, self._predict_block, b) for b in blocks]
+        return np.vstack([each.result() for each in pending])
+
+    def _predict_block(self, rows: Rows) -> Floats:
         known: dict[FeatureSource, Matrix] = {}
         for equals in self._equal_sources:
             known |= dict.fromkeys(equals, equals[0].apply(rows))
