@@ -21,13 +21,17 @@ import surefit
 from surefit._execution.limits import usable_cores
 
 
-def measure(folder: Path, entry: dict, split: int, budget: float, options: dict) -> dict:
+def measure(
+    folder: Path, entry: dict, split: int, budget: float, options: dict, models: Path | None
+) -> dict:
     train, test = read_split(folder, entry, split)
     is_regression = entry["task"] == "regression"
     task = "regression" if is_regression else "classification"
     started = time.perf_counter()
     model = surefit.fit(train, entry["target"], task=task, budget=budget, progress=False, **options)
     seconds = time.perf_counter() - started
+    if models:
+        model.save(models / f"{entry['name']}.surefit")
     predict = model.predict if is_regression else model.predict_proba
     rows = test.drop(columns=entry["target"])
     error = error_of(test[entry["target"]], predict(rows), model.classes)
@@ -56,6 +60,7 @@ def main() -> None:
     parser.add_argument("--options", type=json.loads, default={}, help="for fit, as JSON")
     parser.add_argument("--out", type=Path, help="also write the results as JSON")
     parser.add_argument("--against", type=Path, help="such a file, in place of the peers")
+    parser.add_argument("--models", type=Path, help="a folder in which to keep the models")
     parser.add_argument("--record", metavar="TOOL", help='such as "surefit" or "surefit refit"')
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", surefit.SurefitWarning)
@@ -71,7 +76,12 @@ def main() -> None:
     for entry in benchmark_sets(arguments.folder, arguments.sets):
         name = entry["name"]
         result = measure(
-            arguments.folder, entry, arguments.split, arguments.budget, arguments.options
+            arguments.folder,
+            entry,
+            arguments.split,
+            arguments.budget,
+            arguments.options,
+            arguments.models,
         )
         results[name] = result
         ratio = f"{result['error'] / peers[name]:.3f}" if name in peers else ""

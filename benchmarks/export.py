@@ -79,7 +79,10 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         postgres = stack.enter_context(running_postgres()) if "postgres" in formats else None
         for name in given.sets.split(",") if given.sets else sets:
-            path, saved = given.data / sets[name]["file"], (given.models or folder) / name
+            path, saved = (
+                given.data / sets[name]["file"],
+                (given.models or folder) / f"{name}.surefit",
+            )
             if not saved.exists():
                 limits = {"budget": given.budget, "trials": given.trials, "jobs": given.jobs}
                 surefit.fit(path, sets[name]["target"], **limits).save(saved)

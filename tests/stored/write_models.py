@@ -17,6 +17,7 @@ from surefit._record.model_file import FORMAT_VERSION
 FOLDER = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
 ROWS = 80
 FEW_ROUNDS = {"rounds": 6}
+FAIRNESS = {"column": "colour", "criterion": "demographic_parity", "gap": 0.3}
 
 # Name: (target, methods, other options)
 CASES = {
@@ -49,6 +50,11 @@ CASES = {
     "deep": ("kind", {"deep": {"width": 8}}, {"choose": "best"}),
     "convnet": ("passed", {"convnet": {}}, {"choose": "best"}),
     "blend": ("amount", {"linear": {}, "lightgbm": {"rounds": 40}, "knn": {}}, {}),
+    "chaid": ("kind", {"chaid": {}}, {}),
+    "tan": ("kind", {"tan": {}}, {}),
+    "quantiles": ("amount", {"linear": {}}, {"quantiles": [0.1, 0.9]}),
+    "own_loss": ("amount", {"linear": {}}, {"metric": lambda y, p: np.maximum(9 * (y - p), p - y)}),
+    "fair": ("passed", {"linear": {}}, {"fairness": FAIRNESS}),
     "stack": ("kind", {"linear": {}, "knn": {}}, {"choose": "stack"}),
 }
 
@@ -85,7 +91,7 @@ def write(name, target, methods, options):
     make, own = make_table, {"ignore": ["note"], "types": {"note": "text"}}
     if name == "convnet":
         make, own = make_pictures, {"image_shape": (8, 8)}
-    inputs, targets = make(ROWS, seed=0)
+    inputs, targets = make(3 * ROWS if "fairness" in options else ROWS, seed=0)
     options = {"methods": methods, "trials": len(methods), "folds": 2, **own, **options}
     model = surefit.fit({**inputs, target: targets[target]}, target, **options)
     assert name == "baseline" or model.leaderboard.filter(method="baseline")["weight"][0] == 0, name
