@@ -35,7 +35,8 @@ def test_the_report_tells_the_test_rows_from_those_behind_the_risk(model, tmp_pa
 def test_new_rows_are_evaluated_by_subject(model):
     new = visits(1)
     risk = model.evaluate(new)["mae"]
-    options = {"metric": "mae", "group": new["patient"]}
+    # Numbered as `evaluate` numbers them, so that the bootstrap draws the same subjects.
+    options = {"metric": "mae", "group": new["patient"].rank("dense")}
     expected = surefit.certify(new["y"], model.predict(new), **options)
     assert (risk.low, risk.high) == pytest.approx((expected.low, expected.high))
     assert 'none of these groups of "patient"' in risk.claim
