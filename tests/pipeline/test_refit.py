@@ -98,3 +98,14 @@ def test_the_commands(old, tmp_path, monkeypatch):
     line = "evaluate m.surefit check.csv --against m-refit.surefit"
     assert json.loads(CliRunner().invoke(main, f"{line} --json").stdout)["low"] > 2
     assert "m-refit.surefit is better" in CliRunner().invoke(main, line).stdout
+
+
+def test_a_target_in_another_unit_is_told_and_compared_in_one():
+    def weighed(seed, unit, factor=1.0):
+        rows = table(seed, rows=150, shift=20)
+        return rows.with_columns(y=pl.Series([f"{y * factor:.3f} {unit}" for y in rows["y"]]))
+
+    in_kg = surefit.fit(weighed(0, "kg"), "y", methods=["linear"], trials=1, folds=2, jobs=1)
+    with pytest.warns(surefit.SurefitWarning, match='held "y" in kg.*holds it in lb'):
+        in_pounds = in_kg.refit(weighed(1, "lb", 2.20462), folds=2, jobs=1)
+    assert abs(in_kg.compare_with(in_pounds, weighed(2, "kg")).estimate) < 0.2

@@ -5,6 +5,8 @@ import datetime
 import pytest
 
 import surefit
+from surefit._schema.table import load_table
+from surefit._schema.targets import infer_target
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -52,3 +54,10 @@ def test_areas_typed_without_a_superscript():
 def test_a_limit_without_a_number_leaves_the_rest_numbers(word):
     lead = surefit.read({"lead": [word] * 6 + ["0.7", "1.2", "3.4", "5.5", "0.9", "2.1"]})["lead"]
     assert lead.to_list() == [None] * 6 + [0.7, 1.2, 3.4, 5.5, 0.9, 2.1]
+
+
+def test_a_target_of_open_ends_is_a_number(tmp_path):
+    bands = ["100+", "500+", "1,000+", "5,000+", "10,000+", "50,000+", "100,000+"]
+    read(tmp_path, ["x,installs", *(f'{i % 7},"{bands[i % 7]}"' for i in range(70))])
+    target = infer_target(load_table(tmp_path / "t.csv", verbatim=["installs"]), "installs")
+    assert target.task == "regression"

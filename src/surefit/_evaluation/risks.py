@@ -8,6 +8,7 @@ import numpy as np
 from surefit._evaluation.given_rows import read_to_score
 from surefit._evaluation.labelled import outcomes_of
 from surefit._evaluation.overlap import qualified
+from surefit._parsing.units import conversion
 from surefit._record.run import Run
 from surefit._utils.errors import SurefitError, warn
 from surefit.stats._claims import cautions
@@ -54,6 +55,7 @@ def difference(
             f'The models differ in their target or its classes ("{run.target.name}" and '
             f'"{other.target.name}"), so no one metric serves both. Evaluate each by itself.'
         )
+    scales = [(1.0, 0.0), _conversion(other, run)]
     scored = [read_to_score(each, source, reading) for each in (run, other)]
     own = scored[0][1]
     labels = own.take(np.flatnonzero(np.isin(own.positions, scored[1][1].positions)))
@@ -61,11 +63,27 @@ def difference(
         raise SurefitError("Each row was trained on by one of the models. Give rows new to both.")
     # Where the quantiles differ, only the single predictions can be compared.
     pair, is_alike = [], run.framing.quantiles == other.framing.quantiles
-    for each, (batch, _, _) in zip((run, other), scored, strict=True):
+    for each, (batch, _, _), (factor, offset) in zip((run, other), scored, scales, strict=True):
         predict = each.outputs_and_quantiles if is_alike else each.outputs
-        outcomes = outcomes_of(labels, predict(batch.rows.take(labels.positions)), run.framing)
+        outputs = factor * predict(batch.rows.take(labels.positions)) + offset
+        outcomes = outcomes_of(labels, outputs, run.framing)
         pair.append(each.decision.applied(outcomes) if each.decision else outcomes)
     metric = own_metric or (_metric(run) if is_alike else run.metric())
     risk = difference_risk(metric, pair[0], pair[1], run.framing.level)
     caveats = "; ".join(dict.fromkeys(caveat for _, _, caveat in scored if caveat))
     return qualified({risk.metric: risk}, caveats)[risk.metric]
+
+
+def _conversion(source: Run, into: Run) -> tuple[float, float]:
+    """The factor and offset that put one model's predictions in the unit of another's."""
+    has, wanted = source.target.spelling, into.target.spelling
+    if source.target.classes or not (has.unit and wanted.unit):
+        return 1, 0
+    if has.unit == wanted.unit == "%":
+        return wanted.percent / has.percent, 0
+    if found := conversion(has.unit, wanted.unit, False):
+        return found
+    raise SurefitError(
+        f'One model predicts "{into.target.name}" in {wanted.unit} and the other in {has.unit}, '
+        "which cannot be converted. Evaluate each by itself."
+    )

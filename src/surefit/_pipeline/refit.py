@@ -12,7 +12,7 @@ from surefit._pipeline.targets import options_by_target
 from surefit._record.run import Run
 from surefit._record.unsaved import Unsaved
 from surefit._search.recipe import ModelRecipe
-from surefit._utils.errors import SurefitError
+from surefit._utils.errors import SurefitError, warn
 
 # These describe the problem and the risk that is wanted. The rest were about that one run.
 CARRIED_OVER = (
@@ -34,7 +34,30 @@ def refit(
         run.target.name: _config(run, unsaved, own)
         for (run, unsaved), own in zip(earlier, every, strict=True)
     }
-    return run_protocol(data, configs, time.monotonic())
+    results = run_protocol(data, configs, time.monotonic())
+    for (old, _), (new, _) in zip(earlier, results, strict=True):
+        _warn_of_other_units(old, new)
+    return results
+
+
+def _warn_of_other_units(old: Run, new: Run) -> None:
+    """Programs that send bare numbers, or read predictions, go on with the old unit."""
+    before, after = (
+        {c.name: c.spelling for c in run.columns if c.kind == "number"}
+        | ({} if run.target.classes else {run.target.name: run.target.spelling})
+        for run in (old, new)
+    )
+    for name, was in before.items():
+        if (now := after.get(name)) is None:
+            continue
+        if was.unit and now.unit and was.unit != now.unit:
+            warn(
+                f'The old model held "{name}" in {was.unit}, and the new one holds it in '
+                f"{now.unit}, as this table does. Bare numbers change their meaning; to keep it, "
+                f"write the column in {was.unit}."
+            )
+        elif was.unit == now.unit == "%" and was.percent != now.percent:
+            warn(f'The old model held 50% in "{name}" as 50, and the new one holds it as 0.5.')
 
 
 def _config(run: Run, unsaved: Unsaved, options: Mapping[str, Any]) -> RunConfig:

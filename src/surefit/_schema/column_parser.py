@@ -238,6 +238,7 @@ class ColumnParser:
             unit = "" if known.multiples and unit == "m" else unit
             return dataclasses.replace(known, decimal=mark, unit=unit, multiples=multiples)
         clocks = {quantity.clock for quantity in found}
+        sides = {quantity.side for quantity in found}
         is_long = any(each.clock == 2 and int(each.terms[0][0]) > 24 for each in found)
         return Spelling(
             mark,
@@ -247,7 +248,8 @@ class ColumnParser:
             percent=PERCENT,
             multiples=multiples,
             minutes_first=is_long or {2, 3} <= clocks,
-            censored=len({quantity.side for quantity in found}) > 1,
+            censored=len(sides) > 1,
+            open_ended=sides == {1},
         )
 
     def _amount(

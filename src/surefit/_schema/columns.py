@@ -96,6 +96,8 @@ class Spelling:
     minutes_first: bool = False
     # Whether values beyond a limit, such as <0.5, are told from the limit itself.
     censored: bool = False
+    # Whether every value is an open end, such as 500+.
+    open_ended: bool = False
     # Whether two-digit years lie in the past.
     past: bool = False
     separator: str = ""
@@ -105,7 +107,7 @@ class Spelling:
     @property
     def is_dressed(self) -> bool:
         """Whether more than digits stood in the cells."""
-        return bool(self.unit or self.multiples or self.censored)
+        return bool(self.unit or self.multiples or self.censored or self.open_ended)
 
     def check(self) -> None:
         require(self.decimal in (".", ","), "a decimal mark is unknown")
