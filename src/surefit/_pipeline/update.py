@@ -202,8 +202,8 @@ def _recalibrated(run: Run, rows: Rows, outcomes: Outcomes) -> Conformal:
         new = calibrate_intervals(outcomes.truth, outcomes.predicted, widths, weight, bounds)
     count = min(len(old.scores), max(0, CONFORMAL_SCORES - len(new.scores)))
     # Seeded anew each time: evenly spaced picks would keep the extremes for ever, or never.
-    kept = np.random.default_rng(new.scores.view(np.uint64)[:8].tolist())
-    kept = kept.permutation(len(old.scores))[:count]
+    rng = np.random.default_rng(new.scores.view(np.uint64)[:8].tolist())
+    kept = rng.permutation(len(old.scores))[:count]
     scores = np.append(old.scores[kept], new.scores)
     weights = np.append(_weights(old)[kept], _weights(new))
     order = np.lexsort((weights, scores))

@@ -53,7 +53,7 @@ def colours(count: int) -> list[str]:
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **where: Any) -> None:
     # The labels are set afterwards, since matplotlib 3.9 leaves out those that start with "_".
-    look = {"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"}
+    look: dict[str, Any] = {"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"}
     made = ax.legend(handles, [" "] * len(labels), **(look | where))
     for text, label in zip(made.get_texts(), labels, strict=True):
         text.set_text(literal(label, 24))
