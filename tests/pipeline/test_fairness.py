@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import surefit
 from surefit import SurefitError, SurefitWarning
+from surefit._models.fairness.solvers import fit_tilt
 from surefit.cli.main import main
 
 QUICK = {"methods": ["linear"], "trials": 1, "jobs": 1, "group": False, "order_by": False}
@@ -113,3 +114,16 @@ def test_nothing_drops_the_constraint_in_silence(model):
         model.with_threshold(0.2)
     with pytest.raises(SurefitError, match="not of compare"):
         surefit.compare(["linear", "lda"], TABLE, "hired", fairness=PARITY)
+
+
+@pytest.mark.parametrize("seed", [1, 6, 9])
+def test_a_rule_that_decides_alike_for_all_is_not_tilted_to_certainty(seed):
+    # Groups that the inputs cannot tell apart, and a gap that few other rules can hold.
+    rng = np.random.default_rng(seed)
+    chance, of_male = rng.uniform(0.02, 0.98, 200), rng.uniform(0.49, 0.51, 200)
+    is_male, hired = rng.random(200) < 0.5, rng.random(200) < chance
+    chances = np.column_stack([1 - chance, chance, 1 - of_male, of_male])
+    pairs = [(rows & is_male, rows & ~is_male) for rows in (hired, ~hired)]
+    contrasts = np.array([men / men.sum() - women / women.sum() for men, women in pairs])
+    tilt = fit_tilt(chances, np.full(200, 0.005), contrasts, np.full(2, 1e-4), 0.5, 1)
+    assert tilt.predict(chances).min() > 1e-10

@@ -16,6 +16,7 @@ from surefit._utils.arrays import Floats
 # Decisions are blurred over these widths of log-odds in turn, so that the rates have slopes.
 BLURS = (0.4, 0.1, 0.025)
 CORRECTIONS = 6
+MOST_HALVINGS = 20
 # Picks the mildest of the many tilts that give nearly the same decisions.
 RIDGE = 1e-4
 # The log-odds rise with the probability at a slope of 4 or more. A tilt takes away this much of it
@@ -64,6 +65,12 @@ def fit_tilt(
             break
         # The sharp rule differs a little from the blurred one.
         aims = np.maximum(aims - 1.5 * np.maximum(excess, 0), 0)
+    # Where only one decision for all rows will do, the solver overshoots by any amount.
+    decided = margins + terms @ best >= 0
+    for _ in range(MOST_HALVINGS):
+        if not np.array_equal(margins + terms @ best / 2 >= 0, decided):
+            break
+        best = best / 2
     return FairnessTilt((to_multipliers @ best).reshape(2, -1))
 
 
