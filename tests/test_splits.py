@@ -1,7 +1,10 @@
+import contextlib
+
 import numpy as np
 import pytest
 
 from surefit._splits import Structure, default_test_size, make_folds, set_aside
+from surefit._utils.errors import SurefitError
 
 NO_CLASSES = np.array([], dtype=int)
 
@@ -60,3 +63,14 @@ def test_time_never_trains_on_the_future_and_leaves_the_gap():
         assert time[folds.train(number)].max() == time[valid].min() - 4
         assert len(valid) % 7 == 0
     assert time[folds.valid(0)].max() == 99
+
+
+def test_folds_in_time_exist_or_are_refused_however_the_times_tie():
+    rng, made = np.random.default_rng(0), 0
+    for _ in range(300):
+        time = np.sort(rng.integers(4, size=rng.integers(5, 12))).astype(float)
+        with contextlib.suppress(SurefitError):
+            folds = make_folds(time, Structure(time=time), int(rng.integers(2, 6)), 0)
+            assert all(len(train) >= 2 and len(valid) for train, valid in folds.splits())
+            made += 1
+    assert made > 200

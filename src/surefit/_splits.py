@@ -209,7 +209,9 @@ def make_folds(
             raise SurefitError(
                 'folds="loo" would train on the future. With order_by, give a number of folds.'
             )
-        possible = len(_validation_starts(structure, int(count)))
+        # Fewer folds start at other times, where equal times may again leave too few.
+        counts = range(len(_validation_starts(structure, int(count))), 0, -1)
+        possible = next((n for n in counts if len(_validation_starts(structure, n)) == n), 0)
     else:
         possible = len(strata if structure.group is None else np.unique(structure.group))
     if possible < (1 if structure.time is not None else 2):

@@ -50,7 +50,7 @@ model.save("model.surefit")
 pl.DataFrame(TABLE).write_csv("table.csv")
 expected, row = model.predict_proba(TABLE), {"a": 1.0, "b": None, "shade": "p"}
 frame, array = pd.DataFrame(TABLE), pd.DataFrame(TABLE).to_numpy()[:, :3]
-running = lambda: [c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE]
+running = lambda: {c.pid for c in psutil.Process().children() if c.status() != "zombie"}
 workers = running()
 outcomes = {code: in_forked_child(code) for code in json.loads(sys.argv[1])}
 assert in_forked_child("pass") == "works" and running() == workers

@@ -122,7 +122,7 @@ def test_duckdb_tells_apart_names_that_differ_in_case(tmp_path):
 
 
 def test_no_rows_give_no_rows(models, rows, tmp_path):
-    pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnxruntime", minversion="1.31")
     models["kind"].export(path := tmp_path / "m.onnx")
     found = run_onnx(path, models, rows[:0])
     assert {name: each.shape for name, each in found.items()} == {

@@ -40,7 +40,7 @@ def literal(text: object, most: int = MOST_LETTERS) -> str:
 
 
 def name_axes(ax: Axes, x: object, y: object) -> Axes:
-    ax.set_xlabel(literal(x, 56))
+    ax.set_xlabel(literal(x, 48))
     ax.set_ylabel(literal(y, 40))
     return ax
 
