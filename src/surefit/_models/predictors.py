@@ -1,11 +1,8 @@
 """What training leaves: plain data that can predict, and the ways to combine it."""
 
-import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import cached_property
 from typing import Literal
 
@@ -17,12 +14,12 @@ from surefit._schema.columns import Rows
 from surefit._storage.codec import digest, require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
 from surefit._utils.errors import SurefitError
+from surefit._utils.parallel import map_on_all_cores
 
 # Keeps the logarithm of a probability finite.
 TINY = 1e-12
 # A blend takes so many rows at a time, which bounds the memory that its features take.
 _BLOCK_ROWS = 2048
-_MOST_THREADS = 8
 # What some sources of features give for the rows at hand.
 Known = Mapping[FeatureSource, Matrix]
 
@@ -281,11 +278,8 @@ class Ensemble(RowPredictor):
     def predict(self, rows: Rows) -> Floats:
         if len(rows) <= _BLOCK_ROWS:
             return self._predict_block(rows)
-        blocks = (rows.take(slice(i, i + _BLOCK_ROWS)) for i in range(0, len(rows), _BLOCK_ROWS))
-        # The pool ends with the call, so that a later fork finds no thread missing.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            pending = [pool.submit(copy_context().run, self._predict_block, b) for b in blocks]
-        return np.vstack([each.result() for each in pending])
+        blocks = [rows.take(slice(i, i + _BLOCK_ROWS)) for i in range(0, len(rows), _BLOCK_ROWS)]
+        return np.vstack(map_on_all_cores(self._predict_block, blocks))
 
     def _predict_block(self, rows: Rows) -> Floats:
         known: dict[FeatureSource, Matrix] = {}
