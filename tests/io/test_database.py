@@ -1,5 +1,6 @@
 import datetime
 import sqlite3
+import sys
 import traceback
 import zipfile
 from contextlib import closing
@@ -153,3 +154,9 @@ def test_the_commands_read_a_database_and_keep_no_password(postgresql, tmp_path,
             with zipfile.ZipFile(path) as archive:
                 content = b"".join(map(archive.read, archive.namelist()))
         assert PASSWORD.encode() not in content, path
+
+
+def test_without_the_extra_the_error_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    with pytest.raises(surefit.SurefitError, match='Install the "database" extra'):
+        surefit.read("sqlite:///shop.db", table="sales")

@@ -92,7 +92,7 @@ def test_naive_bayes_equals_a_fit_to_all_rows_at_once():
     ],
 )
 def test_a_loaded_model_learns_and_does_not_forget(method, target, settings, tmp_path):
-    if method == "catboost":
+    if method in ("xgboost", "catboost"):
         pytest.importorskip(method)
     fitted(target, {method: settings}, test=0.4).save(path := tmp_path / "m.surefit")
     model = surefit.load(path)

@@ -13,9 +13,10 @@ from surefit._io.chunks import Chunks
 from surefit._io.frames import from_rows
 from surefit._io.read_log import ReadLog
 from surefit._options.groups import ReadOptions
-from surefit._utils.errors import SurefitError
+from surefit._utils.errors import SurefitError, install_hint
 
 URL_HINT = "Give postgresql://USER:PASSWORD@HOST/NAME, sqlite:///PATH or duckdb:///PATH."
+_NO_EXTRA = f"Reading a database needs SQLAlchemy and a driver. {install_hint('database')}"
 _CHUNK_CELLS = 500_000
 # An "@" in a password would make the rest of it pass for the host, which messages name.
 _STRAY_AT = re.compile(r"@.*@|[?&]\w+=.*@")
@@ -40,14 +41,17 @@ def open_database(source: str, reading: ReadOptions, read_log: ReadLog) -> Itera
         )
     if (reading.query is None) == (reading.table is None):
         raise SurefitError("Say what to read from the database: set either `table` or `query`.")
-    import sqlalchemy as sa
+    try:
+        import sqlalchemy as sa
+    except ImportError:
+        raise SurefitError(_NO_EXTRA) from None
 
     url, settings = _read_only(sa, source.strip())
     secrets = [url.password, *(v for k, v in url.query.items() if "password" in k.lower())]
     try:
         engine = sa.create_engine(url, poolclass=sa.NullPool, **settings)
     except (ImportError, sa.exc.NoSuchModuleError):
-        raise SurefitError('Reading a database needs `pip install "surefit[database]"`.') from None
+        raise SurefitError(_NO_EXTRA) from None
     try:
         with engine.connect() as connection:
             statement = _statement(sa.inspect(connection), reading)
