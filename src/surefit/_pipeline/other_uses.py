@@ -5,6 +5,7 @@ members are trained again without some, with the same settings and weights, and 
 """
 
 import dataclasses
+import math
 from operator import itemgetter
 
 import numpy as np
@@ -183,6 +184,9 @@ def _allowing_for_drift(later: Measurement, ordinary: Measurement) -> Measuremen
 
 def _widened(risk: Risk, below: float, above: float, measured: Measurement) -> Risk:
     least, most = describe_metric(risk.metric).limits(measured.outcomes)
+    if math.isfinite(least) and risk.estimate > least:
+        # As a ratio, so that a wide interval for a loss does not come to start at zero.
+        below *= (risk.low - least) / (risk.estimate - least + below)
     low = float(np.fmin(np.maximum(risk.low - below, least), risk.low))
     high = float(np.fmax(np.minimum(risk.high + above, most), risk.high))
     return dataclasses.replace(risk, low=low, high=high)
