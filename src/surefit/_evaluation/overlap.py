@@ -20,7 +20,7 @@ from surefit._schema.table import load_table, settle_types
 from surefit._splits import Structure
 from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError, warn
-from surefit.stats._risk import Risk
+from surefit.stats._risk import Risk, with_caveats
 
 FALSE_ALARMS = 1e-4
 # Among new rows the share cannot be expected to pass 1/e, however they are distributed.
@@ -78,12 +78,7 @@ def _trained_share(run: Run, keys: Ints) -> float:
 
 
 def qualified(risks: dict[str, Risk], caveat: str) -> dict[str, Risk]:
-    if not caveat:
-        return risks
-    return {
-        name: dataclasses.replace(risk, claim=f"{risk.claim.removesuffix('.')}; {caveat}.")
-        for name, risk in risks.items()
-    }
+    return {name: with_caveats(risk, caveat) for name, risk in risks.items()}
 
 
 def _has_untouched_rows(run: Run) -> bool:

@@ -21,7 +21,7 @@ from surefit._pipeline.split import TrainingData
 from surefit._utils.errors import quoted
 from surefit.stats._claims import population
 from surefit.stats._outcomes import LATER
-from surefit.stats._risk import Risk
+from surefit.stats._risk import Risk, with_caveats
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def assess(
         )
     assessment = Assessment(
         {
-            use: _reworded(measurement, lambda risk: "; ".join([risk.claim[:-1], *caveats]) + ".")
+            use: _reworded(measurement, lambda risk: with_caveats(risk, *caveats))
             for use, measurement in by_use.items()
         },
         problem.metric.name,
@@ -102,14 +102,15 @@ def assess(
 def _as_sibling(measurement: Measurement) -> Measurement:
     """Once the model has been trained again, what was measured is no longer its own risk."""
 
-    def claim(risk: Risk) -> str:
-        return (
+    def reworded(risk: Risk) -> Risk:
+        claim = (
             f"{'Interval' if risk.exact else 'Approximate interval'} for a sibling trained "
             f"without the test rows, on {population(measurement.outcomes)}; the delivered "
             "predictor is untested."
         )
+        return dataclasses.replace(risk, claim=claim)
 
-    return _reworded(measurement, claim)
+    return _reworded(measurement, reworded)
 
 
 def _caveats(unmeasured: list[Use], findings: Sequence[Finding], looks: int) -> list[str]:
@@ -130,10 +131,7 @@ def _caveats(unmeasured: list[Use], findings: Sequence[Finding], looks: int) -> 
     return caveats
 
 
-def _reworded(measurement: Measurement, claim: Callable[[Risk], str]) -> Measurement:
-    def reworded(risk: Risk) -> Risk:
-        return dataclasses.replace(risk, claim=claim(risk))
-
+def _reworded(measurement: Measurement, reworded: Callable[[Risk], Risk]) -> Measurement:
     risks = {name: reworded(risk) for name, risk in measurement.risks.items()}
     novel_risk = measurement.novel_risk and reworded(measurement.novel_risk)
     return dataclasses.replace(measurement, risks=risks, novel_risk=novel_risk)

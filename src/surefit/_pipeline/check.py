@@ -56,9 +56,7 @@ def check_data(
     options, keeps_rows = problem.config.problem, problem.config.search.keep_rows
     grouped, ordered = options.group is not None, options.order_by is not None
     guessed = find_problems(columns, rows, problem.target, y, grouped=grouped, ordered=ordered)
-    # A count is meant to follow its exposure.
-    guessed = tuple(f for f in guessed if f.kind != "leak" or f.column != problem.framing.exposure)
-    findings = dependence.findings(guessed, problem.framing.order_by)
+    findings = dependence.findings(guessed, {problem.framing.order_by, problem.framing.exposure})
     if leaks := leaking(findings):
         score, metric = _score_without(leaks, problem, training_data, session), problem.metric
         if not math.isnan(score):
@@ -69,7 +67,8 @@ def check_data(
             )
             findings[0] = dataclasses.replace(findings[0], message=message)
     findings += shared_groups(problem, training_data.train.labels, test)
-    warn_of(finding for finding in findings if finding not in dependence.cleared())
+    cleared = dependence.cleared()
+    warn_of(finding for finding in findings if finding not in cleared)
     profile = profile_table(columns, rows, problem.target, y, rounded=not keeps_rows)
     marginals = None if keeps_rows else summarise_rows(columns, rows, y, profile)
     return DataSummary((*findings, *training_data.findings, *problem.findings), profile, marginals)

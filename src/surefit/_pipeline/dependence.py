@@ -99,11 +99,11 @@ class Dependence:
     def folds(self) -> list[Fold]:
         return [fold for each in self.uses.values() for fold in each]
 
-    def findings(self, guessed: Sequence[Finding], order_by: str | None) -> list[Finding]:
+    def findings(self, guessed: Sequence[Finding], known: set[str | None]) -> list[Finding]:
         """What was only guessed from a column's looks gives way to what was measured."""
         measured = [use.finding() for use in self.uses]
-        # A subject or a time is known in advance, however well it predicts.
-        keys = {order_by, *(use.key.column for use in self.uses)}
+        # A subject, a time or an exposure is known in advance, however well it predicts.
+        keys = {*known, *(use.key.column for use in self.uses)}
         leaks = [f for f in guessed if f.kind == "leak" and f.column not in keys]
         settled = {"leak", *(finding.kind for finding in measured)}
         cleared = {(f.kind, f.column): f for f in self.cleared()}

@@ -28,7 +28,7 @@ from surefit.stats._decisions import plug_in_decision
 from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import gain_over_baseline
-from surefit.stats._risk import Risk, estimate_risk
+from surefit.stats._risk import Risk, estimate_risk, with_caveats
 from surefit.stats._training_loss import TrainingLoss
 
 MOST_BBC_CELLS = 20_000_000
@@ -184,7 +184,7 @@ def _novel(
             warn(f"{message} Check that the test table is not part of the training table.")
         return None, (Finding("repeated_test_rows", None, message),)
     risk = estimate_risk(problem.metric, outcomes.take(~repeats), problem.framing.level)
-    claim = f"{risk.claim[:-1]}; for rows that repeat no training row."
+    risk = with_caveats(risk, "for rows that repeat no training row")
     estimate, low, high = (
         format_figure(value, problem.metric.is_share, risk.high - risk.low)
         for value in (risk.estimate, risk.low, risk.high)
@@ -196,7 +196,7 @@ def _novel(
     stated = tested.risks[risk.metric]
     if risk.estimate < stated.low if risk.higher_is_better else risk.estimate > stated.high:
         warn(message)
-    return dataclasses.replace(risk, claim=claim), (Finding("repeated_test_rows", None, message),)
+    return risk, (Finding("repeated_test_rows", None, message),)
 
 
 def has_plain_rows(dataset: Dataset) -> bool:

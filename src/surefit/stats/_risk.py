@@ -145,3 +145,11 @@ def _allowing_for_dependence(
     rise = metric.worsening(outcomes, level) if outcomes.ordered else 0.0
     low, high = (estimate - sign * better, estimate + sign * max(worse, rise))[::sign]
     return Interval(low, high), _TREND if rise > worse else ""
+
+
+def with_caveats(risk: Risk, *caveats: str) -> Risk:
+    """The risk, with these clauses at the end of its claim. Empty ones add nothing."""
+    if not any(caveats):
+        return risk
+    claim = "; ".join([risk.claim.removesuffix("."), *filter(None, caveats)])
+    return dataclasses.replace(risk, claim=f"{claim}.")
