@@ -6,7 +6,7 @@ from kernel_folds import fold_of, train
 from sklearn.metrics import mutual_info_score
 
 from surefit._features.base import Feature
-from surefit._models.bayes.tan import conditional_information
+from surefit._models.bayes.tan import conditional_information, without_rare_pairs
 from surefit._models.binning import cross_counts
 
 
@@ -46,3 +46,14 @@ def test_it_finds_the_chain_and_applies_bayes_rule(chain):
     expected = np.array([[joint(cell, label) for label in (0, 1)] for cell in cells])
     predicted = train("tan", data, smoothing=(5.0,)).predictions[0]
     np.testing.assert_allclose(predicted, expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_a_pair_that_one_row_has_does_not_show(chain):
+    x, y = chain
+    x = np.vstack([x[x[:, 0] != x[:, 2]], [0, 0, 0]])
+    y = np.append(y[chain[0][:, 0] != chain[0][:, 2]], 1)
+    tables = [cross_counts([x[:n, 0], x[:n, 2], y[:n]], (3, 3, 2), None) for n in (-1, None)]
+    assert tables[1][0, 0].tolist() == [0, 1]
+    without, with_it = (without_rare_pairs(table, table) for table in tables)
+    np.testing.assert_allclose(with_it, without, atol=0.02)
+    np.testing.assert_array_equal(with_it[0, 1], tables[1][0, 1])

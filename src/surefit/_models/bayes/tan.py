@@ -27,9 +27,11 @@ from surefit._models.linear.methods.base import PathBuilder
 from surefit._models.trees.predictors import Forest
 from surefit._models.trees.splits import Splits
 from surefit._utils.arrays import LARGEST_SINGLE, Floats, Ints, single_precision
+from surefit._utils.privacy import FEWEST_SHARING
 
 SMOOTHINGS = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 MOST_COLUMNS = 500
+RARE_PAIR_ROWS = 2.0
 
 
 class TreeAugmentedBayes(Method):
@@ -55,9 +57,9 @@ class TreeAugmentedBayes(Method):
         bins = [Bins.of(*each, settings["bins"]) for each in zip(x, data.features, strict=True)]
         slots = [each.slots(values) for each, values in zip(bins, x, strict=True)]
 
-        def counts(*features: int) -> Floats:
+        def counts(*features: int, weight: Floats | None = data.weight) -> Floats:
             sizes = (*(bins[j].count for j in features), data.classes)
-            return cross_counts([*(slots[j] for j in features), data.y], sizes, data.weight)
+            return cross_counts([*(slots[j] for j in features), data.y], sizes, weight)
 
         information = np.zeros((len(x), len(x)))
         for pair in itertools.combinations(range(len(x)), 2):
@@ -65,7 +67,8 @@ class TreeAugmentedBayes(Method):
                 raise TimeoutError
             information[pair] = conditional_information(counts(*pair))
         families = [(j,) if up < 0 else (up, j) for j, up in enumerate(tree_parents(information))]
-        splits, tables = _lookups(families, bins), [counts(*family) for family in families]
+        splits = _lookups(families, bins)
+        tables = [without_rare_pairs(counts(*f), counts(*f, weight=None)) for f in families]
         log_priors = np.log(np.maximum(np.bincount(data.y, data.weight), 1e-12) / len(data.y))
         points = sorted(set(settings["smoothing"] or SMOOTHINGS), reverse=True)
         builder = PathBuilder(data, points, listed=True)
@@ -92,9 +95,21 @@ class TreeAugmentedBayes(Method):
 
 def conditional_information(counts: Floats) -> float:
     """The mutual information of the first two axes of a table, given the third."""
+    return float(scipy.special.rel_entr(counts, _if_independent(counts)).sum() / counts.sum())
+
+
+def without_rare_pairs(counts: Floats, rows: Floats) -> Floats:
+    """A pair that few `rows` share gets the counts of naive Bayes, scaled down to as few."""
+    if counts.ndim < 3:
+        return counts
+    expected = _if_independent(counts)
+    expected /= np.maximum(expected.sum(axis=2, keepdims=True) / RARE_PAIR_ROWS, 1)
+    return np.where(rows.sum(axis=2, keepdims=True) < FEWEST_SHARING, expected, counts)
+
+
+def _if_independent(counts: Floats) -> Floats:
     first, second = counts.sum(axis=1, keepdims=True), counts.sum(axis=0, keepdims=True)
-    expected = first * second / np.maximum(counts.sum(axis=(0, 1)), 1e-300)
-    return float(scipy.special.rel_entr(counts, expected).sum() / counts.sum())
+    return np.asarray(first * second / np.maximum(counts.sum(axis=(0, 1)), 1e-300))
 
 
 def tree_parents(information: Floats) -> list[int]:
