@@ -13,10 +13,22 @@ import surefit
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("format-*/*.surefit"))
+OTHER_KINDS = sorted(HERE.glob("format-*/other-kinds/*.surefit"))
 
 
 def test_there_are_models():
-    assert len(MODELS) > 10
+    assert len(MODELS) > 10 and len(OTHER_KINDS) > 5
+
+
+@pytest.mark.parametrize("path", OTHER_KINDS, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_other_kinds_of_result_answer_as_they_did(path):
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    result = surefit.load(path)
+    for call, answer in expected["answers"].items():
+        found = np.asarray(getattr(result, call)(expected["rows"])).tolist()
+        assert np.ravel(np.array(found, object)).tolist() == pytest.approx(
+            np.ravel(np.array(answer, object)).tolist(), abs=1e-6
+        )
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -7,6 +7,7 @@ It adds only the files that are missing, so those of a release stay as they were
 
 import json
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,10 @@ import surefit
 from surefit._record.model_file import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+OTHERS = FOLDER / "other-kinds"
 ROWS = 80
 FEW_ROUNDS = {"rounds": 6}
+ADDED_FEATURES = {"level_means": 2, "summaries": True}
 FAIRNESS = {"column": "colour", "criterion": "demographic_parity", "gap": 0.3}
 
 # Name: (target, methods, other options)
@@ -55,6 +58,11 @@ CASES = {
     "quantiles": ("amount", {"linear": {}}, {"quantiles": [0.1, 0.9]}),
     "own_loss": ("amount", {"linear": {}}, {"metric": lambda y, p: np.maximum(9 * (y - p), p - y)}),
     "fair": ("passed", {"linear": {}}, {"fairness": FAIRNESS}),
+    "level_means": (
+        "amount",
+        {"lightgbm": FEW_ROUNDS | ADDED_FEATURES},
+        {},
+    ),
     "stack": ("kind", {"linear": {}, "knn": {}}, {"choose": "stack"}),
 }
 
@@ -87,8 +95,18 @@ def make_pictures(rows, seed):
     return {f"p{j}": pixels[:, j].tolist() for j in range(64)}, {"passed": passed.tolist()}
 
 
+def make_shops(rows, seed):
+    """With a category of many levels, and a family of numbered columns."""
+    inputs, targets = make_table(rows, seed)
+    months = np.random.default_rng(seed).poisson(5, (4, rows))
+    inputs["shop"] = [f"shop {'abcdef'[row % 6]}" for row in range(rows)]
+    return inputs | {f"month_{j}": each.tolist() for j, each in enumerate(months)}, targets
+
+
 def write(name, target, methods, options):
     make, own = make_table, {"ignore": ["note"], "types": {"note": "text"}}
+    if name == "level_means":
+        make = make_shops
     if name == "convnet":
         make, own = make_pictures, {"image_shape": (8, 8)}
     inputs, targets = make(3 * ROWS if "fairness" in options else ROWS, seed=0)
@@ -106,9 +124,48 @@ def write(name, target, methods, options):
     (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
 
 
+def other_kinds():
+    """By name: how to make a result that is no plain model, and the calls whose answers to keep."""
+    inputs, targets = make_table(3 * ROWS, seed=0)
+    inputs["a"] = [value + 12 * (row % 2) for row, value in enumerate(inputs["a"])]
+    later, later_targets = make_table(ROWS, seed=2)
+    plain = {"ignore": ["note"]}
+    quick = {**plain, "trials": 1, "folds": 2}
+
+    def updated(method):
+        table = {**make_table(3 * ROWS, seed=0)[0], "amount": targets["amount"]}
+        model = surefit.fit(table, "amount", methods=method, **quick)
+        return model.update({**later, "amount": later_targets["amount"]})
+
+    def several():
+        return surefit.fit(inputs | targets, list(targets), methods="linear", **quick)
+
+    kinds = {
+        "clusters": (lambda: surefit.cluster(inputs, 2, **plain), ["predict"]),
+        "anomalies": (lambda: surefit.anomalies(inputs, **plain), ["score", "p_value"]),
+        "several_targets": (several, ["predict"]),
+    }
+    for method in ("pca", "kernel_pca", "autoencoder"):
+        kinds[method] = partial(surefit.reduce, inputs, method=method, **plain), ["transform"]
+    for method in ("linear", "lightgbm"):
+        kinds[f"updated_{method}"] = partial(updated, method), ["predict", "novelty"]
+    return kinds
+
+
+def write_other(name, make, calls):
+    result, rows = make(), make_table(12, seed=1)[0]
+    answers = {call: np.asarray(getattr(result, call)(rows)).tolist() for call in calls}
+    result.save(OTHERS / f"{name}.surefit")
+    expected = {"rows": rows, "answers": answers}
+    (OTHERS / f"{name}.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", surefit.SurefitWarning)
-    FOLDER.mkdir(exist_ok=True)
+    OTHERS.mkdir(parents=True, exist_ok=True)
+    for name, kind in other_kinds().items():
+        if not (OTHERS / f"{name}.surefit").exists():
+            write_other(name, *kind)
     for name, case in CASES.items():
         if not (FOLDER / f"{name}.surefit").exists():
             write(name, *case)
