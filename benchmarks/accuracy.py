@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from runs import REFERENCE_BUDGET, best_peers, record
-from splits import benchmark_sets, error_of, median_seconds, read_split
+from splits import SETS_HELP, benchmark_sets, error_of, median_seconds, read_split
 
 import surefit
 from surefit._execution.limits import usable_cores
@@ -55,7 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--budget", type=float, default=REFERENCE_BUDGET)
-    parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
+    parser.add_argument("--sets", help=SETS_HELP)
     parser.add_argument("--split", type=int, default=0, help="the split's random state")
     parser.add_argument("--options", type=json.loads, default={}, help="for fit, as JSON")
     parser.add_argument("--out", type=Path, help="also write the results as JSON")

@@ -1,4 +1,4 @@
-"""Tries the portfolio's candidates on every benchmark set, and keeps their predictions on disk.
+"""Tries the portfolio's candidates on the development sets, and keeps their predictions on disk.
 
     python benchmarks/library.py DATA_FOLDER
 
@@ -10,6 +10,7 @@ processor seconds. A run that is stopped resumes where it was.
 import argparse
 import dataclasses
 import hashlib
+import itertools
 import json
 import time
 import warnings
@@ -24,21 +25,21 @@ from surefit._execution.runner import run_trial
 from surefit._execution.threads import limited_threads
 from surefit._execution.trial import Candidate, Trial
 from surefit._models.base import Clock
-from surefit._models.registry import get_method
 from surefit._pipeline.config import parse_config
 from surefit._pipeline.read import read_problem, type_columns
 from surefit._pipeline.split import prepare_training_data, split_rows
-from surefit._search.attempt import Attempt, Proposal
-from surefit._search.costs import CostModel, Refusal
+from surefit._search.attempt import Attempt
+from surefit._search.costs import CostModel, Refusal, declared_seconds, on_share
 from surefit._search.racing import join_folds
 from surefit._search.scoring import Objective, score_path
+from surefit._search.space import make_arms
 from surefit._search.strategies.portfolio import applies, candidates
 
 OUT = Path(__file__).with_name("out") / "library"
 PROCESSOR_SECONDS = 60
 FOLDS = 5
-# From this many rows two folds rank candidates well enough, and their cost is scaled to five.
-PLENTY = 8_000
+# With more rows, fewer folds rank candidates well enough. Their cost is scaled to five.
+USED_FOLDS = ((4_000, 1), (1_200, 2), (0, 4))
 
 
 def file_of(name: str, entry: dict) -> Path:
@@ -56,7 +57,8 @@ def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
     labels = split_rows(problem)[0]
     training = prepare_training_data(type_columns(problem, labels), labels)
     dataset = training.dataset
-    folds = dataclasses.replace(dataset.folds, used=2 if len(dataset.y) >= PLENTY else FOLDS)
+    used = next(count for rows, count in USED_FOLDS if len(dataset.y) >= rows)
+    folds = dataclasses.replace(dataset.folds, used=used)
     dataset = dataclasses.replace(dataset, folds=folds)
     outside = read_labelled(
         outside, training.columns, problem.target, problem.framing, config.reading
@@ -71,22 +73,22 @@ def fill(folder: Path, data_set: dict, methods: list[str] | None) -> None:
     (OUT / name / "shape.json").write_text(json.dumps(facts))
     np.savez(OUT / name / "truth.npz", inside=dataset.y[scored], outside=outside.labels.y)
     costs = CostModel(dataset.shape, memory=4e9)
-    for entry in candidates().values():
-        method = get_method(entry["method"])
-        suits = (
-            not method.extra and not method.obstacle(dataset.shape) and method.suits(dataset.shape)
-        )
-        wanted = methods is None or method.name in methods
-        if wanted and suits and applies(entry, dataset.shape) and not file_of(name, entry).exists():
+    arms = make_arms(config.search, dataset.shape, config.choose, monotone=False)
+    for entry, arm in itertools.product(candidates().values(), arms):
+        is_wanted = arm.method.name in (methods or [arm.method.name]) and not arm.method.extra
+        is_own = arm.method.name == entry["method"] and applies(entry, dataset.shape)
+        if is_wanted and is_own and not file_of(name, entry).exists():
+            how = {"budget_share": entry["budget_share"], "insisted": "insisted" in entry}
+            proposal = arm.propose(entry["settings"], **how)
             with limited_threads(1):
-                np.savez(file_of(name, entry), **attempt(entry, dataset, objective, costs, outside))
+                result = attempt(proposal, dataset, objective, costs, outside)
+            np.savez(file_of(name, entry), **result)
     print(name, flush=True)
 
 
-def attempt(entry, dataset, objective, costs, outside) -> dict:
+def attempt(proposal, dataset, objective, costs, outside) -> dict:
     """Empty where a search would skip the candidate, or it fails."""
-    proposal = Proposal(Candidate(entry["method"], entry.get("settings", {})))
-    allowance = entry["budget_share"] * PROCESSOR_SECONDS / FOLDS
+    allowance = proposal.budget_share * PROCESSOR_SECONDS / FOLDS
     fitting = costs.fit_in(proposal, allowance)
     if isinstance(fitting, Refusal):
         return {}
@@ -106,6 +108,7 @@ def attempt(entry, dataset, objective, costs, outside) -> dict:
         "inside": score.outputs,
         "outside": score.predictor(score.predictors).predict(outside.rows).astype(np.float32),
         "seconds": seconds,
+        "declared": FOLDS * declared_seconds(candidate, on_share(dataset.shape, share)),
         "settings": json.dumps({**candidate.settings, "point": score.setting}),
     }
 
@@ -113,7 +116,7 @@ def attempt(entry, dataset, objective, costs, outside) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
+    parser.add_argument("--sets", default="development", help="comma-separated names")
     parser.add_argument("--methods", type=lambda text: text.split(","), help="default: all")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()

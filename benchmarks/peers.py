@@ -12,13 +12,19 @@ Each peer needs an environment of its own, with pandas and scikit-learn:
 import argparse
 import tempfile
 import time
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 from runs import REFERENCE_BUDGET, record
-from splits import benchmark_sets, error_of, median_seconds, read_split
+from splits import SETS_HELP, benchmark_sets, error_of, median_seconds, read_split
 
 CORES = 2
+# What the peers would otherwise import on the clock.
+LIBRARIES = {
+    "autogluon": ["autogluon.tabular", "lightgbm", "catboost", "xgboost", "fastai.tabular.all"],
+    "flaml": ["flaml.automl", "lightgbm", "catboost", "xgboost"],
+}
 
 
 def autogluon(train, entry, arguments, folder):
@@ -86,15 +92,21 @@ def main() -> None:
     parser.add_argument("--preset", default="medium_quality", help="AutoGluon's")
     parser.add_argument("--budget", type=int, default=REFERENCE_BUDGET)
     parser.add_argument("--split", type=int, default=0)
-    parser.add_argument("--sets", help="comma-separated names; default: every benchmark set")
+    parser.add_argument("--sets", help=SETS_HELP)
     arguments = parser.parse_args()
     if arguments.peer == "autogluon":
         fit, tool = autogluon, f"AutoGluon {version('autogluon.tabular')} {arguments.preset}"
     else:
         fit, tool = flaml, f"FLAML {version('flaml')}"
 
+    for library in LIBRARIES[arguments.peer]:
+        import_module(library)
     for entry in benchmark_sets(arguments.folder, arguments.sets):
-        result = measure(fit, entry, arguments)
+        try:
+            result = measure(fit, entry, arguments)
+        except Exception as error:
+            print(f"{entry['name']}: failed with {error!r}", flush=True)
+            continue
         print(f"{entry['name']}: {result['error']:.5g} after {result['seconds']:.0f} s", flush=True)
         record(tool, arguments.budget, arguments.split, entry["name"], result)
 

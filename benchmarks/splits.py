@@ -11,11 +11,16 @@ import pandas as pd
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
+SETS_HELP = 'comma-separated names, "aside" or "development"; default: every benchmark set'
+
 
 def benchmark_sets(folder: Path, names: str | None = None) -> list[dict]:
     entries = json.loads((folder / "datasets.json").read_text())
+    chosen = [entry for entry in entries if entry["role"] == "benchmark"]
     if names is None:
-        return [entry for entry in entries if entry["role"] == "benchmark"]
+        return chosen
+    if names in ("aside", "development"):
+        return [entry for entry in chosen if is_set_aside(entry, entries) == (names == "aside")]
     by_name = {entry["name"]: entry for entry in entries}
     return [by_name[name] for name in names.split(",")]
 
@@ -25,6 +30,8 @@ def is_set_aside(entry: dict, entries: list[dict]) -> bool:
 
     Nothing is learnt or chosen from these, so that the figures measured on them are fair.
     """
+    if "family" not in entry:
+        return False
     family = [each for each in entries if each["family"] == entry["family"]]
     return family.index(entry) % 3 == 2
 

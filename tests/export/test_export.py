@@ -190,3 +190,13 @@ def test_fitting_for_export_leaves_out_what_would_be_refused(table, tmp_path):
     model.export(tmp_path / "m.onnx")
     with pytest.raises(SurefitError, match='"loess" cannot be exported'):
         surefit.fit(data.drop("note"), "amount", methods=["loess"], export="sql", **QUICK)
+
+
+def test_coded_moments_are_exported(target, postgres, tmp_path):
+    random = np.random.default_rng(0)
+    which, start = random.integers(30, size=400), datetime.datetime(2021, 3, 4)
+    when = [start + datetime.timedelta(seconds=7919 * int(each)) for each in which]
+    table = pl.DataFrame({"when": when, "y": random.normal(size=30)[which]})
+    model = surefit.fit(table, "y", methods={"linear": {"codes": True}}, order_by=False, **QUICK)
+    assert "when: mean target" in model.coefficients["term"].to_list()
+    assert_exports_alike(model, target, table.drop("y")[:40], tmp_path, postgres)

@@ -21,6 +21,7 @@ from surefit._export.program import Output, Program
 from surefit._features.dates import PARTS, Calendar
 from surefit._features.expansions import PolynomialBasis
 from surefit._features.images import PixelGrid
+from surefit._features.level_means import LevelMeans
 from surefit._features.precision import Shift
 from surefit._features.summaries import RowSummary
 from surefit._features.transform import Transform
@@ -197,6 +198,15 @@ def test_dates_rounding_and_decisions_are_exact(target, postgres, tmp_path):
     due += [rule.decide(due_chances) for rule in rules]
     found = exported(graph.join(nodes), target, tmp_path, postgres, frame)
     np.testing.assert_array_equal(found, np.column_stack(due))
+
+
+def test_level_means_are_the_same_on_every_engine(target, postgres, tmp_path):
+    rows = read_rows(NEW, COLUMNS).rows
+    levels = np.unique(rows.values[:, 3])[:2]
+    means = LevelMeans(3, np.array([0, 2]), levels, np.array([[0.5, np.nan], [-2.0, 7.0]]))
+    found = exported(graph.lower(means, read_columns(COLUMNS)), target, tmp_path, postgres)
+    assert np.isfinite(found).any() and np.isnan(found).any()
+    np.testing.assert_allclose(found, means.apply(rows), atol=1e-9)
 
 
 def test_row_summaries_are_the_same_on_every_engine(target, postgres, tmp_path):

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from feature_tables import column, fit, names, table
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from surefit._features import text
+from surefit._features import text, topics
 from surefit._features import text as terms
+from surefit._features.base import Supervision
 
 WORDS = [
     "Win",
@@ -92,8 +94,9 @@ def test_target_scores_of_noise_tell_nothing_about_their_own_rows():
     data = table(t=("text", sentences(1200, words=[f"w{chr(200 + j)}" for j in range(900)])))
     y = np.random.default_rng(1).integers(2, size=1200)
     transform, x = fit(data, y, 2)
-    assert abs(roc_auc_score(y, column(transform, x, "t: target score 1")) - 0.5) < 0.06
-    assert roc_auc_score(y, column(transform, transform.apply(data[1]), "t: target score 1")) > 0.7
+    for name in ("t: target score 1", "t: target score 2"):
+        assert abs(roc_auc_score(y, column(transform, x, name)) - 0.5) < 0.06
+        assert roc_auc_score(y, column(transform, transform.apply(data[1]), name)) > 0.7
 
 
 @pytest.mark.parametrize("style", ["sparse", "reduced"])
@@ -105,3 +108,22 @@ def test_a_linear_model_finds_real_spam(shared_data, style):
     transform, x = fit((columns, rows.take(slice(3700))), y[:3700], 2, text=style)
     model = LogisticRegression(C=10, solver="newton-cg").fit(x, y[:3700])
     assert model.score(transform.apply(rows.take(slice(3700, None))), y[3700:]) > 0.98
+
+
+def test_the_ridge_score_is_scikit_learns_without_each_rows_inner_fold(monkeypatch):
+    monkeypatch.setattr(topics, "RIDGE_STEPS", 40)
+    rows = table(t=("text", sentences(300)))[1]
+    target = Supervision(np.random.default_rng(0).normal(size=300), None, 0, 0)
+    bag, x = text.fit_terms(rows, 0, "t", "words", 100, 1)
+    own = topics.fit_topics([(bag, x)], target)[1][:, -1]
+    ridge, folds = Ridge(topics.RIDGE_PENALTY, fit_intercept=False), PredefinedSplit(target.folds)
+    expected = cross_val_predict(ridge, x.toarray(), target.responses[0], cv=folds)
+    np.testing.assert_allclose(own, expected, atol=1e-3)
+
+
+def test_topics_on_the_commonest_terms_read_new_rows_as_they_did_the_training_rows(monkeypatch):
+    monkeypatch.setattr(topics, "MOST_TERMS", 20)
+    data = table(t=("text", sentences(300)))
+    transform, x = fit(data, numbers="raw")
+    assert [part.width for part in transform.quantities[-1].terms] == [20, 20]
+    np.testing.assert_allclose(transform.apply(data[1])[:, :-2], x[:, :-2], atol=1e-5)

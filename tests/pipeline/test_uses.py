@@ -164,3 +164,18 @@ def test_parkinsons_patients(shared_data):
         model = surefit.fit(table, "total_UPDRS", **QUICK)
     assert model.risk == model.risk_by_use["new_groups"]
     assert model.risk.low > 3 * model.risk_by_use["same_source"].high
+
+
+def test_rows_of_one_moment_help_each_other_and_do_not_flatter_the_risk():
+    def moments(year):
+        rng = np.random.default_rng(year)
+        minutes, which = np.sort(rng.integers(500_000, size=250)), rng.integers(250, size=3000)
+        when = np.datetime64(f"{year}-01-01T00:00:00", "us") + minutes[which].astype("m8[m]")
+        x = rng.normal(size=3000)
+        return {"when": when, "x": x, "y": x + 2 * rng.normal(size=250)[which]}
+
+    methods = {"linear": {"codes": True}}
+    with pytest.warns(surefit.SurefitWarning, match='"when" acts as a time'):
+        model = surefit.fit(moments(2020), "y", methods=methods, trials=1, jobs=1)
+    assert model.risk_by_use["same_source"].estimate < 1.2
+    assert model.risk.low < rmse(model, moments(2021)) < model.risk.high

@@ -189,3 +189,9 @@ def test_a_wide_file_in_many_chunks_reads_as_its_columns_do_alone(monkeypatch):
     found = warned(load_table, file_of(table.write_csv()))[0].frame
     alone = [warned(load_table, table.select(name))[0].frame for name in table.columns[:5]]
     assert all(found[:, j].equals(alone[j % 5][:, 0], check_dtypes=True) for j in range(100))
+
+
+@pytest.mark.parametrize(("rows_each", "kind"), [(3, "text"), (10, "category")])
+def test_names_that_would_mostly_be_pooled_are_text(rows_each, kind):
+    names = [f"College of Town{i}" for i in range(200)] * rows_each
+    assert infer_columns(load_table({"name": names}), ["name"], None, fewest=5)[0][0].kind == kind

@@ -1,8 +1,10 @@
 """From a fold's rows to what a method trains on, and from its outputs back to the problem's."""
 
 import dataclasses
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from surefit._execution.resampling import oversample, undersample
 from surefit._execution.trial import Dataset
 from surefit._features.base import Recipe
 from surefit._features.fitting import fit_features
+from surefit._features.memo import Memo
+from surefit._features.text import BagOfWords, TextForm
+from surefit._features.topics import Topics
 from surefit._features.transform import Transform
 from surefit._models.base import FoldData
 from surefit._models.predictors import Floor, Predictor, Reweigh, Untransform
@@ -70,7 +75,8 @@ def set_up(
     weights = dataset.shape.loss.weights(dataset.y, dataset.weight)
     weight = _mean_one(weights, sampled)
     structure = dataset.folds.structure.take(sampled)
-    transform, x = _features(dataset, recipe, sampled, y, weight, len(present), structure, seed)
+    memo = dataset.memo.within((_digest(sampled), target_transform))
+    transform, x = _features(dataset, recipe, sampled, y, weight, len(present), memo, seed)
     origin = None
     if resample in ("over", "smote"):
         x, origin = oversample(x, y, transform.features, resample == "smote", rng)
@@ -83,7 +89,7 @@ def set_up(
         x=x,
         y=y,
         weight=weight,
-        x_valid=transform.apply(_rows(dataset, recipe, valid)),
+        x_valid=_apply(transform, _rows(dataset, recipe, valid), memo.within(_digest(valid))),
         y_valid=y_valid,
         weight_valid=weight_valid,
         classes=len(present),
@@ -112,10 +118,10 @@ def _features(
     y: Values,
     weight: Floats | None,
     classes: int,
-    structure: Structure,
+    memo: Memo,
     seed: int,
 ) -> tuple[Transform, Matrix]:
-    columns = dataset.columns if recipe else ()
+    columns, structure = dataset.columns if recipe else (), dataset.folds.structure.take(train)
     return fit_features(
         recipe or Recipe(),
         columns,
@@ -128,7 +134,19 @@ def _features(
         time=structure.time,
         monotone=tuple(i for i, column in enumerate(columns) if column.name in dataset.monotone),
         fewest=dataset.fewest_sharing,
+        memo=memo,
     )
+
+
+def _apply(transform: Transform, rows: Rows, memo: Memo) -> Matrix:
+    sources = (*transform.quantities, *transform.sparse)
+    of_texts = (part for part in sources if isinstance(part, BagOfWords | TextForm | Topics))
+    known = {part: memo.recall(part, partial(part.apply, rows)) for part in of_texts if len(rows)}
+    return transform.apply(rows, known)
+
+
+def _digest(positions: Ints) -> bytes:
+    return hashlib.sha1(positions.tobytes(), usedforsecurity=False).digest()
 
 
 def _mean_one(weight: Floats | None, positions: Ints) -> Floats | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from surefit._features.memo import Memo
 from surefit._models.base import ProblemShape
 from surefit._models.predictors import RowPredictor
 from surefit._options.converters import UserEstimator
@@ -103,3 +104,8 @@ class Dataset:
     estimators: dict[str, UserEstimator] = field(default_factory=dict)
     # Whether the last column is an exposure. Methods then learn the rate, and never see it.
     has_exposure: bool = False
+
+    @cached_property
+    def memo(self) -> Memo:
+        """Not a field, so that a changed copy starts with none of what this one's folds gave."""
+        return Memo()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from surefit._features import target_coding as coding
+from surefit._features.dates import _MOST_DAYS
 from surefit._utils.arrays import Floats, Ints, Values
 
 # Stands for a gap among the values, as it does in the hashes.
@@ -14,7 +15,7 @@ _MOST_TRIED = 1 << 21
 
 
 def coded_numbers(coded: coding.TargetCoding, pair: int) -> Floats:
-    """The whole numbers that have a key in a column coded alone. The hash is undone for them.
+    """The whole numbers or seconds that have a key in a column coded alone: the hash undone.
 
     Now and then another pair's key gives one too. That is harmless: it would match in `predict`.
     """
@@ -28,7 +29,9 @@ def coded_numbers(coded: coding.TargetCoding, pair: int) -> Floats:
     bits ^= bits >> coding._SHIFT
     values = bits.view(np.float64)
     values = values[np.isfinite(values)]
-    return np.asarray(values[(np.abs(values) < _LARGEST_CODE) & (values == np.floor(values))])
+    values = values[np.abs(values) < _LARGEST_CODE]
+    is_moment = (np.abs(values) < _MOST_DAYS) & coding.is_whole(values, coding.SECONDS_PER_DAY)
+    return np.asarray(values[coding.is_whole(values) | is_moment])
 
 
 def matches(

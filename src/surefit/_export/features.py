@@ -18,6 +18,7 @@ from surefit._features import (
     summaries,
 )
 from surefit._features.images import PixelGrid
+from surefit._features.level_means import LevelMeans
 from surefit._features.target_coding import TargetCoding
 from surefit._features.transform import Transform
 from surefit._utils.arrays import Floats, Ints
@@ -141,6 +142,14 @@ def _possible_values(source: TargetCoding, column: int, rows: Node) -> Floats:
         alone = np.flatnonzero((source.first == column) & (source.second == column))
         known = [coded_numbers(source, pair).tolist() for pair in alone.tolist()]
     return np.unique(np.nan_to_num(np.concatenate([[GAP], *known]), nan=GAP))
+
+
+@lower.register
+def _level_means(source: LevelMeans, rows: Node) -> Node:
+    keys = g.fill(rows[np.full(len(source.columns), source.key)], GAP)
+    means = g.lookup(keys, [(source.levels[m == m], m[m == m]) for m in source.means.T])
+    distances = rows[source.columns] - means
+    return g.join([means, g.where(abs(distances) < g.LARGEST, distances, np.nan)])
 
 
 def _days(rows: Node, columns: Ints) -> Node:

@@ -14,13 +14,14 @@ from surefit._features.base import (
     require_positions,
     whole_numbers,
 )
-from surefit._features.reduction import binned_gain, rank_bins
+from surefit._features.reduction import additive_residuals, binned_gain, rank_bins
 from surefit._schema.columns import Rows
 from surefit._storage.codec import storable
 from surefit._utils.arrays import Bools, Floats, Ints
 
 SUM, PRODUCT, RATIO = range(3)
 MOST_COLUMNS = 16
+MOST_SEARCHED = 40
 MOST_DATES = 5
 SAMPLE_ROWS = 3000
 
@@ -53,7 +54,7 @@ class Arithmetic(FeatureSource):
             for a, b, operation, factor in zip(*(part.tolist() for part in parts), strict=True)
         ]
 
-    def take(self, positions: Ints) -> "Arithmetic":
+    def take(self, positions: Ints | slice) -> "Arithmetic":
         parts = (self.first, self.second, self.operations, self.factors)
         return Arithmetic(*(part[positions] for part in parts))  # type: ignore[arg-type]
 
@@ -83,7 +84,10 @@ def days_between(dates: Sequence[int]) -> Arithmetic | None:
 def choose_arithmetic(
     values: Floats, columns: Ints, target: Supervision, most: int
 ) -> Arithmetic | None:
-    """The combinations that tell most beyond their two columns, and beyond an additive model."""
+    """The combinations that tell most beyond their two columns, and beyond an additive model.
+
+    The best come first, so a shorter list is the start of a longer one.
+    """
     x = values.take(columns, axis=1).T
     bins = rank_bins(x)
     varied = np.flatnonzero((np.diff(np.sort(bins, axis=1)) > 0).sum(axis=1) >= 2)
@@ -95,7 +99,7 @@ def choose_arithmetic(
     combined = rank_bins(candidates.apply(Rows(x.T)).T)
     better_part = np.maximum(alone[candidates.first], alone[candidates.second])
     merit = np.maximum(binned_gain(combined, target.responses) - better_part, 0)
-    left = _additive_residuals(bins[strongest], target.responses)
+    left = additive_residuals(bins[strongest], target.responses)
     merit = _shares(merit) + _shares(np.maximum(binned_gain(combined, left), 0))
     chosen = candidates.take(_spread_out(candidates, merit, most))
     if not len(chosen.first):
@@ -125,15 +129,6 @@ def _candidates(x: Floats, positions: Ints) -> Arithmetic:
         terms += [(a, b, SUM, factor), (a, b, SUM, -factor), (a, b, PRODUCT, 1.0)]
         terms.append((*over, RATIO, 1.0))
     return _from_terms(terms)
-
-
-def _additive_residuals(bins: Ints, responses: Floats) -> Floats:
-    left = responses.copy()
-    for ids in [*bins] * 3:
-        counts = np.bincount(ids) + 5.0
-        for response in left:
-            response -= (np.bincount(ids, response) / counts)[ids]
-    return left
 
 
 def _spread_out(candidates: Arithmetic, merit: Floats, most: int) -> Ints:

@@ -37,6 +37,8 @@ class Recipe:
     arithmetic: int = 0
     # Also summarise each row across every family of numbered columns.
     summaries: bool = False
+    # Most pairs of a number and a category to add the number's mean by level for.
+    level_means: int = 0
     basis: Literal["none", "polynomial", "spline"] = "none"
     degree: int = 2
     # Principal components to keep, and most features to keep; 0 leaves all as they are.

@@ -10,11 +10,13 @@ from surefit._features import (
     arithmetic,
     categories,
     expansions,
+    level_means,
     lists,
     reduction,
     summaries,
     target_coding,
     text,
+    topics,
 )
 from surefit._features.base import (
     Feature,
@@ -29,6 +31,7 @@ from surefit._features.base import (
 from surefit._features.dates import fit_dates
 from surefit._features.images import fit_pixel_grid
 from surefit._features.limits import fit_limits
+from surefit._features.memo import Memo
 from surefit._features.numbers import fit_numbers, fit_scaling
 from surefit._features.precision import fit_shift
 from surefit._features.pretrained import (
@@ -63,6 +66,7 @@ def fit_features(
     time: Values | None = None,
     monotone: Collection[int] = (),
     fewest: int = FEWEST_SHARING,
+    memo: Memo | None = None,
 ) -> tuple[Transform, Matrix]:
     """The transform for new rows, and the matrix of these ones.
 
@@ -70,12 +74,14 @@ def fit_features(
     time where given, so it differs there from `transform.apply(rows)`. `classes` is 0 for a
     regression. Columns whose position is in `monotone` give only features that are `increasing`.
     The transform holds no word, code or exact number that fewer than `fewest` of the rows share.
+    A `memo` must be one for these very rows and targets.
     """
     if recipe.pixels:
         transform = _fit_image(recipe, columns, rows)
         return transform, transform.apply(rows)
     target = Supervision(y, weight, classes, seed, group, time, fewest)
-    fold = _Fold(recipe, columns, rows, target, frozenset(monotone), _telling_sample(rows.values))
+    sampled = _telling_sample(rows.values)
+    fold = _Fold(recipe, columns, rows, target, frozenset(monotone), sampled, memo or Memo())
     fold.add_numbers()
     fold.add_categories()
     fold.add_media()
@@ -120,6 +126,7 @@ class _Fold:
     target: Supervision
     monotone: frozenset[int]
     sampled: Ints | slice
+    memo: Memo
     quantities: list[FeatureSource] = field(default_factory=list)
     levels: list[FeatureSource] = field(default_factory=list)
     sparse: list[FeatureSource] = field(default_factory=list)
@@ -147,9 +154,12 @@ class _Fold:
         if recipe.arithmetic:
             few = sample_of(len(self.rows), arithmetic.SAMPLE_ROWS)
             free, target = self.positions("number", free=True), self.target.take(few)
-            found.append(
-                arithmetic.choose_arithmetic(self.rows.values[few], free, target, recipe.arithmetic)
+            most = max(recipe.arithmetic, arithmetic.MOST_SEARCHED)
+            ranked = self.memo.recall(
+                ("arithmetic", most),
+                lambda: arithmetic.choose_arithmetic(self.rows.values[few], free, target, most),
             )
+            found.append(ranked and ranked.take(slice(recipe.arithmetic)))
         if recipe.summaries:
             families = summaries.families(self.names, self.positions("number", free=True))
             found += map(summaries.RowSummary, families)
@@ -190,6 +200,12 @@ class _Fold:
             if (always and levels[j] > 2) or categories.has_many_levels(counts[j], most)
         ]
         self._add_coding(coded, [j for j in counts if levels[j] > 1])
+        if self.recipe.level_means:
+            keys = [*counts, *self._codes()]
+            numbers = np.append(*(self.positions(kind, free=True) for kind in ("number", "date")))
+            self.quantities += level_means.fit_level_means(
+                values, keys, numbers, self.target, self.recipe.level_means
+            )
 
     def _add_coding(self, coded: list[int], pairable: list[int]) -> None:
         recipe, values = self.recipe, self.rows.values
@@ -215,6 +231,10 @@ class _Fold:
             if target_coding.looks_like_code(values[:, j], self.names[j])
             or target_coding.acts_like_code(values[:, j], target)
         ]
+        moments = target_coding.repeating_whole_numbers(
+            values, self.positions("date", free=True), target_coding.SECONDS_PER_DAY
+        )
+        found += [j for j in moments.tolist() if target_coding.acts_like_code(values[:, j], target)]
         return found[:MOST_CODES]
 
     def add_media(self) -> None:
@@ -247,22 +267,35 @@ class _Fold:
             if found := text.fit_terms(rows, column, name, "characters", most, fewest, counts=True):
                 self.levels.append(text.Spectrum(found[0]))
             return
+
+        def terms(unit: text.Unit, counts: bool = False) -> tuple[text.BagOfWords, Matrix] | None:
+            return self.memo.recall(
+                (column, unit, counts),
+                lambda: text.fit_terms(
+                    rows, column, name, unit, text.MOST_TERMS, fewest, counts=counts
+                ),
+            )
+
         if style not in ("counts", "words"):
             form = text.TextForm(column, name)
-            self._add(self.quantities, (form, form.apply(rows)))
+            self._add(self.quantities, self.memo.recall(column, lambda: (form, form.apply(rows))))
         if style == "counts":
-            found = text.fit_terms(
-                rows, column, name, "words", text.MOST_TERMS, fewest, counts=True
-            )
-            self._add(self.sparse, found)
+            self._add(self.sparse, terms("words", counts=True))
         elif style in ("sparse", "words"):
             for unit in text.UNITS if style == "sparse" else (text.SINGLE_WORDS,):
-                found = text.fit_terms(rows, column, name, unit, text.MOST_TERMS, fewest)
-                self._add(self.sparse, found)
+                self._add(self.sparse, terms(unit))
         elif style == "embedding" and (block := find_block(rows, column, name, EMBEDDING)):
             self.quantities.append(block)
         else:
-            self._add(self.quantities, text.fit_topics(rows, column, name, self.target))
+            # With one seed for all candidates, it is the same whichever of them asked first.
+            target = replace(self.target, seed=0)
+            self._add(
+                self.quantities,
+                self.memo.recall(
+                    (column, "topics"),
+                    lambda: topics.fit_topics(filter(None, map(terms, text.UNITS)), target),
+                ),
+            )
 
     def _add(
         self, sources: list[FeatureSource], fitted: tuple[FeatureSource, Matrix] | None

@@ -87,6 +87,16 @@ def binned_gain(bins: Ints, responses: Floats) -> Floats:
     return gains
 
 
+def additive_residuals(bins: Ints, responses: Floats) -> Floats:
+    """What a sum of the features' bin means leaves unexplained."""
+    left = responses.copy()
+    for ids in [*bins] * 3:
+        counts = np.bincount(ids) + 5.0
+        for response in left:
+            response -= (np.bincount(ids, response) / counts)[ids]
+    return left
+
+
 def relevance(x: Floats, target: Supervision) -> Floats:
     """For each feature, the squared error explained by a line or, where clearly more, by steps."""
     sample = sample_of(len(x), max(2000, 2_000_000 // max(1, x.shape[1])))

@@ -24,7 +24,11 @@ from surefit._features.pretrained import (
     recorded_name,
 )
 from surefit._features.summaries import families
-from surefit._features.target_coding import looks_like_code, repeating_whole_numbers
+from surefit._features.target_coding import (
+    SECONDS_PER_DAY,
+    looks_like_code,
+    repeating_whole_numbers,
+)
 from surefit._features.text import mean_length
 from surefit._options.groups import MediaOptions
 from surefit._schema.columns import TEXT_KINDS, Column, Rows
@@ -36,7 +40,7 @@ _DATE_WIDTH, _TEXT_WIDTH = 12, 30
 def survey(
     columns: Sequence[Column], rows: Rows, media: MediaOptions | None = None
 ) -> dict[str, Any]:
-    """The fields of `methods.shape.Shape` that do not depend on the target."""
+    """The fields of `ProblemShape` that do not depend on the target."""
     kinds = Counter(column.kind for column in columns)
     levels = [len(column.levels) for column in columns if column.kind == "category"]
     numbers = whole_numbers([j for j, column in enumerate(columns) if column.kind == "number"])
@@ -44,6 +48,8 @@ def survey(
     has_gaps = np.isnan(np.minimum.reduce(rows.values, axis=0, initial=0.0))
     has_gaps &= np.array([column.kind not in TEXT_KINDS for column in columns], dtype=bool)
     whole = repeating_whole_numbers(values, numbers)
+    dates = whole_numbers([j for j, column in enumerate(columns) if column.kind == "date"])
+    moments = repeating_whole_numbers(values, dates, SECONDS_PER_DAY)
     width = (
         len(numbers) + has_gaps.sum() + _DATE_WIDTH * kinds["date"] + _TEXT_WIDTH * kinds["text"]
     )
@@ -65,7 +71,7 @@ def survey(
         "texts": kinds["text"] + len(sparse),
         "text_length": sum(mean_length(rows.texts[c.name]) for c in columns if c.kind == "text"),
         "images": kinds["image"],
-        "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole),
+        "codes": sum(looks_like_code(values[:, j], columns[j].name) for j in whole) + len(moments),
         "most_levels": max(levels, default=0),
         "has_missing": bool(has_gaps.any()),
         "has_embeddings": any(_block(rows, EMBEDDING, c) for c in columns if c.kind == "text"),

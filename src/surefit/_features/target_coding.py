@@ -31,6 +31,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SALT = np.uint64(0xD6E8FEB86659FD93)
 _GAP = -1.2345e300
 LEAST_LEVELS = 8
+SECONDS_PER_DAY = 86_400
 MOST_PAIRED = 16
 _CODE_NAME = re.compile(r"(?:^|[\W_])(?i:id|code|zip|zipcode|postcode|sku)s?$|[a-z](?:I[Dd]|Code)$")
 
@@ -239,10 +240,15 @@ def _cross_fit(
 # Which whole numbers are really codes, and which pairs of columns are worth coding together.
 
 
-def repeating_whole_numbers(values: Floats, columns: Ints) -> Ints:
+def is_whole(values: Floats, parts: int = 1) -> Bools:
+    """Whether each is a whole number of the `parts` into which 1 is divided."""
+    return np.asarray(values == np.rint(values * parts) / parts)
+
+
+def repeating_whole_numbers(values: Floats, columns: Ints, parts: int = 1) -> Ints:
     """The columns of whole numbers in which a value occurs twice or more, on average."""
     x = values.take(columns, axis=1)
-    whole = ((x == np.floor(x)) | np.isnan(x)).all(axis=0)
+    whole = (is_whole(x, parts) | np.isnan(x)).all(axis=0)
     ordered = np.sort(x[:, whole].T, axis=1)
     distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
     repeats = (distinct > 1) & (2 * distinct <= (~np.isnan(ordered)).sum(axis=1))

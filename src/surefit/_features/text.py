@@ -1,4 +1,4 @@
-"""Free text as TF-IDF or counts, as a few dense scores, and as measures of its form."""
+"""Free text as TF-IDF or counts, and as measures of its form."""
 
 import re
 from collections.abc import Sequence
@@ -10,15 +10,11 @@ from typing import Literal
 import numpy as np
 
 from surefit._features.base import (
-    INNER_FOLDS,
     Feature,
     FeatureSource,
-    Supervision,
     from_entries,
-    join_sparse,
     sample_of,
 )
-from surefit._features.reduction import principal_axes
 from surefit._schema.columns import Rows
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
@@ -39,13 +35,9 @@ _BREAK, _SPACE = ord("\n"), ord(" ")
 Unit = Literal["words", "single words", "characters"]
 SINGLE_WORDS: Unit = "single words"
 UNITS: tuple[Unit, ...] = ("words", "characters")
-# Of each unit. Topics keep a row of numbers for every term, and so fewer terms.
-MOST_TERMS, MOST_TOPIC_TERMS = 15_000, 4_000
+# Of each unit.
+MOST_TERMS = 15_000
 MOST_SPECTRUM_TERMS = 2_000
-TOPICS = 24
-TOPIC_ROWS = 3_000
-# How many rows of the overall mean a term's own mean target is mixed with.
-TERM_SMOOTHING = 10.0
 _FORMS = ("log length", "log words", "share of digits", "share of capitals", "share of signs")
 _MARKS = tuple(map(re.compile, (r"\d", r"[A-ZÀ-ÖØ-ÞΑ-ΩА-Я]", r"[^\w\s]")))
 
@@ -225,41 +217,6 @@ class Spectrum(FeatureSource):
         return self.sequences.describe(names)
 
 
-@storable("topics")
-class Topics(FeatureSource):
-    """TF-IDF times `loadings`: its leading singular directions, then `scores` of the target."""
-
-    terms: tuple[BagOfWords, ...]
-    loadings: Floats
-    scores: int
-
-    def apply(self, rows: Rows) -> Floats:
-        x: Floats = sum(  # type: ignore[assignment]
-            part.apply(rows) @ loadings
-            for part, loadings in zip(self.terms, self._loadings, strict=True)
-        )
-        return x
-
-    @cached_property
-    def _loadings(self) -> list[Floats]:
-        edges = np.cumsum([part.width for part in self.terms])[:-1]
-        return np.split(self.loadings.astype(np.float64), edges)
-
-    def describe(self, names: Sequence[str]) -> list[Feature]:
-        name, sources = self.terms[0].name, (self.terms[0].column,)
-        counts = {"topic": self.loadings.shape[1] - self.scores, "target score": self.scores}
-        return [
-            Feature(f"{name}: {label} {number + 1}", sources, linear=False)
-            for label, count in counts.items()
-            for number in range(count)
-        ]
-
-    def check(self) -> None:
-        width = sum(part.width for part in self.terms)
-        require(self.loadings.ndim == 2 and len(self.loadings) == width > 0, "bad loadings")
-        require(0 <= self.scores <= self.loadings.shape[1], "bad loadings")
-
-
 @storable("text_form")
 class TextForm(FeatureSource):
     """How a text is written, which lower-cased terms do not show. Missing text is NaN."""
@@ -305,30 +262,3 @@ def fit_terms(
     idf = (1 + np.log((1 + len(sample)) / (1 + holders[kept]))).astype(np.float32)
     terms = BagOfWords(column, name, unit, vocabulary, None if counts else idf)
     return terms, terms.weigh(found, len(lines)) if len(sample) == len(lines) else terms.apply(rows)
-
-
-def fit_topics(
-    rows: Rows, column: int, name: str, target: Supervision
-) -> tuple[Topics, Floats] | None:
-    """Also the training rows' features, whose scores are made without each one's inner fold."""
-    found = (fit_terms(rows, column, name, unit, MOST_TOPIC_TERMS, target.fewest) for unit in UNITS)
-    fitted = list(filter(None, found))
-    if not fitted:
-        return None
-    x = join_sparse(np.empty((len(rows), 0)), [matrix for _, matrix in fitted])
-    axes = principal_axes(x[sample_of(len(rows), TOPIC_ROWS)].astype(np.float32), TOPICS, passes=2)
-    outputs = len(target.responses)
-    # A term's score is the smoothed mean target of the rows that hold it, as for a category.
-    holds = x.sign().T
-    in_fold = (target.folds == np.arange(INNER_FOLDS)[:, np.newaxis]) * target.weights
-    mass = (holds @ in_fold.T)[:, :, np.newaxis]
-    weighted = (in_fold[:, np.newaxis] * target.responses).reshape(-1, len(rows))
-    sums = (holds @ weighted.T).reshape(-1, INNER_FOLDS, outputs)
-    all_mass, all_sums = mass.sum(axis=1, keepdims=True), sums.sum(axis=1, keepdims=True)
-    others = (all_sums - sums) / (all_mass - mass + TERM_SMOOTHING)
-    crossed = (x @ others.reshape(len(others), -1)).reshape(len(rows), INNER_FOLDS, outputs)
-    means = (all_sums / (all_mass + TERM_SMOOTHING))[:, 0]
-    loadings = np.hstack([axes, means]).astype(np.float32)
-    topics = Topics(tuple(terms for terms, _ in fitted), loadings, outputs)
-    own = crossed[np.arange(len(rows)), target.folds]
-    return topics, np.hstack([x @ loadings[:, : axes.shape[1]], own])

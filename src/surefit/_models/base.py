@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
+from surefit._features.arithmetic import MOST_SEARCHED
 from surefit._features.base import Feature, Recipe
 from surefit._models.predictors import Predictor
 from surefit._storage.codec import storable
@@ -48,7 +49,7 @@ class ProblemShape:
     # The characters that are read of a row's texts, on average.
     text_length: int = 0
     images: int = 0
-    # Number columns that may really be codes.
+    # Number and date columns that may really be codes.
     codes: int = 0
     most_levels: int = 0
     has_missing: bool = False
@@ -337,8 +338,11 @@ PREPROCESSING: dict[str, Setting] = {
     "categories": Choice(("onehot", "target", "one_way"), "How categories are coded."),
     "codes": Choice((False, True), "Add target and frequency coding of categories and codes."),
     "pairs": Range(0, 0, 30, "Pairs of categories to code together.", whole=True),
-    "arithmetic": Range(0, 0, 40, "Sums, differences, products and ratios to add.", whole=True),
+    "arithmetic": Range(
+        0, 0, MOST_SEARCHED, "Sums, differences, products and ratios to add.", whole=True
+    ),
     "summaries": Choice((False, True), "Add each row's summaries across numbered columns."),
+    "level_means": Range(0, 0, 20, "Numbers to set beside their mean by a category.", whole=True),
     "basis": Choice(("none", "spline", "polynomial"), "A basis to expand numbers in."),
     "pca": Range(0, 0, 100, "Principal components to keep; 0 for none.", whole=True),
     "select": Range(0, 0, 500, "Most features to keep; 0 for all.", whole=True),
@@ -371,6 +375,8 @@ def worth_searching(recipe: Recipe, shape: ProblemShape) -> dict[str, Setting]:
         values["pairs"] = (recipe.pairs, min(20, coded * (coded - 1) // 2))
     if 1 < shape.numbers <= 200 and recipe.numbers == "raw":
         values["arithmetic"] = (recipe.arithmetic, min(30, 2 * shape.numbers))
+    if coded and shape.numbers + shape.dates and recipe.numbers == "raw":
+        values["level_means"] = (recipe.level_means, 8)
     if shape.families and recipe.numbers == "raw":
         values["summaries"] = (recipe.summaries, True)
     if shape.width > max(100, shape.rows / 2):

@@ -13,6 +13,7 @@ _FEATURES = (
     "embedding",
     "expansions",
     "images",
+    "level_means",
     "limits",
     "lists",
     "numbers",
@@ -22,6 +23,7 @@ _FEATURES = (
     "summaries",
     "target_coding",
     "text",
+    "topics",
     "transform",
 )
 

@@ -282,14 +282,12 @@ class _Test:
             ordinary[rows] = np.square(residuals).sum(axis=1)
         rows, residuals = (np.concatenate(parts) for parts in zip(*folds[FOLDS:], strict=True))
         apart = np.square(residuals).sum(axis=1)
-        if self.use.name == NEW_GROUPS:
-            groups = np.unique(self.values[rows], return_inverse=True)[1]
-            known = _knowing_the_group(residuals, groups)
-            rises = [_rise(apart, ordinary[rows]), _rise(apart, known)]
-        else:
+        # Rows of one moment can be as alike as those of one subject.
+        known = _knowing_the_group(residuals, np.unique(self.values[rows], return_inverse=True)[1])
+        rises = [_rise(apart, ordinary[rows]), _rise(apart, known)]
+        if self.use.name == LATER:
             late = len(folds[FOLDS][0])
-            rises = [
-                _rise(apart, ordinary[rows]),
+            rises += [
                 _rise(apart[:late], ordinary[rows[:late]]),
                 # Later rows may be harder for every model, which pairing would hide.
                 _rise(apart[:late], ordinary[self.sample], False),

@@ -29,6 +29,7 @@ from surefit._schema.table import NO_TYPES, Table
 from surefit._utils.arrays import Ints
 from surefit._utils.errors import SurefitError
 from surefit._utils.formatting import counted
+from surefit._utils.privacy import FEWEST_SHARING
 
 _FEWEST_ROWS = 10
 _UNIT_NAMES = {"s": "seconds", "min": "minutes", "h": "hours", "in": "inches", "m": "metres"}
@@ -260,7 +261,8 @@ def _kind_of_text(series: pl.Series, table: Table) -> tuple[Kind, str]:
     if separator := lists.tag_separator(_distinct_sample(series)):
         return "tags", f'items joined by "{separator}"'
     words = sum(len(_WORD.findall(cell[:500])) for cell in sample) / len(sample)
-    is_varied = distinct >= 10 and distinct >= cells / 2
+    # As a category, names that each fill few rows would be pooled; as text, their words count.
+    is_varied = distinct >= min(max(10, cells / 2), max(100, cells / FEWEST_SHARING))
     if (words >= 1.8 and is_varied) or (words >= 4 and distinct > max(50, cells / 50)):
         return "text", f"mostly different phrases, of about {counted(round(words), 'word')} each"
     if has_leading_zeros(series):

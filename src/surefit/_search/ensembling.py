@@ -22,8 +22,9 @@ MOST_LOSS = 3e-3
 # Given which candidates are in the blend, which may be added.
 Allowed = Callable[[Bools], Bools]
 MOST_CELLS = 1_000_000
-# As strong as this many rows: a pull towards the plain blend, for when rows are few.
-PULL = 3.0
+# Pulls on a stack's weights, towards those of the plain blend: for numbers, and for classes.
+PULL, CLASS_PULL = 3.0, 100.0
+MOST_STACKED = 8
 MODELS_PER_BLEND = 12
 
 
@@ -34,12 +35,10 @@ def blend_weights(
     thorough: bool = True,
     allowed: Allowed | None = None,
 ) -> Floats:
-    """Greedy weights (Caruana and others, 2004) for the candidates. Most are 0; they sum to 1."""
+    """Greedy weights (Caruana and others, 2004) for the candidates. Many are 0; they sum to 1."""
     if len(outputs) == 1:
         return np.ones(1)
-    if len(objective) > MOST_ROWS:
-        some = np.sort(np.random.default_rng(0).permutation(len(objective))[:MOST_ROWS])
-        outputs, objective = [each[some] for each in outputs], objective.take(some)
+    outputs, objective = _sample(outputs, objective, MOST_ROWS)
     essences = np.array([objective.essence(each) for each in outputs])
     weights = _greedy(essences, objective.guides, allowed)
     if not thorough:
@@ -48,7 +47,16 @@ def blend_weights(
         weights = _resampled(essences, objective, weights)
     if not objective.smooth:
         weights = _steered_by_metric(outputs, objective, weights, allowed)
-    return _pruned(weights, essences, objective)
+    return weights
+
+
+def _sample(
+    outputs: Sequence[Floats], objective: Objective, most: int
+) -> tuple[Sequence[Floats], Objective]:
+    if len(objective) <= most:
+        return outputs, objective
+    some = np.sort(np.random.default_rng(0).permutation(len(objective))[:most])
+    return [each[some] for each in outputs], objective.take(some)
 
 
 def blend(outputs: Sequence[Floats], weights: Floats) -> Floats:
@@ -115,15 +123,39 @@ def _steered_by_metric(
     return weights
 
 
-def _pruned(weights: Floats, essences: Floats, objective: Objective) -> Floats:
+def pruned_blend(outputs: Sequence[Floats], objective: Objective, weights: Floats) -> Floats:
+    outputs, objective = _sample(outputs, objective, MOST_ROWS)
+    essences = np.array([objective.essence(each) for each in outputs])
+    return _pruned(weights, lambda trial: objective.guide(trial @ essences))
+
+
+def pruned_stack(outputs: Sequence[Floats], objective: Objective, start: Floats) -> StackingHead:
+    """Over the heaviest members of the blend `start`. The other candidates get a weight of 0."""
+    members = np.argsort(-start, kind="stable")[: min(MOST_STACKED, np.count_nonzero(start))]
+    most = MOST_CELLS // (len(members) * outputs[0].shape[1])
+    own, objective = _sample([outputs[member] for member in members], objective, most)
+    shares = start[members] / start[members].sum()
+    head, x = fit_stacking_head(own, objective, shares), np.hstack(own).astype(float)
+    total = head.weights.sum()
+
+    def loss_of(trial: Floats) -> float:
+        stacked = StackingHead(total * trial, head.offsets).predict(x)
+        return objective.guide(objective.essence(stacked))
+
+    weights = np.zeros(len(outputs))
+    weights[members] = total * _pruned(head.weights / total, loss_of) if total else 0.0
+    return StackingHead(weights, head.offsets)
+
+
+def _pruned(weights: Floats, loss_of: Callable[[Floats], float]) -> Floats:
     """Drops the members that add next to nothing: each costs time at every prediction."""
-    whole = loss = objective.guide(weights @ essences)
+    whole = loss = loss_of(weights)
     for member in np.argsort(weights, kind="stable"):
         if not 0 < weights[member] < weights.max():
             continue
         without = np.where(np.arange(len(weights)) == member, 0, weights)
         without /= without.sum()
-        loss_without = objective.guide(without @ essences)
+        loss_without = loss_of(without)
         if loss_without <= min(loss * (1 + LEAST_GAIN), whole * (1 + MOST_LOSS)):
             weights, loss = without, loss_without
     return weights
@@ -133,16 +165,14 @@ def fit_stacking_head(
     outputs: Sequence[Floats], objective: Objective, start: Floats
 ) -> StackingHead:
     """Weights that are not negative, and an offset per output (Wolpert, 1992; Breiman, 1996)."""
-    some = slice(None, None, max(1, len(outputs) * outputs[0].size // MOST_CELLS))
-    members = np.stack([each[some].T for each in outputs]).astype(float)
-    truth = objective.outcomes.truth[some]
-    weight = np.ones(len(truth)) if objective.weight is None else objective.weight[some]
+    members, truth = np.stack([each.T for each in outputs]).astype(float), objective.outcomes.truth
+    weight = np.ones(len(truth)) if objective.weight is None else objective.weight
     weight = weight / weight.mean()
     if not objective.classification:
         return _least_squares_head(members[:, 0].T, truth, weight, start)
     logs, targets = np.log(np.maximum(members, TINY)), np.eye(members.shape[1])[:, truth]
     origin = np.append(start, np.zeros(len(targets)))
-    values, _ = fit_softmax(logs, targets, weight, origin, np.full(len(origin), PULL))
+    values, _ = fit_softmax(logs, targets, weight, origin, np.full(len(origin), CLASS_PULL))
     return StackingHead(values[: len(start)], values[len(start) :])
 
 

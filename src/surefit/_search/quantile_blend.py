@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from surefit._search.ensembling import blend_weights
+from surefit._search.ensembling import blend_weights, pruned_blend
 from surefit._search.moves import best_multiple
 from surefit._search.scoring import Objective
 from surefit._utils.arrays import Floats
@@ -32,7 +32,8 @@ def quantile_weights(
             start + best_multiple(objective, terms @ start, terms @ direction) * direction
             for start, direction in _ways(terms, trained, level, is_monotone)
         ]
-        shares = blend_weights([(terms @ rival)[:, np.newaxis] for rival in rivals], objective)
+        outputs = [(terms @ rival)[:, np.newaxis] for rival in rivals]
+        shares = pruned_blend(outputs, objective, blend_weights(outputs, objective))
         columns.append(shares @ np.array(rivals))
     return np.column_stack(columns)
 

@@ -26,7 +26,14 @@ from surefit._search.attempt import Attempt
 from surefit._search.board import Board
 from surefit._search.budget import SearchPlan, refit_seconds, testing_seconds
 from surefit._search.costs import on_share
-from surefit._search.ensembling import Allowed, blend, blend_weights, fit_stacking_head, kept_models
+from surefit._search.ensembling import (
+    Allowed,
+    blend,
+    blend_weights,
+    kept_models,
+    pruned_blend,
+    pruned_stack,
+)
 from surefit._search.moves import Move
 from surefit._search.scoring import Objective, corrected_score, fit_calibration, fit_move
 from surefit._utils.arrays import Bools, Floats
@@ -43,6 +50,7 @@ LEARNT_FEATURES = (
     "select",
     "arithmetic",
     "summaries",
+    "level_means",
     "categories",
     "pca",
     "basis",
@@ -239,8 +247,11 @@ def choose(
 ) -> Selection:
     """With `weights` the members are settled, and only their calibration is left."""
     if weights:
-        outputs = [attempt.scored.outputs for attempt in weights]
-        selection = Selection(weights, blend(outputs, np.array([*weights.values()])))
+        shares = np.array([*weights.values()])
+        selection = _mean_of([*weights], shares)
+        if _may_stack(board, plan, len(weights)):
+            head = StackingHead(shares, np.zeros(dataset.shape.classes))
+            selection = _better(selection, _stack_of([*weights], head), board.objective)
     elif plan.blends:
         selection = _blended(board.contenders(), board, plan)
         if plan.refits and refit_seconds(selection.weights, plan, slots) > plan.left():
@@ -286,19 +297,38 @@ def _single(board: Board, dataset: Dataset, plan: SearchPlan, level: float) -> A
 
 
 def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selection:
-    outputs = [attempt.scored.outputs for attempt in contenders]
-    allowed = _affordable(contenders, board, plan)
-    weights = blend_weights(outputs, board.objective, allowed=allowed)
-    pool = None
-    if plan.choose == "stack" and contenders[0].method.reads_columns:
-        members = np.flatnonzero(weights)
-        contenders, outputs = [contenders[i] for i in members], [outputs[i] for i in members]
-        pool = fit_stacking_head(outputs, board.objective, weights[members])
-        weights = pool.weights / pool.weights.sum() if pool.weights.any() else weights[members]
-        pool = StackingHead(pool.weights[weights > 0], pool.offsets)
-    chosen = {a: float(weight) for a, weight in zip(contenders, weights, strict=True) if weight > 0}
-    if pool is None:
-        return Selection(chosen, blend(outputs, weights))
+    outputs, objective = [attempt.scored.outputs for attempt in contenders], board.objective
+    start = blend_weights(outputs, objective, allowed=_affordable(contenders, board, plan))
+    mean = _mean_of(contenders, pruned_blend(outputs, objective, start))
+    is_asked = plan.choose == "stack" and contenders[0].method.reads_columns
+    if not (is_asked or _may_stack(board, plan, np.count_nonzero(start))):
+        return mean
+    head = pruned_stack(outputs, objective, start)
+    if np.count_nonzero(head.weights) < (1 if is_asked else 2):
+        return mean
+    stack = _stack_of(contenders, head)
+    return stack if is_asked else _better(mean, stack, objective)
+
+
+def _may_stack(board: Board, plan: SearchPlan, members: int) -> bool:
+    """Unasked, only log loss gains by it. A stack cannot be trimmed to a latency."""
+    is_log_loss = board.objective.smooth and board.objective.metric.training_loss.kind == "log"
+    return is_log_loss and members > 1 and not plan.latency
+
+
+def _better(first: Selection, second: Selection, objective: Objective) -> Selection:
+    return min(first, second, key=lambda selection: objective.loss(selection.outputs))
+
+
+def _mean_of(attempts: list[Attempt], weights: Floats) -> Selection:
+    chosen = {a: float(weight) for a, weight in zip(attempts, weights, strict=True) if weight > 0}
+    return Selection(chosen, blend([attempt.scored.outputs for attempt in attempts], weights))
+
+
+def _stack_of(attempts: list[Attempt], head: StackingHead) -> Selection:
+    shares = head.weights / head.weights.sum()
+    chosen = {a: float(share) for a, share in zip(attempts, shares, strict=True) if share > 0}
+    pool = StackingHead(head.weights[shares > 0], head.offsets)
     side_by_side = np.hstack([attempt.scored.outputs for attempt in chosen])
     return Selection(chosen, pool.predict(side_by_side.astype(float)), pool)
 

@@ -104,9 +104,14 @@ class MultilayerPerceptron(Method):
         weights, batch = _weight_count(settings, shape), self.batch_size(shape)
         units = settings["width"] * settings["depth"] + 2 * WAVES * _curve_count(settings, shape)
         per_weight = 1.5e-9 + self.muon * 2.5e-10 * settings["width"]
-        step = 8e-5 + per_weight * weights + batch * (5.5e-11 * weights + 1.2e-9 * units)
+        step = (
+            8e-5
+            + self.muon * 2e-4
+            + per_weight * weights
+            + batch * (5.5e-11 * weights + 1.2e-9 * units)
+        )
         steps = self._planned_epochs(settings, shape)[-1] * max(1, shape.rows / batch)
-        return float(0.01 + steps * step)
+        return float(0.02 + steps * step)
 
     def memory(self, settings: Settings, shape: ProblemShape) -> float:
         per_row = 16.0 * (shape.width + _curve_count(settings, shape))

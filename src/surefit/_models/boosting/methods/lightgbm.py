@@ -98,11 +98,13 @@ class LightGBM(Method):
         )
 
     def seconds(self, settings: Settings, shape: ProblemShape) -> float:
-        features = shape.columns + 100 * shape.texts + 2 * settings.get("pairs", 0)
-        features = settings["column_share"] * (features + settings.get("arithmetic", 0))
+        features = shape.columns + 60 * shape.texts + 2 * settings.get("pairs", 0)
+        features += settings.get("arithmetic", 0) + 2 * settings.get("level_means", 0)
+        features *= settings["column_share"]
         leaves = min(settings["leaves"], shape.rows / settings["min_leaf"] + 1)
         per_row = 2.2e-8 + (6e-9 + 7e-10 * features) * math.log2(leaves + 1) / 2
-        per_tree = 3e-5 + shape.rows * per_row + leaves * (3e-6 + 5e-7 * features)
+        per_leaf = 3e-6 + 2e-9 * min(settings["bins"], shape.rows) * features
+        per_tree = 3e-5 + shape.rows * per_row + leaves * per_leaf
         # More rows, and weaker trees, call for a longer run.
         distance = 2.5 * shape.rows**0.25 * (2 if settings["random_splits"] else 1)
         distance *= (31 / leaves) ** 0.5 / shape.outputs**0.3

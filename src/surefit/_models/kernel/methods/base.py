@@ -30,8 +30,8 @@ from surefit._models.kernel.solvers.condensing import (
 from surefit._models.kernel.solvers.patches import OVERLAP
 from surefit._utils.arrays import Bools, Floats, Ints
 
-# Seconds for one floating-point operation inside a large matrix product.
-DOUBLE_FLOP = 2e-11
+# Seconds for one floating-point operation inside a large matrix product, with all cores at work.
+DOUBLE_FLOP = 3e-11
 LANDMARKS = Range(
     None,
     100,
