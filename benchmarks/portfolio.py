@@ -2,13 +2,12 @@
 
     python benchmarks/portfolio.py [--write]
 
-For each kind of table it picks, one at a time, the candidate that most lowers the held-out loss
-of the ensemble per second. Data sets count for more the more they resemble that kind. An order is
+For each size of table it picks, one at a time, the candidate that most lowers the held-out loss
+of the ensemble per second. Data sets count for more the nearer they are to that size. An order is
 judged on a set that it was not learnt from.
 """
 
 import argparse
-import itertools
 import json
 import math
 from dataclasses import dataclass
@@ -23,16 +22,11 @@ from surefit._models.base import ProblemShape
 from surefit._search.budget import fold_counts
 from surefit._search.ensembling import blend, blend_weights, pruned_blend, pruned_stack
 from surefit._search.scoring import Objective, fit_calibration
-from surefit._search.strategies.portfolio import SIZES, applies, candidates, kind_of, with_placed
+from surefit._search.strategies.portfolio import SIZES, applies, candidates, size_of, with_placed
 from surefit.stats._metrics import default_metric
 from surefit.stats._outcomes import Outcomes
 
 TYPICAL_ROWS = {"small": 700, "medium": 4_000, "large": 20_000}
-TASKS = ("binary", "multiclass", "regression")
-KINDS = list(itertools.product(TASKS, SIZES, ("numeric", "coded"), ("simple", "complex")))
-# How much a data set counts towards an order for another task, kind of column and kind of signal.
-OTHERS = (0.2, 0.4, 0.7)
-LENGTH = 20
 MIXES = np.array([0.1, 0.25, 0.5, 0.9], dtype=np.float32)[:, np.newaxis, np.newaxis]
 MOST_ROWS = 2_500
 # Of the processor time, this share goes to training.
@@ -51,11 +45,6 @@ class Table:
     outside: Objective
     # By candidate.
     results: dict[str, dict]
-
-    @cached_property
-    def kind(self) -> tuple[str, ...]:
-        losses = {n: self.inside.loss(r["inside"]) for n, r in self.results.items()}
-        return tuple(kind_of(self.shape, losses).split())
 
     @cached_property
     def held_out(self) -> np.ndarray:
@@ -100,10 +89,8 @@ def load_tables() -> list[Table]:
     return tables
 
 
-def resemblance(table: Table, kind: tuple[str, ...]) -> float:
-    by_size = math.exp(-(math.log(table.shape.rows / TYPICAL_ROWS[kind[1]]) ** 2) / 2)
-    differs = (table.kind[part] != kind[part] for part in (0, 2, 3))
-    return (0.03 + by_size) * math.prod(itertools.compress(OTHERS, differs))
+def resemblance(table: Table, size: str) -> float:
+    return 0.03 + math.exp(-(math.log(table.shape.rows / TYPICAL_ROWS[size]) ** 2) / 2)
 
 
 class GrowingBlend:
@@ -139,22 +126,17 @@ def cost(table: Table, name: str) -> float:
     return math.sqrt(table.seconds(name, library.PROCESSOR_SECONDS) + OVERHEAD_SECONDS)
 
 
-def learn_order(tables: list[Table], kind: tuple[str, ...]) -> list[str]:
-    weights = np.array([resemblance(table, kind) for table in tables])
+def learn_order(tables: list[Table], size: str) -> list[str]:
+    weights = np.array([resemblance(table, size) for table in tables])
     blends = [GrowingBlend(table) for table in tables]
-    free = [
-        name
-        for name, entry in candidates().items()
-        if "place" not in entry
-        and any(name in table.results and table.shape.task == kind[0] for table in tables)
-    ]
+    free = [name for name, entry in candidates().items() if "place" not in entry]
     costs = {name: weights @ [cost(table, name) for table in tables] for name in free}
     order = []
-    for _ in range(min(LENGTH, len(free))):
+    while free:
         gains = np.array([[each.gains.get(name, 0.0) for each in blends] for name in free])
-        # Scaled so that one set's large gain does not decide. The floor holds back rare ones.
+        # Scaled so that one set's large gain does not decide. The added cost holds back rare ones.
         gains /= (gains.max(axis=0) + 0.005) ** 0.7
-        worth = gains @ weights / (np.array([costs[name] for name in free]) + 0.1 * weights.sum())
+        worth = gains @ weights / (np.array([costs[name] for name in free]) + weights.sum())
         order.append(free.pop(int(worth.argmax())))
         for each in blends:
             each.add(order[-1])
@@ -196,9 +178,9 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="replace the package's orders.json")
     arguments = parser.parse_args()
     tables = load_tables()
-    learnt = {" ".join(kind): learn_order(tables, kind) for kind in KINDS}
+    learnt = {size: learn_order(tables, size) for size in SIZES}
     if arguments.write:
-        lines = (f"  {json.dumps(kind)}: {json.dumps(order)}" for kind, order in learnt.items())
+        lines = (f"  {json.dumps(size)}: {json.dumps(order)}" for size, order in learnt.items())
         target = files("surefit._search.strategies") / "orders.json"
         target.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -208,10 +190,10 @@ def main() -> None:
     for label, orders in {
         "As listed, unlearnt": [unlearnt] * len(tables),
         "Learnt without the set that it is scored on": [
-            learn_order([other for other in tables if other is not table], table.kind)
+            learn_order([other for other in tables if other is not table], size_of(table.shape))
             for table in tables
         ],
-        "Learnt from all sets, as shipped": [learnt[" ".join(table.kind)] for table in tables],
+        "Learnt from all sets, as shipped": [learnt[size_of(table.shape)] for table in tables],
     }.items():
         errors = (
             [

@@ -71,8 +71,10 @@ def test_a_folds_texts_are_counted_once_and_no_result_depends_on_what_ran_before
     monkeypatch.setattr(text, "fit_terms", lambda *a, **k: calls.append(a) or real(*a, **k))
     for trial, expected in zip(trials, alone, strict=True):
         np.testing.assert_array_equal(outputs(dataset, trial), expected)
-    # Words and characters, in two folds, on two scales of the target.
-    assert len(calls) == 8
+    # Words and characters, in two folds.
+    assert len(calls) == 4
+    again = runner.run_trial(dataset, trials[2], Clock()).folds[0]
+    assert again.spared_seconds > 0
 
 
 def test_a_full_memo_still_answers(monkeypatch):

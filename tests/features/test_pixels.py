@@ -67,7 +67,7 @@ def test_the_survey_counts_an_ordinary_table():
         "texts": 1,
         "text_length": 17,
         "images": 0,
-        "codes": 1,
+        "codes": 2,
         "families": 0,
         "most_levels": 60,
         "has_missing": True,

@@ -2,9 +2,13 @@ import may_warn
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
 
-from surefit._search.ensembling import blend_weights, fit_stacking_head
+import surefit
+from surefit._search import ensembling
+from surefit._search.ensembling import blend_weights, fit_stacking_head, pruned_stack
 from surefit._search.scoring import Objective, fit_calibration
 from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
@@ -67,7 +71,8 @@ def test_a_stack_of_values_is_least_squares_with_positive_weights():
 
 
 @may_warn.of_the_name_c
-def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds():
+def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds(monkeypatch):
+    monkeypatch.setattr(ensembling, "CLASS_PULL", 1e-3)
     rng = np.random.default_rng(0)
     odds = rng.normal(size=(5000, 3))
     truth = (odds @ [1.5, 0.5, -0.4] + 0.3 + rng.logistic(size=5000) > 0).astype(int)
@@ -77,3 +82,27 @@ def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds():
     expected = LogisticRegression(C=1e6).fit(odds[:, :2], truth).predict_proba(odds[:, :2])
     assert head.weights[2] == 0
     assert head.predict(np.hstack(members)) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_stack_leaves_out_a_member_that_adds_nothing():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(size=(3, 5000))
+    truth = (odds[0] + odds[1] + rng.logistic(size=5000) > 0).astype(int)
+    members = [both(expit(each)) for each in (odds[0], odds[1], 0.01 * odds[2], odds[2])]
+    head = pruned_stack(members, objective("log_loss", truth), np.array([0.45, 0.45, 0.1, 0]))
+    assert head.weights == pytest.approx([1, 1, 0, 0], abs=0.15)
+    assert np.count_nonzero(head.weights) == 2
+
+
+def test_the_default_blend_adds_up_evidence_that_its_members_hold_apart():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(10_000, 2))
+    chance = expit(2 * x.sum(axis=1))
+    y = rng.random(len(x)) < chance
+    methods = {
+        name: make_pipeline(make_column_transformer(("passthrough", [j])), LogisticRegression())
+        for j, name in enumerate(["first", "second"])
+    }
+    model = surefit.fit(x[:5000], y[:5000], methods=methods, trials=2, folds=2, jobs=1)
+    # A calibrated mean of the two would stray by 0.03.
+    assert np.abs(model.predict_proba(x[5000:])[:, 1] - chance[5000:]).mean() < 0.015

@@ -10,11 +10,9 @@ from surefit._execution.trial import Candidate
 from surefit._models.base import PREPROCESSING, ProblemShape
 from surefit._models.registry import get_method
 from surefit._options.groups import STRATEGIES
-from surefit._search import scheduler
 from surefit._search.attempt import Proposal
 from surefit._search.costs import CostModel
-from surefit._search.strategies import portfolio
-from surefit._search.strategies.portfolio import candidates, orders
+from surefit._search.strategies.portfolio import SIZES, candidates, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 
@@ -96,25 +94,9 @@ def test_the_portfolio_names_real_settings(entry):
     assert all(hasattr(ProblemShape("binary", 1, 1, 1), name) for name in entry.get("when", {}))
 
 
-def test_every_learnt_order_names_real_candidates():
-    assert len(orders()) == 36
-    assert {name for order in orders().values() for name in order} <= candidates().keys()
-
-
-@pytest.mark.parametrize(
-    ("bend", "protocol", "third"), [(0, "holdout", "qda"), (9, "holdout", "knn"), (0, "bbc", "knn")]
-)
-def test_the_first_scores_pick_the_order_unless_the_list_must_be_fixed(
-    bend, protocol, third, monkeypatch
-):
-    x = np.random.default_rng(0).normal(size=(600, 3))
-    table = pl.DataFrame(x).with_columns(y=x[:, 0] + x[:, 1] + bend * (x[:, 2] ** 2 - 0.5) > 0)
-    by_signal = {"simple": ["qda"], "complex": ["neighbours"]}
-    known = {kind: by_signal[kind.split()[-1]] for kind in orders()}
-    monkeypatch.setattr(portfolio, "orders", lambda: known)
-    monkeypatch.setattr(scheduler, "BATCH", 2)
-    model = surefit.fit(table, "y", trials=3, folds=3, protocol=protocol)
-    assert {method for method, _ in tried(model)} == {"linear", "lightgbm", third}
+def test_every_order_holds_each_candidate_that_has_no_place_of_its_own():
+    free = sorted(name for name, entry in candidates().items() if "place" not in entry)
+    assert {size: sorted(order) for size, order in orders().items()} == dict.fromkeys(SIZES, free)
 
 
 class TestCostModel:

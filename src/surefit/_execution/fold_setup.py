@@ -1,7 +1,6 @@
 """From a fold's rows to what a method trains on, and from its outputs back to the problem's."""
 
 import dataclasses
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +31,7 @@ class FoldSetup:
     training: FoldData
     # Applied in order to the method's outputs.
     links: tuple[Predictor, ...]
+    spared_seconds: float = 0.0
 
 
 def training_rows(dataset: Dataset, train: Ints, share: float, seed: int) -> Ints:
@@ -75,7 +75,7 @@ def set_up(
     weights = dataset.shape.loss.weights(dataset.y, dataset.weight)
     weight = _mean_one(weights, sampled)
     structure = dataset.folds.structure.take(sampled)
-    memo = dataset.memo.within((_digest(sampled), target_transform))
+    memo = Memo(dataset.kept_features).given(sampled)
     transform, x = _features(dataset, recipe, sampled, y, weight, len(present), memo, seed)
     origin = None
     if resample in ("over", "smote"):
@@ -89,7 +89,7 @@ def set_up(
         x=x,
         y=y,
         weight=weight,
-        x_valid=_apply(transform, _rows(dataset, recipe, valid), memo.within(_digest(valid))),
+        x_valid=_apply(transform, _rows(dataset, recipe, valid), memo.given(valid)),
         y_valid=y_valid,
         weight_valid=weight_valid,
         classes=len(present),
@@ -102,7 +102,7 @@ def set_up(
         seed=seed,
         device=dataset.device,
     )
-    return FoldSetup(transform, training, links)
+    return FoldSetup(transform, training, links, sum(memo.spared))
 
 
 def _rows(dataset: Dataset, recipe: Recipe | None, positions: Ints) -> Rows:
@@ -143,10 +143,6 @@ def _apply(transform: Transform, rows: Rows, memo: Memo) -> Matrix:
     of_texts = (part for part in sources if isinstance(part, BagOfWords | TextForm | Topics))
     known = {part: memo.recall(part, partial(part.apply, rows)) for part in of_texts if len(rows)}
     return transform.apply(rows, known)
-
-
-def _digest(positions: Ints) -> bytes:
-    return hashlib.sha1(positions.tobytes(), usedforsecurity=False).digest()
 
 
 def _mean_one(weight: Floats | None, positions: Ints) -> Floats | None:

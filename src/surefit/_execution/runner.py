@@ -137,6 +137,7 @@ class _Fit:
             cut_short=path.cut_short,
             parameters=_floats(path.parameters, kept),
             vc_dimensions=_floats(path.vc_dimensions, kept),
+            spared_seconds=setup.spared_seconds,
         )
 
     def _time(self, predictor: RowPredictor) -> tuple[float, float]:

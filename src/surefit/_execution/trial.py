@@ -1,11 +1,12 @@
 """The unit of work, the data that it may see, and what comes back from it."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from surefit._features.memo import Memo
+from surefit._features.memo import Kept
 from surefit._models.base import ProblemShape
 from surefit._models.predictors import RowPredictor
 from surefit._options.converters import UserEstimator
@@ -63,6 +64,8 @@ class FoldResult:
     cut_short: bool = False
     parameters: tuple[float, ...] | None = None
     vc_dimensions: tuple[float, ...] | None = None
+    # What features kept from earlier fits saved, and a fit on other rows would have to spend.
+    spared_seconds: float = 0.0
 
 
 @storable("trial_result")
@@ -106,6 +109,6 @@ class Dataset:
     has_exposure: bool = False
 
     @cached_property
-    def memo(self) -> Memo:
+    def kept_features(self) -> dict[Hashable, Kept]:
         """Not a field, so that a changed copy starts with none of what this one's folds gave."""
-        return Memo()
+        return {}

@@ -74,7 +74,7 @@ def fit_features(
     time where given, so it differs there from `transform.apply(rows)`. `classes` is 0 for a
     regression. Columns whose position is in `monotone` give only features that are `increasing`.
     The transform holds no word, code or exact number that fewer than `fewest` of the rows share.
-    A `memo` must be one for these very rows and targets.
+    A `memo` must be one for these very rows.
     """
     if recipe.pixels:
         transform = _fit_image(recipe, columns, rows)
@@ -155,7 +155,7 @@ class _Fold:
             few = sample_of(len(self.rows), arithmetic.SAMPLE_ROWS)
             free, target = self.positions("number", free=True), self.target.take(few)
             most = max(recipe.arithmetic, arithmetic.MOST_SEARCHED)
-            ranked = self.memo.recall(
+            ranked = self.memo.given(self.target.y).recall(
                 ("arithmetic", most),
                 lambda: arithmetic.choose_arithmetic(self.rows.values[few], free, target, most),
             )
@@ -291,7 +291,7 @@ class _Fold:
             target = replace(self.target, seed=0)
             self._add(
                 self.quantities,
-                self.memo.recall(
+                self.memo.given(target.y).recall(
                     (column, "topics"),
                     lambda: topics.fit_topics(filter(None, map(terms, text.UNITS)), target),
                 ),

@@ -1,35 +1,51 @@
 """Costly features of one fold, kept for the next candidate that trains on it."""
 
+import hashlib
+import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+
+from surefit._utils.arrays import Values
 
 T = TypeVar("T")
 MOST_BYTES = 150_000_000
 
 
-@dataclass(eq=False)
+class Kept(NamedTuple):
+    value: Any
+    bytes: int
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
 class Memo:
-    """What it gives is shared, and so must not be changed. Once full, it keeps nothing more."""
+    """One fit's view of `kept`. What it gives is shared, and so must not be changed."""
 
-    # Sets the keys of one fold apart from those of the others that share `kept`.
-    scope: Hashable = None
-    kept: dict[Hashable, tuple[Any, int]] = field(default_factory=dict)
+    # Once full, it takes nothing more.
+    kept: dict[Hashable, Kept] = field(default_factory=dict)
+    scope: tuple[bytes, ...] = ()
+    # How long each thing that was recalled had taken to make.
+    spared: list[float] = field(default_factory=list)
 
-    def within(self, scope: Hashable) -> "Memo":
-        return Memo((self.scope, scope), self.kept)
+    def given(self, values: Values) -> "Memo":
+        """For what depends on these rows or targets too."""
+        return replace(self, scope=(*self.scope, hashlib.sha256(values.tobytes()).digest()))
 
     def recall(self, key: Hashable, make: Callable[[], T]) -> T:
         if entry := self.kept.get((self.scope, key)):
-            value: T = entry[0]
-            return value
-        value = make()
-        size = _bytes(value)
-        if size + sum(other for _, other in list(self.kept.values())) <= MOST_BYTES:
-            self.kept[self.scope, key] = value, size
-        return value
+            self.spared.append(entry.seconds)
+        else:
+            started, known = time.perf_counter(), len(self.spared)
+            value = make()
+            seconds = time.perf_counter() - started + sum(self.spared[known:])
+            entry = Kept(value, _bytes(value), seconds)
+            if entry.bytes + sum(each.bytes for each in list(self.kept.values())) <= MOST_BYTES:
+                self.kept[self.scope, key] = entry
+        recalled: T = entry.value
+        return recalled
 
 
 def _bytes(value: Any) -> int:

@@ -283,8 +283,12 @@ class _Test:
         rows, residuals = (np.concatenate(parts) for parts in zip(*folds[FOLDS:], strict=True))
         apart = np.square(residuals).sum(axis=1)
         # Rows of one moment can be as alike as those of one subject.
-        known = _knowing_the_group(residuals, np.unique(self.values[rows], return_inverse=True)[1])
-        rises = [_rise(apart, ordinary[rows]), _rise(apart, known)]
+        groups = np.unique(self.values[rows], return_inverse=True)[1]
+        centred = residuals - residuals.mean(axis=0)
+        rises = [
+            _rise(apart, ordinary[rows]),
+            _rise(np.square(centred).sum(axis=1), _knowing_the_group(centred, groups)),
+        ]
         if self.use.name == LATER:
             late = len(folds[FOLDS][0])
             rises += [
@@ -300,7 +304,6 @@ def _knowing_the_group(residuals: Floats, groups: Ints) -> Floats:
 
     Few trees cannot learn thousands of small groups, but the search's methods can.
     """
-    residuals = residuals - residuals.mean(axis=0)
     sums = np.column_stack([np.bincount(groups, column) for column in residuals.T])
     others, companions = sums[groups] - residuals, np.bincount(groups)[groups] - 1
     losses = [

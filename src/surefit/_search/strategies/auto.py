@@ -94,16 +94,14 @@ def _starved_leader(context: SearchContext) -> Proposal | None:
     again = dataclasses.replace(leader.proposal, budget_share=BUDGET_SHARE, least_share=least_share)
     if not (leader.proposal.insisted and is_starved and has_room and context.is_new(again)):
         return None
-    listed = (_proposal(context, name) for name in order_for(context))
+    listed = (_proposal(context, name) for name in order_for(context.shape))
     openers = [board.attempt_at(each) for each in listed if each and each.insisted]
     return again if all(each and each.status != "running" for each in openers) else None
 
 
 def portfolio(context: SearchContext) -> Iterator[Proposal]:
-    offered: set[str] = set()
-    while waiting := [name for name in order_for(context) if name not in offered]:
-        offered.add(waiting[0])
-        proposal = _proposal(context, waiting[0])
+    for name in order_for(context.shape):
+        proposal = _proposal(context, name)
         if proposal and not (
             is_long(context) and has_lost(context.board, proposal.candidate.method)
         ):
