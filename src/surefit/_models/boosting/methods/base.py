@@ -19,7 +19,8 @@ GROWTH = 1.25
 # A smaller fall in the loss is not worth the further rounds that it would buy.
 WORTHWHILE_GAIN = 1e-3
 ROUNDS = Range(None, 1, 10_000, "Boosting rounds.", log=True, whole=True, least=1, searched=False)
-SLOWEST_RATE = 0.005
+# Below this, a longer run gains less than other candidates would, and is slow to predict.
+SLOWEST_RATE = 0.012
 CHECK_EVERY = 8
 # The most that rounds times the learning rate may come to.
 MOST_DISTANCE = 120
