@@ -1,6 +1,7 @@
 """Runs a peer on the benchmark's split, and records its errors and times in runs.json.
 
-Each peer needs an environment of its own, with pandas and scikit-learn:
+Each peer needs an environment of its own, with pandas and scikit-learn, and with its bytecode
+compiled, as pip does unasked:
 
     pip install "autogluon.tabular[lightgbm,catboost,xgboost,fastai]"
     python benchmarks/peers.py DATA_FOLDER autogluon --preset medium_quality
@@ -20,11 +21,16 @@ from runs import REFERENCE_BUDGET, record
 from splits import SETS_HELP, benchmark_sets, error_of, median_seconds, read_split
 
 CORES = 2
-# What the peers would otherwise import on the clock.
 LIBRARIES = {
     "autogluon": ["autogluon.tabular", "lightgbm", "catboost", "xgboost", "fastai.tabular.all"],
     "flaml": ["flaml.automl", "lightgbm", "catboost", "xgboost"],
 }
+
+
+def import_libraries(peer: str) -> None:
+    """Those that it would otherwise import on the clock."""
+    for library in LIBRARIES[peer]:
+        import_module(library)
 
 
 def autogluon(train, entry, arguments, folder):
@@ -99,8 +105,7 @@ def main() -> None:
     else:
         fit, tool = flaml, f"FLAML {version('flaml')}"
 
-    for library in LIBRARIES[arguments.peer]:
-        import_module(library)
+    import_libraries(arguments.peer)
     for entry in benchmark_sets(arguments.folder, arguments.sets):
         try:
             result = measure(fit, entry, arguments)

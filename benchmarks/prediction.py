@@ -92,8 +92,9 @@ def surefit_model(train: pd.DataFrame, entry: dict, budget: float, path: Path):
 
 def autogluon_model(train: pd.DataFrame, entry: dict, budget: float, path: Path):
     from autogluon.tabular import TabularPredictor
-    from peers import autogluon
+    from peers import autogluon, import_libraries
 
+    import_libraries("autogluon")
     if not path.exists():
         autogluon(train, entry, argparse.Namespace(preset="medium_quality", budget=budget), path)
     predictor = TabularPredictor.load(str(path))

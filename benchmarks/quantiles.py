@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-from peers import CORES
+from peers import CORES, import_libraries
 from sklearn.metrics import mean_pinball_loss
 from splits import benchmark_sets, read_split
 
@@ -56,6 +56,7 @@ def with_lightgbm(train, target, rows, arguments):
 def with_autogluon(train, target, rows, arguments):
     from autogluon.tabular import TabularPredictor
 
+    import_libraries("autogluon")
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor(
             target, problem_type="quantile", quantile_levels=LEVELS, path=folder, verbosity=0

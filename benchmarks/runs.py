@@ -29,10 +29,13 @@ def is_peer(tool: str) -> bool:
 
 
 def best_peers(split: int, budget: float = REFERENCE_BUDGET) -> dict[str, float]:
-    """For each set, the least error that any peer reached on this split with this budget."""
+    """For each set, the least error that any peer reached on this split within this budget.
+
+    Shorter runs count too, or a peer's unlucky longer one would flatter surefit.
+    """
     best: dict[str, float] = {}
-    for (tool, *conditions), sets in read_runs().items():
-        if is_peer(tool) and conditions == [budget, split]:
+    for (tool, given, of_split), sets in read_runs().items():
+        if is_peer(tool) and of_split == split and given <= budget:
             for name, result in sets.items():
                 best[name] = min(result["error"], best.get(name, result["error"]))
     return best
