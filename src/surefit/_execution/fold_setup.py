@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit._execution.resampling import oversample, undersample
 from surefit._execution.trial import Dataset
-from surefit._features.base import Recipe
+from surefit._features.base import FeatureSource, Recipe
 from surefit._features.fitting import fit_features
 from surefit._features.memo import Memo
 from surefit._features.text import BagOfWords, TextForm
@@ -140,7 +140,8 @@ def _features(
 
 def _apply(transform: Transform, rows: Rows, memo: Memo) -> Matrix:
     sources = (*transform.quantities, *transform.sparse)
-    of_texts = (part for part in sources if isinstance(part, BagOfWords | TextForm | Topics))
+    kinds: tuple[type[FeatureSource], ...] = BagOfWords, TextForm, Topics
+    of_texts = (part for part in sources if isinstance(part, kinds))
     known = {part: memo.recall(part, partial(part.apply, rows)) for part in of_texts if len(rows)}
     return transform.apply(rows, known)
 

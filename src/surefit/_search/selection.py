@@ -301,7 +301,7 @@ def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selec
     start = blend_weights(outputs, objective, allowed=_affordable(contenders, board, plan))
     mean = _mean_of(contenders, pruned_blend(outputs, objective, start))
     is_asked = plan.choose == "stack" and contenders[0].method.reads_columns
-    if not (is_asked or _may_stack(board, plan, np.count_nonzero(start))):
+    if not (is_asked or _may_stack(board, plan, int(np.count_nonzero(start)))):
         return mean
     head = pruned_stack(outputs, objective, start)
     if np.count_nonzero(head.weights) < (1 if is_asked else 2):
