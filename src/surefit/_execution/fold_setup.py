@@ -76,7 +76,9 @@ def set_up(
     weight = _mean_one(weights, sampled)
     structure = dataset.folds.structure.take(sampled)
     memo = Memo(dataset.kept_features).given(sampled)
-    transform, x = _features(dataset, recipe, sampled, y, weight, len(present), memo, seed)
+    transform, x = _features(
+        dataset, recipe, sampled, y, weight, len(present), structure, memo, seed
+    )
     origin = None
     if resample in ("over", "smote"):
         x, origin = oversample(x, y, transform.features, resample == "smote", rng)
@@ -118,10 +120,11 @@ def _features(
     y: Values,
     weight: Floats | None,
     classes: int,
+    structure: Structure,
     memo: Memo,
     seed: int,
 ) -> tuple[Transform, Matrix]:
-    columns, structure = dataset.columns if recipe else (), dataset.folds.structure.take(train)
+    columns = dataset.columns if recipe else ()
     return fit_features(
         recipe or Recipe(),
         columns,

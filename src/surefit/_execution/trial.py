@@ -67,6 +67,10 @@ class FoldResult:
     # What features kept from earlier fits saved, and a fit on other rows would have to spend.
     spared_seconds: float = 0.0
 
+    @property
+    def seconds_afresh(self) -> float:
+        return self.seconds + self.spared_seconds
+
 
 @storable("trial_result")
 class TrialResult:

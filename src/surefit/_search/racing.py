@@ -115,7 +115,7 @@ class Race:
             attempt.score = score_path(attempt, path, objective)
         attempt.path = path if self.plan.keeps_paths else None
         attempt.status = "cut short" if cut_short else "ok"
-        attempt.fit_seconds = median(f.seconds + f.spared_seconds for f in fold_batch.folds)
+        attempt.fit_seconds = median(fold.seconds_afresh for fold in fold_batch.folds)
         attempt.fit_seconds *= not self.folds.leave_one_out
         attempt.refit_seconds = 0.0 if self.folds.leave_one_out else self._refit_seconds(fold_batch)
         attempt.predict_seconds = fold_batch.folds[0].predict_seconds
@@ -134,7 +134,7 @@ class Race:
             )
 
         return declared(REFIT) * median(
-            (fold.seconds + fold.spared_seconds) / declared(fold.fold) for fold in fold_batch.folds
+            fold.seconds_afresh / declared(fold.fold) for fold in fold_batch.folds
         )
 
     def races(self, attempt: Attempt) -> bool:

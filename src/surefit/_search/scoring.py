@@ -47,6 +47,10 @@ class Objective:
     def smooth(self) -> bool:
         return self.metric.is_smooth
 
+    @property
+    def is_log_loss(self) -> bool:
+        return self.smooth and self.metric.training_loss.kind == "log"
+
     @cached_property
     def weight(self) -> Floats | None:
         return self.outcomes.row_weights()
@@ -65,7 +69,7 @@ class Objective:
 
     def loss(self, outputs: Floats) -> float:
         """The metric as a loss. Where these rows leave it undefined, the guide stands in."""
-        if self.smooth and self.metric.training_loss.kind == "log":
+        if self.is_log_loss:
             return self.guide(self.essence(outputs))
         value = self.value(outputs)
         if np.isnan(value):

@@ -312,8 +312,7 @@ def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selec
 
 def _may_stack(board: Board, plan: SearchPlan, members: int) -> bool:
     """Unasked, only log loss gains by it. A stack cannot be trimmed to a latency."""
-    is_log_loss = board.objective.smooth and board.objective.metric.training_loss.kind == "log"
-    return is_log_loss and members > 1 and not plan.latency
+    return board.objective.is_log_loss and members > 1 and not plan.latency
 
 
 def _better(first: Selection, second: Selection, objective: Objective) -> Selection:
