@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BUILD_INPUTS := pyproject.toml setup.py src/surefit/_models/trees/_kernel.c
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/surefit/_models/*/_kernel.c)
 
 # Tests start many processes, which are spared compiling each import and spinning idle threads.
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \

@@ -69,6 +69,7 @@ class MultilayerPerceptron(Method):
     settings = MLP_SETTINGS
     path_setting = "epochs"
     anytime = True
+    varies_by_seed = True
     # Whether Muon trains the hidden layers.
     muon: ClassVar[bool] = False
 
@@ -92,7 +93,7 @@ class MultilayerPerceptron(Method):
             cut_short = not trainer.train_until(epochs)
             points.append(trainer.epochs_done if cut_short else float(epochs))
             networks.append(trainer.snapshot())
-            predictions.append(networks[-1].predict_roughly(data.x_valid))
+            predictions.append(networks[-1].predict(data.x_valid))
             losses.append(data.validation_loss(predictions[-1]) if stops_early else 0.0)
             # Overconfidence raises log loss early, and calibration takes much of that back.
             margin = OVERFITTED ** (5 if data.classes > 2 else 2 if data.classes else 1)
@@ -138,10 +139,10 @@ class MultilayerPerceptron(Method):
 
 
 class Deep(MultilayerPerceptron):
-    """The same network after TabM and RealMLP: several members and learnt curves, by Muon."""
+    """The same network after RealMLP: learnt curves and scales, by Muon."""
 
     name = "deep"
-    summary = "The network of mlp with several members and learnt curves, trained by Muon."
+    summary = "The network of mlp with learnt curves and scales for its inputs, trained by Muon."
     settings = MLP_SETTINGS | {
         "epochs": replace(MLP_SETTINGS["epochs"], whole=False, least=0.01),
         "width": replace(MLP_SETTINGS["width"], low=96, high=256),
@@ -152,8 +153,6 @@ class Deep(MultilayerPerceptron):
         "ramps": replace(MLP_SETTINGS["ramps"], values=(0, 4, 8, 16, 32), searched=False),
         "ramp_gain": replace(MLP_SETTINGS["ramp_gain"], searched=False),
         "activation": replace(MLP_SETTINGS["activation"], searched=False),
-        "members": replace(MLP_SETTINGS["members"], default=4, searched=True),
-        "diversity": replace(MLP_SETTINGS["diversity"], searched=True),
         "curves": replace(MLP_SETTINGS["curves"], default=0.3, searched=True),
         "frequency": replace(MLP_SETTINGS["frequency"], searched=True),
         "input_scales": replace(MLP_SETTINGS["input_scales"], values=(True, False)),
@@ -171,7 +170,7 @@ class Deep(MultilayerPerceptron):
 
     def starts(self, shape: ProblemShape) -> list[Settings]:
         # After the defaults: one for a signal with little noise, and one for a smooth signal.
-        exact = {"length": 2.0, "members": 1, "dropout": 0.0, "learning_rate": 0.07}
+        exact = {"length": 2.0, "dropout": 0.0, "learning_rate": 0.07}
         return [{}, exact, {"curves": 0.0}]
 
 
@@ -206,6 +205,7 @@ class Convnet(Method):
     path_setting = "epochs"
     extra = ("neural", "torch")
     anytime = True
+    varies_by_seed = True
 
     def obstacle(self, shape: ProblemShape) -> str | None:
         if not shape.pixels:

@@ -10,6 +10,7 @@ from surefit._features.base import require_aligned, require_positions
 from surefit._features.images import load_backbone
 from surefit._features.numbers import NormalScores
 from surefit._models.distances import blocks
+from surefit._models.neural import _kernel
 from surefit._models.predictors import Predictor, probabilities
 from surefit._storage.codec import require, storable
 from surefit._utils.arrays import Floats, Ints, Matrix
@@ -41,13 +42,8 @@ class PiecewiseLinearEncoding:
 
 
 def activate(sums: Floats, activation: Activation) -> Floats:
-    if activation == "relu":
-        return np.maximum(sums, 0)
-    # In place, and by exp, which takes under half the time of tanh. Beyond 80 it could overflow.
-    divisors: Floats = np.minimum(-sums, 80)
-    np.exp(divisors, out=divisors)
-    divisors += 1
-    return np.divide(sums, divisors, out=divisors)
+    """In place."""
+    return np.maximum(sums, 0, out=sums) if activation == "relu" else _kernel.to_silu(sums)
 
 
 @storable("network_outputs")
@@ -81,10 +77,13 @@ class PeriodicEmbedding:
     heights: Floats
 
     def extend(self, x: Floats) -> Floats:
-        scores = self.ranks.apply(x.take(self.features, axis=1).astype(np.float64, copy=False))
-        scores = scores.astype(x.dtype, copy=False)[:, np.newaxis, np.newaxis]
-        curves = (np.sin(scores * self.speeds + self.phases) * self.heights).sum(axis=1)
-        return np.concatenate([x, curves.reshape(len(x), -1)], axis=1)
+        scores = self.ranks.apply(x.take(self.features, axis=1))
+        waves = np.tile(scores, self.speeds.size // max(1, len(self.features)))
+        waves *= self.speeds.ravel()
+        waves += self.phases.ravel()
+        by_wave = _kernel.to_sine(waves).reshape(len(x), len(self.heights), -1)
+        heights = self.heights.reshape(len(self.heights), -1)
+        return np.hstack([x, np.einsum("iwc,wc->ic", by_wave, heights)])
 
     def check(self) -> None:
         require_positions(self.features)
@@ -110,30 +109,23 @@ class Network(Predictor):
     activation: Activation = "silu"
 
     def predict(self, x: Matrix) -> Floats:
-        # In single precision, a row's result would vary with the size of its batch.
-        return self._predict(x, self._precise)
-
-    def predict_roughly(self, x: Matrix) -> Floats:
-        """As `predict`, in single precision and half the time."""
-        return self._predict(x, [*self.layers, self.heads])
+        first, *others, heads = self._precise
+        scores = np.empty((len(heads), len(x), heads.shape[2]))
+        for part in blocks(len(x), 4 * self.adapters.size):
+            inputs = x[part].astype(np.float64)
+            inputs = self.ramps.extend(inputs) if self.ramps else inputs
+            inputs = self.curves.extend(inputs) if self.curves else inputs
+            sums = _affine(inputs, first) * self.adapters
+            hidden = activate(sums.reshape(-1, first.shape[1]), self.activation)
+            for layer in others:
+                hidden = activate(_affine(hidden, layer), self.activation)
+            scores[:, part] = hidden.reshape(sums.shape) @ heads[:, :-1] + heads[:, -1:]
+        return self.outputs.finish(scores)
 
     @cached_property
     def _precise(self) -> list[Floats]:
+        """In single precision, a row's result would vary with the size of its batch."""
         return [layer.astype(np.float64) for layer in (*self.layers, self.heads)]
-
-    def _predict(self, x: Matrix, layers: list[Floats]) -> Floats:
-        first, *others, heads = layers
-        scores = np.empty((len(heads), len(x), heads.shape[2]))
-        for part in blocks(len(x), 2 * self.adapters.size):
-            inputs = x[part].astype(first.dtype)
-            inputs = self.ramps.extend(inputs) if self.ramps else inputs
-            inputs = self.curves.extend(inputs) if self.curves else inputs
-            sums = (inputs @ first[:-1] + first[-1]) * self.adapters
-            hidden = activate(sums.reshape(-1, first.shape[1]), self.activation)
-            for layer in others:
-                hidden = activate(hidden @ layer[:-1] + layer[-1], self.activation)
-            scores[:, part] = hidden.reshape(sums.shape) @ heads[:, :-1] + heads[:, -1:]
-        return self.outputs.finish(scores)
 
     def check(self) -> None:
         require(self.layers and self.heads.ndim == 3, "a network needs layers and heads")
@@ -144,6 +136,12 @@ class Network(Predictor):
         if self.ramps:
             features = np.arange(len(self.layers[0]) - 1 - len(self.ramps.sources))
             require(np.isin(self.ramps.sources, features).all(), "ramp out of range")
+
+
+def _affine(x: Floats, layer: Floats) -> Floats:
+    sums: Floats = x @ layer[:-1]
+    sums += layer[-1]
+    return sums
 
 
 def standardise(x: Matrix, center: float, scale: float) -> Floats:
