@@ -116,7 +116,7 @@ def test_nothing_drops_the_constraint_in_silence(model):
         surefit.compare(["linear", "lda"], TABLE, "hired", fairness=PARITY)
 
 
-@pytest.mark.parametrize("seed", [1, 6, 9])
+@pytest.mark.parametrize("seed", range(40))
 def test_a_rule_that_decides_alike_for_all_is_not_tilted_to_certainty(seed):
     # Groups that the inputs cannot tell apart, and a gap that few other rules can hold.
     rng = np.random.default_rng(seed)

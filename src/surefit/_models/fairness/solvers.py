@@ -16,7 +16,8 @@ from surefit._utils.arrays import Floats
 # Decisions are blurred over these widths of log-odds in turn, so that the rates have slopes.
 BLURS = (0.4, 0.1, 0.025)
 CORRECTIONS = 6
-MOST_HALVINGS = 20
+# A solver that cannot reach its aims may run off to certainty: beyond the model, by these log-odds.
+RUNAWAY = 15.0
 # Picks the mildest of the many tilts that give nearly the same decisions.
 RIDGE = 1e-4
 # The log-odds rise with the probability at a slope of 4 or more. A tilt takes away this much of it
@@ -58,19 +59,17 @@ def fit_tilt(
         values = _solve(values, margins / blur, terms / blur, sums, np.tile(aims, 2), ordered)
         if blur != BLURS[-1]:
             continue
-        excess = excess_of(values)
-        if excess.max() < least:
+        excess, tilted = excess_of(values), margins + terms @ values
+        if len(np.unique(tilted >= 0)) == 1:
+            # One decision for all rows. The solver overshoots it, so take the least even shift.
+            shift = 1 - margins.min() if tilted[0] >= 0 else -1 - margins.max()
+            best, least = shift * sizes, excess.max()
+        elif excess.max() < least and np.abs(tilted).max() < np.abs(margins).max() + RUNAWAY:
             best, least = values, excess.max()
         if least <= 0:
             break
         # The sharp rule differs a little from the blurred one.
         aims = np.maximum(aims - 1.5 * np.maximum(excess, 0), 0)
-    # Where only one decision for all rows will do, the solver overshoots by any amount.
-    decided = margins + terms @ best >= 0
-    for _ in range(MOST_HALVINGS):
-        if not np.array_equal(margins + terms @ best / 2 >= 0, decided):
-            break
-        best = best / 2
     return FairnessTilt((to_multipliers @ best).reshape(2, -1))
 
 
