@@ -8,8 +8,10 @@ from sklearn.pipeline import make_pipeline
 
 import surefit
 from surefit._search import ensembling
+from surefit._search.attempt import Attempt, Score
 from surefit._search.ensembling import blend_weights, fit_stacking_head, pruned_stack
 from surefit._search.scoring import Objective, fit_calibration
+from surefit._search.selection import _better, _mean_of, _stack_of
 from surefit.stats._metrics import get_metric
 from surefit.stats._outcomes import Outcomes
 
@@ -82,6 +84,19 @@ def test_a_stack_of_probabilities_is_logistic_regression_on_their_log_odds(monke
     expected = LogisticRegression(C=1e6).fit(odds[:, :2], truth).predict_proba(odds[:, :2])
     assert head.weights[2] == 0
     assert head.predict(np.hstack(members)) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("shrinkage", "stacked"), [(1.0, 0), (0.7, 20)])
+def test_a_regression_is_stacked_where_its_members_fall_short_and_not_by_chance(shrinkage, stacked):
+    def is_stacked(seed):
+        signals = np.random.default_rng(seed).normal(size=(3, 500, 1))
+        rmse, even = objective("rmse", signals.sum(axis=0)[:, 0]), np.full(2, 0.5)
+        outputs = list(2 * shrinkage * signals[:2])
+        members = [Attempt(None, None, 1.0, score=Score(0, 0, [o], [0], [0], 0)) for o in outputs]
+        stack = _stack_of(members, fit_stacking_head(outputs, rmse, even))
+        return _better(_mean_of(members, even), stack, rmse) is stack
+
+    assert sum(map(is_stacked, range(20))) == pytest.approx(stacked, abs=1)
 
 
 def test_a_stack_leaves_out_a_member_that_adds_nothing():

@@ -264,6 +264,8 @@ class Method(ABC):
     bounds_vc_dimension: ClassVar[bool] = False
     # Whether a fit cut short by the clock still leaves a useful predictor.
     anytime: ClassVar[bool] = False
+    # Whether fits to the same rows differ enough for a mean of several to pay.
+    varies_by_seed: ClassVar[bool] = False
 
     @property
     def readable(self) -> bool:

@@ -30,10 +30,11 @@ def refit_on_all_rows(
         weight=_joined(train.labels.weight, test.labels.weight),
         folds=Folds(y, structure, 1, 1, plan.seed),
     )
-    seeds = range(plan.seed, plan.seed + (FINAL_SEEDS if plan.blends and not plan.latency else 1))
+    seeds = FINAL_SEEDS if plan.blends and not plan.latency else 1
+    counts = dict.fromkeys(selected.selection.weights, seeds)
     seconds = max(plan.left(), 0.0) + 0.03 * plan.budget + 0.2
     with session.executor(dataset, journalled=False) as executor:
-        fits = refit(selected.selection.weights, executor, seeds, seconds, session.is_interrupted)
+        fits = refit(counts, executor, plan.seed, seconds, session.is_interrupted)
     if not fits:
         warn(
             "The refit on all rows did not finish, so the tested predictor is delivered in its "

@@ -24,7 +24,14 @@ from surefit._schema.encoding import to_frame
 from surefit._schema.new_rows import read_rows
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.budget import SearchPlan
+from surefit._search.budget import (
+    PLENTIFUL_ROWS,
+    SMALL_TABLE_ROWS,
+    SearchPlan,
+    measuring_seconds,
+    upgrades,
+)
+from surefit._search.ensembling import upgraded
 from surefit._search.leaderboard import log_search
 from surefit._search.moves import ErrorSize, fit_error_size, fit_row_move
 from surefit._search.refit import refit, run_trials
@@ -39,6 +46,8 @@ from surefit.stats._decisions import Decision, choose_decision
 
 # Of the budget, for learning how far to move each prediction under a lopsided loss.
 MOVE_SHARE = 0.05
+# Of the budget: a search ends a little late, and an upgrade may too.
+LEEWAY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +99,17 @@ def make_plan(
         siblings=len(siblings),
         sibling_rows=sum(len(valid) for _, valid in siblings),
         columns=len(training_data.columns),
+        upgrades=_pays_to_upgrade(problem, training_data.dataset),
     )
+
+
+def _pays_to_upgrade(problem: Problem, dataset: Dataset) -> bool:
+    """On a small table, a mean of fold models is the steadier, and so the better."""
+    config, folds = problem.config, dataset.folds
+    is_timed_blend = config.choose in BLENDS and not config.search.trials
+    keeps_folds = config.validation.protocol not in ("refit", "bbc") and not folds.is_partial
+    is_large = SMALL_TABLE_ROWS < len(dataset.y) < PLENTIFUL_ROWS and not folds.leave_one_out
+    return is_timed_blend and keeps_folds and is_large
 
 
 def select_model(
@@ -136,6 +155,8 @@ def select_model(
         selection = choose(board, dataset, plan, problem.framing.level, slots, weights)
         if plan.refits and not dataset.folds.leave_one_out:
             _refit(selection, executor, plan, session)
+        elif plan.upgrades and not session.is_interrupted():
+            _upgrade(selection, executor, of_search, session)
     if plan.latency:
         _trim(selection, training_data, plan.latency)
     if moves:
@@ -241,8 +262,8 @@ def _heading(problem: Problem) -> str:
 def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:
     """A member whose refit does not finish keeps the fold models that `choose` gave it."""
     seconds = max(plan.left(), 0.0) / (2 if plan.protocol == "refit" else 1) + 0.02 * plan.budget
-    seeds = range(plan.seed, plan.seed + 1)
-    fits = refit(selection.weights, executor, seeds, seconds + 0.3, session.is_interrupted)
+    counts = dict.fromkeys(selection.weights, 1)
+    fits = refit(counts, executor, plan.seed, seconds + 0.3, session.is_interrupted)
     for attempt, (fit,) in fits.items():
         selection.models[attempt], attempt.fitted = [fit.predictors[-1]], fit
     if len(fits) < len(selection.weights):
@@ -251,6 +272,16 @@ def _refit(selection: Selection, executor: Executor, plan: SearchPlan, session: 
             f"The refit on all training rows did not finish, so {stand_in} is delivered in its "
             "place. A larger budget leaves it more time."
         )
+
+
+def _upgrade(selection: Selection, executor: Executor, plan: SearchPlan, session: Session) -> None:
+    slots = max(1, executor.slots)
+    seconds = plan.left() - measuring_seconds(selection.weights, plan, slots)
+    counts = upgrades(selection.weights, seconds + LEEWAY * plan.budget, slots)
+    seconds += 2 * LEEWAY * plan.budget
+    for member, fits in refit(counts, executor, plan.seed, seconds, session.is_interrupted).items():
+        refits = [fit.predictors[-1] for fit in fits]
+        selection.models[member] = upgraded(member, selection.models[member], refits)
 
 
 def _trim(selection: Selection, training_data: TrainingData, latency: float) -> None:

@@ -115,6 +115,11 @@ class Attempt:
         """Whether it may be part of the predictor."""
         return self.status in ("ok", "cut short") and self.score is not None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether its folds had all their rows, and the time to finish."""
+        return self.status == "ok" and self.share == 1
+
 
 @dataclass(frozen=True, eq=False)
 class WholePath:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from surefit._execution.trial import Candidate
@@ -11,7 +12,7 @@ from surefit._options.groups import BLENDS, DEFAULT_FOLDS, PENALTIES
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
 from surefit._search.costs import declared_seconds, on_share
-from surefit._search.ensembling import kept_count
+from surefit._search.ensembling import kept_count, refit_count
 
 # From this many rows one validation split ranks candidates as well as five would.
 PLENTIFUL_ROWS = 200_000
@@ -29,6 +30,10 @@ REFIT_GROWTH = 1.5
 REFIT_MARGIN = 1.3
 # Fits of each member of a blend on all rows. Their mean makes up for the lost fold average.
 FINAL_SEEDS = 2
+# The most of the budget that is kept back for upgrades.
+UPGRADE_SHARE = 0.25
+# One that is late costs nothing but its time, so it needs little margin.
+UPGRADE_MARGIN = 1.05
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class SearchPlan:
     sibling_rows: int = 0
     # Each is summarised for the record.
     columns: int = 0
+    # Whether fits to all the training rows replace a blend's fold models, as far as time allows.
+    upgrades: bool = False
 
     @property
     def blends(self) -> bool:
@@ -104,9 +111,8 @@ def fold_counts(whole: ProblemShape, processor_seconds: float) -> tuple[int, int
     return 10, 2 if 2 * share <= 2 * AFFORDABLE or whole.rows < 20_000 else 1
 
 
-def testing_seconds(attempt: Attempt, board: Board, plan: SearchPlan) -> float:
-    """At the weight that it has in the blend of the moment."""
-    models = 1 if plan.refits else kept_count(attempt.scored, board.weights.get(attempt, 0.0))
+def testing_seconds(attempt: Attempt, weight: float, plan: SearchPlan) -> float:
+    models = 1 if plan.refits else kept_count(attempt.scored, weight)
     rows = models * plan.rows_to_test + plan.sibling_rows
     return (models + plan.siblings) * SECONDS_PER_MODEL + 1.2 * attempt.batch_seconds * rows
 
@@ -123,6 +129,30 @@ def refit_seconds(members: Iterable[Attempt], plan: SearchPlan, slots: int) -> f
     return plan.refits * _makespan(fits, slots) + plan.growth_at_refit * _makespan(final, slots)
 
 
+def upgrades(weights: Mapping[Attempt, float], seconds: float, slots: int) -> Counter[Attempt]:
+    """How often to refit each member in this time. Those that gain most for it get theirs first."""
+    wanted = [
+        (turn * attempt.refit_seconds / weight, attempt)
+        for attempt, weight in weights.items()
+        for turn in range(1, refit_count(attempt, weight) + 1)
+    ]
+    counts: Counter[Attempt] = Counter()
+    for _, attempt in sorted(wanted, key=lambda each: each[0]):
+        if upgrade_seconds(counts + Counter([attempt]), slots) <= seconds:
+            counts[attempt] += 1
+    return counts
+
+
+def in_turn(counts: Mapping[Attempt, int]) -> list[tuple[Attempt, int]]:
+    """Each member's first refit comes before any second, and the slowest first."""
+    turns = [(attempt, turn) for attempt, count in counts.items() for turn in range(count)]
+    return sorted(turns, key=lambda each: (each[1], -each[0].refit_seconds))
+
+
+def upgrade_seconds(counts: Mapping[Attempt, int], slots: int) -> float:
+    return UPGRADE_MARGIN * _makespan([each.refit_seconds for each, _ in in_turn(counts)], slots)
+
+
 def _makespan(fits: list[float], slots: int) -> float:
     """When the last fit ends, if each in turn goes to the first free worker."""
     ends = [0.0] * slots
@@ -132,6 +162,7 @@ def _makespan(fits: list[float], slots: int) -> float:
 
 
 def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
+    """The seconds that the search must leave."""
     outputs = 1 if board.outputs is None else board.outputs.shape[1]
     cells = min(len(board.objective), 30_000) * (3 + outputs)
     choosing = cells * min(len(board.attempts), 50) * 1e-7
@@ -139,10 +170,19 @@ def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
         choosing = 0.5 + 5 * choosing
     if plan.fixed_list:
         choosing += BBC_SECONDS_PER_CELL * len(board.objective) * outputs
-    testing = sum(testing_seconds(attempt, board, plan) for attempt in board.weights)
+    weights = board.weights
+    # While even the leader is short of time, the search has more use for it.
+    can_spare = plan.upgrades and board.leader is not None and board.leader.is_whole
+    upgraded = upgrades(weights, UPGRADE_SHARE * plan.budget, slots) if can_spare else {}
+    training = refit_seconds(weights, plan, slots) + upgrade_seconds(upgraded, slots)
+    return choosing + training + measuring_seconds(weights, plan, slots)
+
+
+def measuring_seconds(weights: Mapping[Attempt, float], plan: SearchPlan, slots: int) -> float:
+    """All that follows the making of the predictor."""
+    testing = sum(testing_seconds(attempt, weight, plan) for attempt, weight in weights.items())
     intervals = 0.15 + 1.5e-5 * plan.rows_to_test + 6e-5 * plan.columns
     # Measuring importance takes up to 3% of the budget, and may run a little past its end.
     intervals += 0.0 if plan.trials else min(0.02 * plan.budget, 5.0)
-    siblings = [attempt.fit_seconds for attempt in board.weights for _ in range(plan.siblings)]
-    training = refit_seconds(board.weights, plan, slots) + _makespan(siblings, slots)
-    return choosing + testing + intervals + training
+    siblings = [attempt.fit_seconds for attempt in weights for _ in range(plan.siblings)]
+    return testing + intervals + _makespan(siblings, slots)

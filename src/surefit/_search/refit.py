@@ -1,27 +1,26 @@
 """Trials outside the search, such as training the chosen candidates again on more rows."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 
 from surefit._execution.executor import Executor
 from surefit._execution.trial import FoldResult, Trial
 from surefit._search.attempt import Attempt
+from surefit._search.budget import in_turn
 from surefit._search.scheduler import GRACE, POLL
 from surefit._splits import REFIT
 
 
 def refit(
-    members: Iterable[Attempt],
+    counts: Mapping[Attempt, int],
     executor: Executor,
-    seeds: range,
+    seed: int,
     seconds: float,
     is_interrupted: Callable[[], bool],
 ) -> dict[Attempt, list[FoldResult]]:
-    """The fits that finish in time, by member. Each member's first comes before any second."""
-    slowest_first = sorted(members, key=lambda attempt: -attempt.refit_seconds)
+    """So many fits of each member to all the rows: those that finish in time."""
     trials = [
-        (attempt, Trial(attempt.candidate, (REFIT,), attempt.share, attempt.scored.point, seed))
-        for seed in seeds
-        for attempt in slowest_first
+        (each, Trial(each.candidate, (REFIT,), each.share, each.scored.point, seed + turn))
+        for each, turn in in_turn(counts)
     ]
     finished = run_trials([trial for _, trial in trials], executor, seconds, is_interrupted)
     fits: dict[Attempt, list[FoldResult]] = {}

@@ -95,7 +95,7 @@ class Scheduler:
         for fold_batch in self.fold_batches:
             self._race.abandon(fold_batch)
         self.executor.call_off()
-        if (self.plan.refits or self.plan.siblings) and self._left() <= 0:
+        if (self.plan.refits or self.plan.upgrades or self.plan.siblings) and self._left() <= 0:
             # A trial sent while the reserve was smaller would run on into the refit's time.
             self.executor.kill_within(GRACE)
         self.board.refresh()

@@ -14,6 +14,7 @@ from surefit.stats._decisions import Decision, plug_in_decision
 from surefit.stats._metrics import Metric
 from surefit.stats._outcomes import Outcomes
 from surefit.stats._paired import repeated_difference
+from surefit.stats._training_loss import TrainingLoss
 
 MOST_CELLS = 200_000
 # The total log-likelihood that a parameter has to gain: more than chance gives it, as in AIC.
@@ -50,6 +51,11 @@ class Objective:
     @property
     def is_log_loss(self) -> bool:
         return self.smooth and self.metric.training_loss.kind == "log"
+
+    @property
+    def is_squared_error(self) -> bool:
+        is_plain = self.metric.training_loss == TrainingLoss()
+        return self.smooth and is_plain and not self.classification
 
     @cached_property
     def weight(self) -> Floats | None:

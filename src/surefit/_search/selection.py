@@ -12,6 +12,7 @@ import numpy as np
 from surefit._execution.trial import Dataset
 from surefit._models.base import Choice
 from surefit._models.predictors import (
+    TINY,
     Blend,
     Calibrate,
     Chain,
@@ -30,12 +31,19 @@ from surefit._search.ensembling import (
     Allowed,
     blend,
     blend_weights,
+    fit_stacking_head,
     kept_models,
     pruned_blend,
     pruned_stack,
 )
 from surefit._search.moves import Move
-from surefit._search.scoring import Objective, corrected_score, fit_calibration, fit_move
+from surefit._search.scoring import (
+    PRICE_PER_PARAMETER,
+    Objective,
+    corrected_score,
+    fit_calibration,
+    fit_move,
+)
 from surefit._utils.arrays import Bools, Floats
 from surefit._utils.errors import warn
 from surefit.stats._best_set import could_be_best
@@ -250,7 +258,7 @@ def choose(
         shares = np.array([*weights.values()])
         selection = _mean_of([*weights], shares)
         if _may_stack(board, plan, len(weights)):
-            head = StackingHead(shares, np.zeros(dataset.shape.classes))
+            head = _head_for(shares, selection.outputs, board.objective)
             selection = _better(selection, _stack_of([*weights], head), board.objective)
     elif plan.blends:
         selection = _blended(board.contenders(), board, plan)
@@ -311,12 +319,26 @@ def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selec
 
 
 def _may_stack(board: Board, plan: SearchPlan, members: int) -> bool:
-    """Unasked, only log loss gains by it. A stack cannot be trimmed to a latency."""
-    return board.objective.is_log_loss and members > 1 and not plan.latency
+    """Unasked, only under a loss that it minimises. A stack cannot be trimmed to a latency."""
+    objective = board.objective
+    # In time, its slope and offset would carry the folds' lag into the future.
+    is_suited = objective.is_log_loss or (objective.is_squared_error and not plan.ordered)
+    return is_suited and members > 1 and not plan.latency
 
 
-def _better(first: Selection, second: Selection, objective: Objective) -> Selection:
-    return min(first, second, key=lambda selection: objective.loss(selection.outputs))
+def _head_for(shares: Floats, mean: Floats, objective: Objective) -> StackingHead:
+    """A stack that keeps these shares. For classes, calibration will find its slope."""
+    if objective.classification:
+        return StackingHead(shares, np.zeros(mean.shape[1]))
+    line = fit_stacking_head([mean], objective, np.ones(1))
+    return StackingHead(max(line.weights[0], TINY) * shares, line.offsets)
+
+
+def _better(mean: Selection, stack: Selection, objective: Objective) -> Selection:
+    """A regression's stack is hardly held back, so it must gain more than chance would give it."""
+    price = 0.0 if objective.classification else PRICE_PER_PARAMETER * (len(stack.weights) + 1)
+    of_mean, of_stack = (objective.guide(objective.essence(each.outputs)) for each in (mean, stack))
+    return stack if of_stack * math.exp(2 * price / len(objective)) < of_mean else mean
 
 
 def _mean_of(attempts: list[Attempt], weights: Floats) -> Selection:
@@ -334,7 +356,8 @@ def _stack_of(attempts: list[Attempt], head: StackingHead) -> Selection:
 
 def _affordable(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Allowed | None:
     """Keeps the blend within the latency, and quick enough to test in the time that is left."""
-    costs = np.array([[a.predict_seconds, testing_seconds(a, board, plan)] for a in contenders])
+    testing = [testing_seconds(a, board.weights.get(a, 0.0), plan) for a in contenders]
+    costs = np.column_stack([[a.predict_seconds for a in contenders], testing])
     limits = np.array([plan.latency or math.inf, max(plan.left(), 0) + TESTING_SLACK])
     # Those that are too slow even in a blend of a few are the only reason to check.
     if plan.latency is None and np.sort(costs[:, 1])[-3:].sum() <= limits[1]:

@@ -226,6 +226,7 @@ class AveragedTrees(Method):
     settings: ClassVar[Mapping[str, Setting]] = {**SETTINGS, "column_share": FEATURES}
     obeys_monotone = True
     anytime = True
+    varies_by_seed = True
     # Whether cuts are drawn at random, from rows drawn without replacement.
     random_cuts: ClassVar[bool] = False
 

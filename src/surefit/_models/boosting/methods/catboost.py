@@ -62,6 +62,7 @@ class CatBoost(Method):
     extra = ("catboost", "catboost")
     obeys_monotone = True
     anytime = True
+    varies_by_seed = True
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         # The library's own coding of categories cannot be exported; this one is of the same kind.

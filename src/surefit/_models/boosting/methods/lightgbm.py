@@ -64,6 +64,7 @@ class LightGBM(Method):
     path_setting = "rounds"
     obeys_monotone = True
     anytime = True
+    varies_by_seed = True
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="raw", categories="native", single_precision=True)

@@ -59,6 +59,7 @@ class XGBoost(Method):
     extra = ("xgboost", "xgboost")
     obeys_monotone = True
     anytime = True
+    varies_by_seed = True
 
     def recipe(self, settings: Settings, shape: ProblemShape) -> Recipe:
         return Recipe(numbers="raw", categories="native", single_precision=True)
