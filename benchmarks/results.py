@@ -13,6 +13,7 @@ from splits import SETS_HELP, benchmark_sets
 
 from surefit.plot._style import PALETTE
 
+LARGE_ROWS = 5_000
 # By tool and budget, then by data set.
 Runs = dict[tuple[str, float], dict[str, dict[str, float]]]
 
@@ -54,6 +55,19 @@ def print_errors(runs: Runs, entries: list[dict], split: int) -> None:
         if (name := entry["name"]) in best
     ]
     print_table(["Table", "Rows", "Best peer's error", *(f"{t}, {b:g} s" for t, b in own)], rows)
+
+
+def print_growth(runs: Runs, entries: list[dict]) -> None:
+    """surefit's error with more time, over its own at the reference budget."""
+    before, rows = runs.get(("surefit", REFERENCE_BUDGET), {}), []
+    for (tool, budget), sets in sorted(runs.items()):
+        for label, is_large in ((f"{LARGE_ROWS:,} rows or more", True), ("Smaller", False)):
+            names = {e["name"] for e in entries if (e["rows"] >= LARGE_ROWS) == is_large}
+            found = [sets[n]["error"] / before[n]["error"] for n in names & {*sets} & {*before}]
+            if tool == "surefit" and budget > REFERENCE_BUDGET and found:
+                figures = (f"{summary(found):.3f}" for summary in (geometric_mean, min, max))
+                rows.append([label, f"{budget:g} s", str(len(found)), *figures])
+    print_table(["Tables", "Budget", "Count", "Mean", "Best", "Worst"], rows)
 
 
 def plot(runs: Runs, count: int, split: int, path: Path) -> None:
@@ -99,6 +113,7 @@ def main() -> None:
     }
     print_summary(runs, entries, split)
     print_errors(runs, entries, split)
+    print_growth(runs, entries)
     if arguments.plot:
         plot(runs, len(entries), split, arguments.plot)
 

@@ -2,7 +2,6 @@
 
 A run is a tool, a budget and a split. For each data set it holds the test error and, where they
 were timed, the seconds taken to fit, to predict one row, and to predict all the test rows.
-For surefit it also holds the share of the time for which the cores were training.
 """
 
 import json
@@ -10,7 +9,7 @@ from pathlib import Path
 
 RUNS = Path(__file__).with_name("runs.json")
 REFERENCE_BUDGET = 30
-MEASURES = ("error", "seconds", "row_seconds", "batch_seconds", "busy")
+MEASURES = ("error", "seconds", "row_seconds", "batch_seconds")
 
 
 def read_runs() -> dict[tuple[str, float, int], dict[str, dict[str, float]]]:

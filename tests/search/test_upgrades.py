@@ -8,8 +8,7 @@ import surefit
 from surefit._execution.trial import Candidate
 from surefit._pipeline import select
 from surefit._search.attempt import Attempt, Proposal, Score
-from surefit._search.budget import UPGRADE_MARGIN, upgrade_seconds, upgrades
-from surefit._search.ensembling import upgraded
+from surefit._search.upgrades import UPGRADE_MARGIN, upgrade_seconds, upgraded, upgrades
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.SurefitWarning")
 

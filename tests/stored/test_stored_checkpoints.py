@@ -19,10 +19,10 @@ TABLE = STORED / "table.csv"
 pytestmark = pytest.mark.filterwarnings("ignore:.*not seen in training")
 
 
-def stored(name, tmp_path):
+def stored(name, tmp_path, source=STORED):
     """A copy of the folder, the call that wrote it, and what that call's model predicted."""
-    folder = shutil.copytree(STORED / name, tmp_path / name)
-    expected = json.loads((STORED / f"{name}.json").read_text(encoding="utf-8"))
+    folder = shutil.copytree(source / name, tmp_path / name)
+    expected = json.loads((source / f"{name}.json").read_text(encoding="utf-8"))
     return folder, {**expected["options"], "checkpoint": folder}, expected["outputs"]
 
 
@@ -37,8 +37,8 @@ def fit(options, table=TABLE):
     return model, " ".join(str(warning.message) for warning in caught)
 
 
-def outputs(model):
-    return (model.predict_proba if model.classes else model.predict)(TABLE)
+def outputs(model, table=TABLE):
+    return (model.predict_proba if model.classes else model.predict)(table)
 
 
 def test_every_record_opens():
@@ -57,6 +57,16 @@ def test_the_same_call_repeats_no_trial_and_predicts_as_it_did(name, tmp_path):
         assert records(folder) == before
         assert f"looked at {looks} times" in model.risk.claim
         np.testing.assert_allclose(outputs(model), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["levels", "text", "booster", "kernel", "no_rows"])
+def test_a_checkpoint_of_format_2_resumes_as_it_was(name, tmp_path):
+    source = STORED.parent.with_name("format-2") / STORED.name
+    folder, options, expected = stored(name, tmp_path, source)
+    before, table = records(folder), source / TABLE.name
+    model, warned = fit(options, table)
+    assert before and records(folder) == before and "run again" not in warned
+    np.testing.assert_allclose(outputs(model, table), expected, atol=1e-6)
 
 
 def test_options_that_change_no_trial_may_be_added(tmp_path):

@@ -24,14 +24,7 @@ from surefit._schema.encoding import to_frame
 from surefit._schema.new_rows import read_rows
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.budget import (
-    PLENTIFUL_ROWS,
-    SMALL_TABLE_ROWS,
-    SearchPlan,
-    measuring_seconds,
-    upgrades,
-)
-from surefit._search.ensembling import upgraded
+from surefit._search.budget import PLENTIFUL_ROWS, SMALL_TABLE_ROWS, SearchPlan, measuring_seconds
 from surefit._search.leaderboard import log_search
 from surefit._search.moves import ErrorSize, fit_error_size, fit_row_move
 from surefit._search.refit import refit, run_trials
@@ -39,6 +32,7 @@ from surefit._search.scheduler import search
 from surefit._search.scoring import Objective
 from surefit._search.selection import Selection, choose, trim_to_latency
 from surefit._search.space import make_arms
+from surefit._search.upgrades import upgraded, upgrades
 from surefit._splits import Fold
 from surefit._utils.arrays import Floats, Ints
 from surefit._utils.errors import SurefitError, warn
@@ -280,6 +274,7 @@ def _upgrade(selection: Selection, executor: Executor, plan: SearchPlan, session
     counts = upgrades(selection.weights, seconds + LEEWAY * plan.budget, slots)
     seconds += 2 * LEEWAY * plan.budget
     for member, fits in refit(counts, executor, plan.seed, seconds, session.is_interrupted).items():
+        member.seconds += sum(fit.seconds for fit in fits)
         refits = [fit.predictors[-1] for fit in fits]
         selection.models[member] = upgraded(member, selection.models[member], refits)
 

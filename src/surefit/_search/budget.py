@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -11,8 +10,9 @@ from surefit._models.base import ProblemShape
 from surefit._options.groups import BLENDS, DEFAULT_FOLDS, PENALTIES
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.costs import declared_seconds, on_share
-from surefit._search.ensembling import kept_count, refit_count
+from surefit._search.costs import declared_seconds, makespan, on_share
+from surefit._search.ensembling import kept_count
+from surefit._search.upgrades import UPGRADE_SHARE, upgrade_seconds, upgrades
 
 # From this many rows one validation split ranks candidates as well as five would.
 PLENTIFUL_ROWS = 200_000
@@ -30,10 +30,6 @@ REFIT_GROWTH = 1.5
 REFIT_MARGIN = 1.3
 # Fits of each member of a blend on all rows. Their mean makes up for the lost fold average.
 FINAL_SEEDS = 2
-# The most of the budget that is kept back for upgrades.
-UPGRADE_SHARE = 0.25
-# One that is late costs nothing but its time, so it needs little margin.
-UPGRADE_MARGIN = 1.05
 
 
 @dataclass(frozen=True)
@@ -126,39 +122,7 @@ def refits_per_fold(plan: SearchPlan) -> float:
 def refit_seconds(members: Iterable[Attempt], plan: SearchPlan, slots: int) -> float:
     fits = sorted((REFIT_MARGIN * attempt.refit_seconds for attempt in members), reverse=True)
     final = fits * (FINAL_SEEDS if plan.blends else 1) if plan.protocol == "refit" else []
-    return plan.refits * _makespan(fits, slots) + plan.growth_at_refit * _makespan(final, slots)
-
-
-def upgrades(weights: Mapping[Attempt, float], seconds: float, slots: int) -> Counter[Attempt]:
-    """How often to refit each member in this time. Those that gain most for it get theirs first."""
-    wanted = [
-        (turn * attempt.refit_seconds / weight, attempt)
-        for attempt, weight in weights.items()
-        for turn in range(1, refit_count(attempt, weight) + 1)
-    ]
-    counts: Counter[Attempt] = Counter()
-    for _, attempt in sorted(wanted, key=lambda each: each[0]):
-        if upgrade_seconds(counts + Counter([attempt]), slots) <= seconds:
-            counts[attempt] += 1
-    return counts
-
-
-def in_turn(counts: Mapping[Attempt, int]) -> list[tuple[Attempt, int]]:
-    """Each member's first refit comes before any second, and the slowest first."""
-    turns = [(attempt, turn) for attempt, count in counts.items() for turn in range(count)]
-    return sorted(turns, key=lambda each: (each[1], -each[0].refit_seconds))
-
-
-def upgrade_seconds(counts: Mapping[Attempt, int], slots: int) -> float:
-    return UPGRADE_MARGIN * _makespan([each.refit_seconds for each, _ in in_turn(counts)], slots)
-
-
-def _makespan(fits: list[float], slots: int) -> float:
-    """When the last fit ends, if each in turn goes to the first free worker."""
-    ends = [0.0] * slots
-    for seconds in fits:
-        ends[ends.index(min(ends))] += seconds
-    return max(ends)
+    return plan.refits * makespan(fits, slots) + plan.growth_at_refit * makespan(final, slots)
 
 
 def reserve(board: Board, plan: SearchPlan, slots: int) -> float:
@@ -185,4 +149,4 @@ def measuring_seconds(weights: Mapping[Attempt, float], plan: SearchPlan, slots:
     # Measuring importance takes up to 3% of the budget, and may run a little past its end.
     intervals += 0.0 if plan.trials else min(0.02 * plan.budget, 5.0)
     siblings = [attempt.fit_seconds for attempt in weights for _ in range(plan.siblings)]
-    return testing + intervals + _makespan(siblings, slots)
+    return testing + intervals + makespan(siblings, slots)

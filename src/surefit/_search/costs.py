@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from surefit._execution.trial import Candidate
 from surefit._features.text import MOST_READ
 from surefit._models.base import ProblemShape, adjusted
 from surefit._models.registry import method_of
-from surefit._search.attempt import Proposal
+from surefit._search.attempt import Attempt, Proposal
 
 # A method that can stop early may start with less time than it wants: this many times less.
 ANYTIME_STRETCH = 1.5
@@ -42,6 +43,20 @@ def declared_seconds(candidate: Candidate, shape: ProblemShape) -> float:
     method = method_of(candidate.method)
     features = 0.003 + 1.5e-5 * shape.width + shape.rows * row_seconds(candidate, shape)
     return method.seconds(method.with_defaults(candidate.settings), shape) + features
+
+
+def in_turn(counts: Mapping[Attempt, int]) -> list[tuple[Attempt, int]]:
+    """Each member's first refit comes before any second, and the slowest first."""
+    turns = [(attempt, turn) for attempt, count in counts.items() for turn in range(count)]
+    return sorted(turns, key=lambda each: (each[1], -each[0].refit_seconds))
+
+
+def makespan(fits: list[float], slots: int) -> float:
+    """When the last fit ends, if each in turn goes to the first free worker."""
+    ends = [0.0] * slots
+    for seconds in fits:
+        ends[ends.index(min(ends))] += seconds
+    return max(ends)
 
 
 class Refusal(NamedTuple):

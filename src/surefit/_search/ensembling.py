@@ -26,8 +26,6 @@ MOST_CELLS = 1_000_000
 PULL, CLASS_PULL = 3.0, 100.0
 MOST_STACKED = 8
 MODELS_PER_BLEND = 12
-# A fit to all the training rows is worth at least so many fold models.
-FOLD_MODELS_PER_REFIT = 2
 
 
 def blend_weights(
@@ -216,20 +214,3 @@ def kept_models(weights: Mapping[Attempt, float]) -> dict[Attempt, list[RowPredi
         kept[attempt] = [models[(taken + step) % len(models)] for step in range(count)]
         taken += count
     return kept
-
-
-def refit_count(member: Attempt, weight: float) -> int:
-    """How many fits to all the training rows would replace the fold models that it keeps."""
-    if not (member.is_whole and member.method.reads_columns):
-        return 0
-    most = kept_count(member.scored, weight) if member.method.varies_by_seed else 1
-    return min(most, round(weight * MODELS_PER_BLEND / FOLD_MODELS_PER_REFIT))
-
-
-def upgraded(
-    member: Attempt, kept: list[RowPredictor], refits: list[RowPredictor]
-) -> list[RowPredictor]:
-    """A member's models, once `refits` have replaced those of the `kept` that they stand for."""
-    if not member.method.varies_by_seed:
-        return refits
-    return refits + kept[FOLD_MODELS_PER_REFIT * len(refits) :]

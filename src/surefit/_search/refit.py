@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from surefit._execution.executor import Executor
 from surefit._execution.trial import FoldResult, Trial
 from surefit._search.attempt import Attempt
-from surefit._search.budget import in_turn
+from surefit._search.costs import in_turn
 from surefit._search.scheduler import GRACE, POLL
 from surefit._splits import REFIT
 
