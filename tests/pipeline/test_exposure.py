@@ -64,6 +64,19 @@ def test_a_blend_is_in_proportion_to_the_exposure_even_past_the_largest_count():
     assert blend.predict(longer).max() > 1
 
 
+def test_under_squared_error_no_stack_adds_a_count_without_an_exposure(monkeypatch):
+    monkeypatch.setattr("surefit._search.selection._better", lambda mean, stack, _: stack)
+    # A step suits the booster and a slope the line, so the blend needs both.
+    rate = 20 + 4 * pl.col("a") + 5 * (pl.col("b") > 0)
+    table = TABLE.with_columns(claims=(rate * pl.col("years")).round())
+    methods = {"lightgbm": {"rounds": 15}, "linear": {}}
+    options = {"methods": methods, "trials": 2, "folds": 3, "jobs": 1}
+    blend = surefit.fit(table, "claims", exposure="years", metric="rmse", **options)
+    assert (blend.leaderboard["weight"] > 0).sum() == 2
+    longer = NEW.with_columns(pl.col("years") * 3)
+    np.testing.assert_allclose(blend.predict(longer), 3 * blend.predict(NEW))
+
+
 def test_explanations_add_up_to_the_count(model):
     parts = model.explain(NEW[:1])
     total = parts["base"][0] + parts["contribution"].sum()

@@ -94,6 +94,7 @@ def make_plan(
         sibling_rows=sum(len(valid) for _, valid in siblings),
         columns=len(training_data.columns),
         upgrades=_pays_to_upgrade(problem, training_data.dataset),
+        has_exposure=training_data.dataset.has_exposure,
     )
 
 

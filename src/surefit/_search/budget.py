@@ -56,6 +56,7 @@ class SearchPlan:
     columns: int = 0
     # Whether fits to all the training rows replace a blend's fold models, as far as time allows.
     upgrades: bool = False
+    has_exposure: bool = False
 
     @property
     def blends(self) -> bool:

@@ -321,8 +321,9 @@ def _blended(contenders: list[Attempt], board: Board, plan: SearchPlan) -> Selec
 def _may_stack(board: Board, plan: SearchPlan, members: int) -> bool:
     """Unasked, only under a loss that it minimises. A stack cannot be trimmed to a latency."""
     objective = board.objective
-    # In time, its slope and offset would carry the folds' lag into the future.
-    is_suited = objective.is_log_loss or (objective.is_squared_error and not plan.ordered)
+    # Its offset would carry the folds' lag into the future, or be a count without an exposure.
+    may_shift = not (plan.ordered or plan.has_exposure)
+    is_suited = objective.is_log_loss or (objective.is_squared_error and may_shift)
     return is_suited and members > 1 and not plan.latency
 
 
