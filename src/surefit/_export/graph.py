@@ -227,7 +227,7 @@ def distances(x: Node, centres: Floats, term: str) -> Node:
 
 def lookup(x: Node, tables: Sequence[tuple[ArrayLike, ArrayLike]]) -> Node:
     """By the keys and values given for each column; a gap where the key is not listed."""
-    pairs = [np.column_stack([np.append(k, LARGEST), np.append(v, np.nan)]) for k, v in tables]
+    pairs = [np.vstack([np.column_stack(table), [LARGEST, np.nan]]) for table in tables]
     ordered = [each[np.argsort(each[:, 0])] for each in pairs]
     return _by_column("lookup", x, ordered)
 

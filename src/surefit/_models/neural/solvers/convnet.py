@@ -31,7 +31,7 @@ class SmallConvNet(Net):
         self.layers = range(len(self.channels) - 1)
         self.matrices = tuple(f"kernel {j}" for j in self.layers)
         pixels = data.x[:: max(1, len(data.x) // 1000)].astype(np.float64)
-        pixels = np.append(pixels[np.isfinite(pixels)], 0.0)
+        pixels = np.append(pixels[np.isfinite(pixels)], np.float64(0))
         self.center, self.scale = float(pixels.mean()), float(pixels.std()) or 1.0
         self.warps = self._draw_warps(settings["augment"], settings["mirror"])
         height, width, _ = self.shape

@@ -49,7 +49,7 @@ def staged_outputs(tree: Tree, x: Matrix, stages: int) -> Floats:
     count = tree.splits.count
     parents = np.zeros(2 * count + 1, dtype=np.intp)
     parents[tree.splits.children] = np.arange(count)[:, np.newaxis]
-    appears = np.append(0, tree.stages[parents[1:]])
+    appears = np.insert(tree.stages[parents[1:]], 0, 0)
     nodes = tree.deepest_nodes(x)
     outputs = []
     for stage in reversed(range(stages)):
