@@ -10,7 +10,7 @@ from surefit._models.base import ProblemShape
 from surefit._options.groups import BLENDS, DEFAULT_FOLDS, PENALTIES
 from surefit._search.attempt import Attempt
 from surefit._search.board import Board
-from surefit._search.costs import declared_seconds, makespan, on_share
+from surefit._search.costs import declared_seconds, makespan, on_share, seconds_in_turn
 from surefit._search.ensembling import kept_count
 from surefit._search.upgrades import UPGRADE_SHARE, upgrade_seconds, upgrades
 
@@ -121,9 +121,11 @@ def refits_per_fold(plan: SearchPlan) -> float:
 
 
 def refit_seconds(members: Iterable[Attempt], plan: SearchPlan, slots: int) -> float:
-    fits = sorted((REFIT_MARGIN * attempt.refit_seconds for attempt in members), reverse=True)
-    final = fits * (FINAL_SEEDS if plan.blends else 1) if plan.protocol == "refit" else []
-    return plan.refits * makespan(fits, slots) + plan.growth_at_refit * makespan(final, slots)
+    once = dict.fromkeys(members, 1)
+    seeds = FINAL_SEEDS if plan.blends else 1
+    final = dict.fromkeys(once, seeds) if plan.protocol == "refit" else {}
+    on_training_rows = plan.refits * seconds_in_turn(once, slots)
+    return REFIT_MARGIN * (on_training_rows + plan.growth_at_refit * seconds_in_turn(final, slots))
 
 
 def reserve(board: Board, plan: SearchPlan, slots: int) -> float:

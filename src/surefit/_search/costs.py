@@ -51,6 +51,11 @@ def in_turn(counts: Mapping[Attempt, int]) -> list[tuple[Attempt, int]]:
     return sorted(turns, key=lambda each: (each[1], -each[0].refit_seconds))
 
 
+def seconds_in_turn(counts: Mapping[Attempt, int], slots: int) -> float:
+    """When the last of these refits is expected to end."""
+    return makespan([attempt.refit_seconds for attempt, _ in in_turn(counts)], slots)
+
+
 def makespan(fits: list[float], slots: int) -> float:
     """When the last fit ends, if each in turn goes to the first free worker."""
     ends = [0.0] * slots

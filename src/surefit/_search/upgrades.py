@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from surefit._models.predictors import RowPredictor
 from surefit._search.attempt import Attempt
-from surefit._search.costs import in_turn, makespan
+from surefit._search.costs import seconds_in_turn
 from surefit._search.ensembling import MODELS_PER_BLEND, kept_count
 
 # The most of the budget that is kept back for upgrades.
@@ -39,7 +39,7 @@ def _wanted(member: Attempt, weight: float) -> int:
 
 
 def upgrade_seconds(counts: Mapping[Attempt, int], slots: int) -> float:
-    return UPGRADE_MARGIN * makespan([each.refit_seconds for each, _ in in_turn(counts)], slots)
+    return UPGRADE_MARGIN * seconds_in_turn(counts, slots)
 
 
 def upgraded(
