@@ -20,8 +20,8 @@ from surefit._export.dialects import DIALECTS
 from surefit._export.program import Output, Program
 from surefit._features.dates import PARTS, Calendar
 from surefit._features.expansions import PolynomialBasis
-from surefit._features.images import PixelGrid
 from surefit._features.level_means import LevelMeans
+from surefit._features.pixel_grid import PixelGrid
 from surefit._features.precision import Shift
 from surefit._features.summaries import RowSummary
 from surefit._features.transform import Transform

@@ -7,8 +7,7 @@ import pytest
 from feature_tables import fit, mixed_table, names, table
 from image_files import IMAGE_MODEL, TEXT_MODEL, files_or_skip, stripes, write_images
 
-from surefit._features import images as backbone
-from surefit._features import pretrained, sentences
+from surefit._features import backbone, pretrained, sentences
 from surefit._features.embedding import embed, plan_embedders
 from surefit._features.images import read_image
 from surefit._features.survey import survey

@@ -17,8 +17,8 @@ from surefit._features import (
     reduction,
     summaries,
 )
-from surefit._features.images import PixelGrid
 from surefit._features.level_means import LevelMeans
+from surefit._features.pixel_grid import PixelGrid
 from surefit._features.target_coding import TargetCoding
 from surefit._features.transform import Transform
 from surefit._utils.arrays import Floats, Ints

@@ -29,10 +29,10 @@ from surefit._features.base import (
     whole_numbers,
 )
 from surefit._features.dates import fit_dates
-from surefit._features.images import fit_pixel_grid
 from surefit._features.limits import fit_limits
 from surefit._features.memo import Memo
 from surefit._features.numbers import fit_numbers, fit_scaling
+from surefit._features.pixel_grid import fit_pixel_grid
 from surefit._features.precision import fit_shift
 from surefit._features.pretrained import (
     EMBEDDING,

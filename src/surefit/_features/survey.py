@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from surefit._features import lists
+from surefit._features.backbone import backbone_files
 from surefit._features.base import (
     sample_of,
     whole_numbers,
 )
 from surefit._features.categories import MOST_INDICATORS
-from surefit._features.images import backbone_files, locate_pixels, recognise_square
+from surefit._features.pixel_grid import locate_pixels, recognise_square
 from surefit._features.pretrained import (
     EMBEDDING,
     PIXELS,

@@ -17,6 +17,7 @@ _FEATURES = (
     "limits",
     "lists",
     "numbers",
+    "pixel_grid",
     "precision",
     "pretrained",
     "reduction",

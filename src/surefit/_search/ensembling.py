@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from surefit._features.base import sample_of
 from surefit._models.calibration import fit_softmax
 from surefit._models.predictors import TINY, RowPredictor, StackingHead
 from surefit._search.attempt import Attempt, Score
@@ -55,7 +56,7 @@ def _sample(
 ) -> tuple[Sequence[Floats], Objective]:
     if len(objective) <= most:
         return outputs, objective
-    some = np.sort(np.random.default_rng(0).permutation(len(objective))[:most])
+    some = np.arange(len(objective))[sample_of(len(objective), most)]
     return [each[some] for each in outputs], objective.take(some)
 
 

@@ -9,8 +9,8 @@ from image_files import IMAGE_MODEL, files_or_skip, stripes, write_images
 from network_folds import assert_stored_predictors_agree, fold, skill, train
 from sklearn.datasets import load_digits
 
+from surefit._features.backbone import backbone_files
 from surefit._features.embedding import embed, plan_embedders
-from surefit._features.images import backbone_files
 from surefit._models.base import Clock, ProblemShape
 from surefit._models.registry import get_method
 from surefit._options.groups import MediaOptions

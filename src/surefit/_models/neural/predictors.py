@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from surefit._features.backbone import load_backbone
 from surefit._features.base import require_aligned, require_positions
-from surefit._features.images import load_backbone
 from surefit._features.numbers import NormalScores
 from surefit._models.distances import blocks
 from surefit._models.neural import _kernel

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from surefit._features.images import load_backbone
+from surefit._features.backbone import load_backbone
 from surefit._models.base import FoldData, Settings
 from surefit._models.neural.predictors import ConvNetwork, FineTuned, OutputHead, standardise
 from surefit._models.neural.solvers.base import channel_counts, starting_scores
