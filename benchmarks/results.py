@@ -70,6 +70,25 @@ def print_growth(runs: Runs, entries: list[dict]) -> None:
     print_table(["Tables", "Budget", "Count", "Mean", "Best", "Worst"], rows)
 
 
+def print_longest(runs: Runs) -> None:
+    """surefit beside each peer that has had the longest budget."""
+    longest = max(budget for _, budget in runs)
+    own = runs.get(("surefit", longest), {})
+    for (tool, budget), sets in runs.items():
+        if not (is_peer(tool) and budget == longest and (names := sorted({*own} & {*sets}))):
+            continue
+        figures = {
+            name: [own[name]["error"] / sets[name]["error"]]
+            + [sets[name][key] / own[name][key] for key in ("batch_seconds", "row_seconds")]
+            for name in names
+        }
+        figures["Geometric mean"] = [*map(geometric_mean, zip(*figures.values(), strict=True))]
+        print_table(
+            [f"Beside {tool}, {budget:g} s", "Error", "Batch: times faster", "One row"],
+            [[name, f"{e:.3f}", f"{b:.1f}", f"{r:.0f}"] for name, (e, b, r) in figures.items()],
+        )
+
+
 def plot(runs: Runs, count: int, split: int, path: Path) -> None:
     runs = {key: sets for key, sets in runs.items() if len(sets) == count}
     figure = Figure(figsize=(8, 4.2), layout="constrained")
@@ -114,6 +133,7 @@ def main() -> None:
     print_summary(runs, entries, split)
     print_errors(runs, entries, split)
     print_growth(runs, entries)
+    print_longest(runs)
     if arguments.plot:
         plot(runs, len(entries), split, arguments.plot)
 
