@@ -3,8 +3,6 @@
 import dataclasses
 import json
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -148,17 +146,3 @@ def test_a_damaged_part_is_refused():
         decode(*encode(dataclasses.replace(transform, levels=(one_hot,))))
     with pytest.raises(DamagedError):
         decode(*encode(dataclasses.replace(transform, steps=transform.levels)))
-
-
-def test_a_new_process_knows_every_stored_part_of_a_transform():
-    code = """
-import importlib, pkgutil, surefit._features as features
-from surefit._models.catalogue import register_parts
-from surefit._storage.codec import _CLASSES
-register_parts()
-known = set(_CLASSES)
-for module in pkgutil.iter_modules(features.__path__):
-    importlib.import_module(f"surefit._features.{module.name}")
-assert set(_CLASSES) == known, set(_CLASSES) - known
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surefit._schema.columns import Rows
-from surefit._storage.codec import require, storable
+from surefit._storage.codec import require
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
 
 # Batches of this many cells stay in the processor's cache from one array operation to the next.
@@ -19,7 +19,7 @@ INNER_FOLDS = 5
 MOST_CLASSES = 8
 
 
-@storable("recipe", eq=True)
+@dataclass(frozen=True)
 class Recipe:
     """How to turn rows into a matrix."""
 
@@ -54,7 +54,7 @@ class Recipe:
     trunk: bool = False
 
 
-@storable("feature", eq=True)
+@dataclass(frozen=True)
 class Feature:
     """One column of the matrix.
 

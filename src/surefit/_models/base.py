@@ -14,7 +14,6 @@ import numpy as np
 from surefit._features.arithmetic import MOST_SEARCHED
 from surefit._features.base import Feature, Recipe
 from surefit._models.predictors import Predictor
-from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Ints, Matrix, Values
 from surefit._utils.errors import did_you_mean, install_hint
 from surefit.stats._training_loss import TrainingLoss
@@ -26,7 +25,7 @@ ALL_TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression")
 CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
 
 
-@storable("shape", eq=True)
+@dataclass(frozen=True)
 class ProblemShape:
     """Measured on the training rows, and the same in every fold."""
 

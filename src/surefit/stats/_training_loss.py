@@ -1,11 +1,10 @@
 """What a metric asks methods to train for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from surefit._storage.codec import storable
 from surefit._utils.arrays import Floats, Values
 
 # Under a deviance, a prediction of zero or less is scored as this, so that the loss stays finite.
@@ -13,7 +12,7 @@ LEAST_MEAN = 1e-9
 Kind = Literal["log", "hinge", "squared", "absolute", "quantile", "poisson", "tweedie", "gamma"]
 
 
-@storable("training_loss", eq=True)
+@dataclass(frozen=True)
 class TrainingLoss:
     """A loss per row. A method that cannot descend it uses log loss or squared error.
 
