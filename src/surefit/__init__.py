@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from surefit._api.wrappers import AutoClassifier, AutoRegressor
     from surefit.stats._risk import Risk
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Anomalies",
