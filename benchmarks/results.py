@@ -61,10 +61,12 @@ def print_growth(runs: Runs, entries: list[dict]) -> None:
     """surefit's error with more time, over its own at the reference budget."""
     before, rows = runs.get(("surefit", REFERENCE_BUDGET), {}), []
     for (tool, budget), sets in sorted(runs.items()):
+        if tool != "surefit" or budget <= REFERENCE_BUDGET:
+            continue
         for label, is_large in ((f"{LARGE_ROWS:,} rows or more", True), ("Smaller", False)):
             names = {e["name"] for e in entries if (e["rows"] >= LARGE_ROWS) == is_large}
             found = [sets[n]["error"] / before[n]["error"] for n in names & {*sets} & {*before}]
-            if tool == "surefit" and budget > REFERENCE_BUDGET and found:
+            if found:
                 figures = (f"{summary(found):.3f}" for summary in (geometric_mean, min, max))
                 rows.append([label, f"{budget:g} s", str(len(found)), *figures])
     print_table(["Tables", "Budget", "Count", "Mean", "Best", "Worst"], rows)

@@ -12,17 +12,19 @@ from pathlib import Path
 import pytest
 
 import surefit
+from surefit._migrations import register_migrations
+from surefit._models.catalogue import register_parts
 from surefit._storage import codec
 
 RECORDS = Path(__file__).with_name("parts")
 
 
 def register_every_part():
-    package = Path(surefit.__file__).parent
-    for path in package.rglob("*.py"):
-        source = path.read_text(encoding="utf-8")
-        if "@storable(" in source or "@migration(" in source:
-            import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
+    """As opening a model file or a checkpoint does."""
+    import_module("surefit._record.model_file")
+    import_module("surefit._execution.journal")
+    register_parts()
+    register_migrations()
 
 
 def is_read(tag, fields):
